@@ -1,0 +1,70 @@
+"""Facts: the little that is kept of a step's output for selecting, so that selecting never opens a payload."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from papayya.core import jsontext
+from papayya.core.errors import Refused
+from papayya.core.jsontext import view
+
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
+
+
+@dataclass(slots=True)
+class Facts:
+    label: str
+    outcome: str = "ok"
+    reason: str = ""
+    paths: dict[str, str] = field(default_factory=dict)  # path: one of `paths.STATES`
+    partial: bool = False  # a path that `paths` lacks is unknown, not absent
+    declared: tuple[str, ...] = ()  # the paths that the step's contract names
+    size: int | None = None
+    count: int | None = None
+    stop_reason: str = ""
+    error_type: str = ""
+    error_category: str = ""
+    echo: bool = False  # the output is that of the step before
+
+
+def size_of(value: Any) -> int:
+    """The characters of a value's text and numbers, without keys or punctuation."""
+    size, waiting = 0, [value]
+    while waiting:
+        value = view(waiting.pop())
+        kind = type(value)
+        if kind is str:
+            size += len(value)
+        elif kind is dict:
+            waiting.extend(value.values())
+        elif kind is list:
+            waiting.extend(value)
+        elif value is not None:
+            size += len(str(value))
+    return size
+
+
+def elements_of(value: Any) -> list[Any] | None:
+    """What an answer carries: a list's elements, or those of the lists directly in an object."""
+    value = view(value)
+    if type(value) is list:
+        return value
+    lists = [v for v in map(view, value.values()) if type(v) is list] if type(value) is dict else []
+    return [element for v in lists for element in v] if lists else None
+
+
+def structure_of(text: str) -> Any:
+    """The object or list that a model's text spells out, fenced or not; otherwise the text."""
+    body = text.strip()
+    if body.startswith("```"):
+        body = _FENCE.sub("", body).strip()
+    if not body.startswith(("{", "[")):
+        return text
+    try:
+        parsed = jsontext.loads(body)
+        jsontext.check_depth(parsed)
+    except Refused:
+        return text
+    return parsed

@@ -1,0 +1,80 @@
+"""The JSON rules: strict, ASCII, and exact for big integers, NUL and half surrogate pairs.
+
+What JSON cannot say is a *tagged value*: `{"$papayya": kind, "value": view, ...}`. Grading and facts look through the
+tag at `value`, so they need not know the kinds.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from typing import Any
+
+from papayya.core import limits
+from papayya.core.errors import Refused
+
+TAG = "$papayya"
+_CUT_PREVIEW_CHARS = 1_000
+_strict = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+def dumps(value: Any) -> str:
+    try:
+        return _strict(value)
+    except ValueError:  # 1e999 is valid JSON, and reads as infinity
+        return _strict(loads(json.dumps(value)))
+
+
+def loads(text: str | bytes) -> Any:
+    try:
+        return json.loads(text, parse_constant=lambda word: tag_float(float(word)))
+    except RecursionError:
+        raise _too_deep() from None
+    except json.JSONDecodeError as error:
+        where = f"column {error.colno}" if error.lineno == 1 else f"line {error.lineno}, column {error.colno}"
+        raise Refused(f"This is not JSON: {error.msg.removesuffix(' at')} at {where}.", code="bad_json") from None
+    except UnicodeDecodeError as error:
+        raise Refused(f"This is not UTF-8 text (byte {error.start}). Save it as UTF-8.", code="bad_json") from None
+    except ValueError:
+        raise Refused("A number has over 4,300 digits. Send it as text.", code="bad_json") from None
+
+
+def tag_float(number: float) -> Any:
+    return number if math.isfinite(number) else {TAG: "float", "value": repr(number)}
+
+
+def view(value: Any) -> Any:
+    """What a value stands for, with any tag on its outside taken off."""
+    while type(value) is dict and TAG in value and "value" in value:
+        value = value["value"]
+    return value
+
+
+def cut_marker(text: str) -> dict[str, Any]:
+    """What is kept of a value whose JSON `text` is over the limit."""
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return {TAG: "cut", "size": len(text), "sha256": digest, "value": text[:_CUT_PREVIEW_CHARS]}
+
+
+def digest(value: Any) -> str:
+    """Equal for values that differ only in the order of their keys. `1`, `1.0` and `true` all differ."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def same(one: Any, other: Any) -> bool:
+    return one == other and dumps(one) == dumps(other)
+
+
+def check_depth(value: Any, limit: int = limits.VALUE_DEPTH) -> None:
+    level = [value]
+    for _ in range(limit + 1):
+        level = [v for v in level if type(v) is dict or type(v) is list]
+        if not level:
+            return
+        level = [child for v in level for child in (v.values() if type(v) is dict else v)]
+    raise _too_deep()
+
+
+def _too_deep() -> Refused:
+    return Refused(f"A value is nested over {limits.VALUE_DEPTH} levels deep. Flatten it.", code="too_deep")

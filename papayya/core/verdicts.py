@@ -1,0 +1,66 @@
+"""Did running an item again help? `verify` and the release diff ask the same function, and name its answers apart."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypedDict
+
+from papayya.core import jsontext
+from papayya.core.conditions import Condition
+from papayya.core.grading import OK, Grade
+from papayya.core.record import Record, holder
+
+FIXED, STILL_NOT_OK, NEWLY_BROKEN, STILL_OK, NO_VERDICT = (
+    "fixed",
+    "still_not_ok",
+    "newly_broken",
+    "still_ok",
+    "no_verdict",
+)
+IN_A_RELEASE = {FIXED: "recovered", NO_VERDICT: "needs_review"}
+
+
+class Sign(TypedDict):
+    label: str
+    condition: str
+
+
+class Symptom(TypedDict, total=False):
+    """Why an item was selected, when its outcome alone does not say."""
+
+    signs: list[Sign]  # any one of them selects
+    flagged_output: str  # `jsontext.digest` of the output that a person called wrong
+    corrected_output: str  # the digest of the output that they gave instead
+
+
+class Judgement(NamedTuple):
+    verdict: str
+    reason: str
+
+
+def judge(before: str, symptom: Symptom | None, record: Record, after: Grade) -> Judgement:
+    """Judge `record`, graded `after`, as a new attempt at an item whose outcome was `before`."""
+    symptom = symptom or {}
+    was_bad = before != OK or bool(symptom)
+    signs = symptom.get("signs", [])
+    for sign in signs:
+        condition = Condition.parse(sign["condition"])
+        if any(step.label == sign["label"] and condition.holds(step) for step in after.steps):
+            return Judgement(STILL_NOT_OK, sign["condition"])
+    if not after.ok:
+        return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, after.reason)
+    flag = _judge_flag(symptom, holder(record["steps"], -1).get("output")) if "flagged_output" in symptom else None
+    if flag and flag.verdict == STILL_NOT_OK:
+        return flag
+    ran = {step.label for step in after.steps if step.size is not None}
+    if absent := next((sign["label"] for sign in signs if sign["label"] not in ran), None):
+        return Judgement(NO_VERDICT, f'the "{absent}" step, which showed the symptom, gave no answer to judge')
+    return flag or Judgement(FIXED if was_bad else STILL_OK, "")
+
+
+def _judge_flag(symptom: Symptom, output: Any) -> Judgement:
+    digest = jsontext.digest(output)
+    if digest == symptom.get("corrected_output"):
+        return Judgement(FIXED, "")
+    if digest == symptom["flagged_output"]:
+        return Judgement(STILL_NOT_OK, "the same output as the one that was flagged")
+    return Judgement(NO_VERDICT, "the output differs from the flagged one, and only a person can say if it is right")
