@@ -1,0 +1,1 @@
+"""The `papayya` command. It talks HTTP, except for `up`, `demo` and `manage`."""

@@ -1,0 +1,115 @@
+"""The CLI's side of the HTTP API."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from papayya.core import jsontext
+from papayya.core.errors import Refused
+from papayya.sdk import config
+
+_BUSY = (429, 502, 503, 504)
+_PAUSES = (0.5, 1, 2)
+
+
+class Client:
+    """Paths are relative to `/api/v1/`. An error answer is raised as `Refused`; a None parameter is left out."""
+
+    def __init__(self) -> None:
+        connection = config.connection()
+        if connection is None:
+            raise Refused(
+                "No server is configured. Start one here with `papayya up`, "
+                "or set PAPAYYA_BASE_URL and PAPAYYA_API_KEY.",
+                code="not_configured",
+            )
+        self.base_url = connection.base_url.rstrip("/")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.base_url}/api/v1/",
+                headers={"X-Api-Key": connection.api_key},
+                timeout=httpx.Timeout(600, connect=10),
+                # Loading the certificate store takes longer than most commands do.
+                verify=self.base_url.lower().startswith("https:"),
+                trust_env=urlsplit(self.base_url).hostname not in ("127.0.0.1", "localhost", "::1"),
+            )
+        except (httpx.InvalidURL, ValueError) as error:
+            raise Refused(f"PAPAYYA_BASE_URL or PAPAYYA_API_KEY is malformed ({error}). Correct it.") from None
+
+    def get(self, path: str, **parameters: Any) -> Any:
+        return self.request("GET", path, params=_given(parameters), resend=True)
+
+    def post(self, path: str, body: Any = None, *, resend: bool = False) -> Any:
+        """Set `resend` where the server knows a repeated request, and a lost answer is asked for again."""
+        return self.send("POST", path, body, resend=resend)
+
+    def send(self, method: str, path: str, body: Any = None, *, resend: bool = False) -> Any:
+        content = jsontext.dumps({} if body is None else body)
+        return self.request(method, path, content=content, headers={"Content-Type": "application/json"}, resend=resend)
+
+    def request(self, method: str, path: str, *, resend: bool = False, **options: Any) -> Any:
+        with self._reaching():
+            for pause in _PAUSES if resend else ():
+                try:
+                    response = self._http.request(method, path, **options)
+                    if response.status_code not in _BUSY:
+                        return _answer(response)
+                except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+                    pass
+                time.sleep(pause)
+            return _answer(self._http.request(method, path, **options))
+
+    def each(self, path: str, **parameters: Any) -> Iterator[Any]:
+        """Every result of a paged list."""
+        cursor = None
+        while True:
+            page = self.get(path, **{"limit": 1000, **parameters, "cursor": cursor})
+            yield from page["results"]
+            if not page["next"]:
+                return
+            cursor = httpx.URL(page["next"]).params["cursor"]
+
+    @contextmanager
+    def stream(self, path: str, **parameters: Any) -> Iterator[httpx.Response]:
+        with self._reaching(), self._http.stream("GET", path, params=_given(parameters)) as response:
+            if not response.is_success:
+                response.read()
+                _answer(response)
+            yield response
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise Refused(
+                f"The server at {self.base_url} did not answer ({error or type(error).__name__}). "
+                "Start it with `papayya up`, or correct PAPAYYA_BASE_URL.",
+                code="unreachable",
+            ) from None
+
+
+def _given(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def _answer(response: httpx.Response) -> Any:
+    try:
+        body = response.json() if response.content else None
+        if response.is_success:
+            return body
+        error = dict(body["error"])  # type: ignore[index]
+        message, code = error.pop("message"), error.pop("code")
+    except (ValueError, KeyError, TypeError):
+        raise Refused(
+            f"{response.url.netloc.decode()} answered {response.status_code}, and not as Papayya does. "
+            "Check PAPAYYA_BASE_URL.",
+            code="bad_answer",
+        ) from None
+    raise Refused(message, code=code, status=response.status_code, **error)

@@ -1,0 +1,1 @@
+"""The admin pages that span apps. Nothing imports this one."""

@@ -1,0 +1,1 @@
+"""Projects, keys, agents, runs, items and steps, and the ways in which they are written."""

@@ -1,0 +1,73 @@
+"""Write many rows in one statement. `bulk_create` builds a model and an SQL fragment a row, and on SQLite it splits
+a batch into many queries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+
+Row = Mapping[str, Any]  # by attribute name, such as `agent_id`; all rows of one call have the same keys
+
+
+def insert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
+    """Columns that the rows lack get their field's default, computed once."""
+    if not rows:
+        return
+    fields = [f for f in model._meta.concrete_fields if f.attname in rows[0] or not isinstance(f, models.AutoField)]
+    target = f"{_quote(model._meta.db_table)} ({', '.join(_quote(field.column) for field in fields)})"
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for values in _values(fields, rows):
+                    copy.write_row(values)
+        else:
+            marks = ", ".join(["%s"] * len(fields))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(_values(fields, rows)))
+
+
+def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
+    """Each row holds its primary key, and the columns to set."""
+    if not rows:
+        return
+    key = model._meta.pk
+    fields = [field for field in model._meta.concrete_fields if field.attname in rows[0] and field is not key]
+    settings = ", ".join(f"{_quote(field.column)} = %s" for field in fields)
+    with connection.cursor() as cursor:
+        statement = f"UPDATE {_quote(model._meta.db_table)} SET {settings} WHERE {_quote(key.column)} = %s"
+        cursor.executemany(statement, list(_values([*fields, key], rows)))
+
+
+def insert_selected(model: type[models.Model], columns: Sequence[str], selected: models.QuerySet[Any, Any]) -> int:
+    """`INSERT … SELECT`, so that the rows never pass through Python. `selected` is a `values_list` in that order."""
+    if selected.query.is_empty():
+        return 0
+    select, parameters = selected.order_by().query.sql_with_params()
+    with connection.cursor() as cursor:
+        names = ", ".join(map(_quote, columns))
+        cursor.execute(f"INSERT INTO {_quote(model._meta.db_table)} ({names}) {select}", parameters)
+        return cursor.rowcount
+
+
+def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[list[Any]]:
+    template = [None if f.attname in rows[0] else f.get_db_prep_save(f.get_default(), connection) for f in fields]
+    given = [(at, field.attname, _adapter(field)) for at, field in enumerate(fields) if field.attname in rows[0]]
+    for row in rows:
+        values = template.copy()
+        for at, name, adapt in given:
+            value = row[name]
+            values[at] = value if adapt is None or value is None else adapt(value)
+        yield values
+
+
+def _adapter(field: Any) -> Callable[[Any], Any] | None:
+    kind = (field.target_field if field.is_relation else field).get_internal_type()
+    if kind not in ("DateTimeField", "UUIDField", "JSONField", "DecimalField"):
+        return None
+    database = connections[DEFAULT_DB_ALIAS]  # `connection` is a proxy that costs a lookup a call
+    return lambda value: field.get_db_prep_save(value, database)
+
+
+def _quote(name: Any) -> str:
+    return connection.ops.quote_name(name)

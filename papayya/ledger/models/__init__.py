@@ -1,0 +1,23 @@
+from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
+from papayya.ledger.models.items import Item, ItemRecord, Run, Shape, ShapePath, Step
+from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
+from papayya.ledger.models.rates import Rate
+
+__all__ = [
+    "Agent",
+    "AgentVersion",
+    "ApiKey",
+    "AuditEntry",
+    "Bundle",
+    "Deployment",
+    "Item",
+    "ItemRecord",
+    "Project",
+    "Rate",
+    "Run",
+    "Sequence",
+    "Shape",
+    "ShapePath",
+    "Step",
+    "Usage",
+]

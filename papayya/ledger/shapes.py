@@ -1,0 +1,51 @@
+"""Interning: the steps that have the same facts, but for size and count, share one `Shape` row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from papayya.core import jsontext
+from papayya.core.facts import Facts
+from papayya.ledger import bulk
+from papayya.ledger.models import Shape, ShapePath
+
+_COLUMNS = ("label", "outcome", "reason", "stop_reason", "error_type", "error_category", "partial", "echo", "declared")
+_LOOKUP = 20_000  # under SQLite's limit on the parameters of one query
+
+
+def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
+    """The shape of each (agent, facts), created if need be. The caller holds `locks.lock_items`."""
+    digests: dict[Any, str] = {}
+    first: dict[str, tuple[int, Facts]] = {}
+    order = []
+    for agent, facts in steps:
+        key = (agent, *[getattr(facts, name) for name in _COLUMNS], *facts.paths.items())
+        if key not in digests:
+            digests[key] = jsontext.digest([key[: len(_COLUMNS) + 1], facts.paths])
+            first.setdefault(digests[key], (agent, facts))
+        order.append(digests[key])
+    known = _find(list(first))
+    if new := {digest: pair for digest, pair in first.items() if digest not in known}:
+        rows = [
+            {"agent_id": agent, "digest": digest, "paths": facts.paths, **{c: getattr(facts, c) for c in _COLUMNS}}
+            for digest, (agent, facts) in new.items()
+        ]
+        bulk.insert_rows(Shape, rows)
+        known |= _find(list(new))
+        bulk.insert_rows(
+            ShapePath,
+            [
+                {"shape_id": known[digest], "path": path, "state": state}
+                for digest, (_, facts) in new.items()
+                for path, state in facts.paths.items()
+            ],
+        )
+    return [known[digest] for digest in order]
+
+
+def _find(digests: list[str]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for start in range(0, len(digests), _LOOKUP):
+        found.update(Shape.objects.filter(digest__in=digests[start : start + _LOOKUP]).values_list("digest", "pk"))
+    return found

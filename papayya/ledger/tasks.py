@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from papayya.core import limits
+from papayya.core.merging import INCOMPLETE
+from papayya.ledger.ingest import ingest
+from papayya.ledger.models import Item, Project
+from papayya.site.celery import periodic
+
+SILENCE = timedelta(hours=1)
+
+
+@periodic(60)
+def finish_silent_items() -> None:
+    """An item that runs in someone else's process and has sent nothing for SILENCE ends as incomplete."""
+    silent = Item.objects.filter(
+        sequence=None, state=Item.State.RUNNING, origin=Item.Origin.SDK, updated_at__lt=timezone.now() - SILENCE
+    )
+    error = {"type": INCOMPLETE, "message": "The item stopped reporting before it finished.", "category": "timeout"}
+    for project in Project.objects.filter(pk__in=silent.values("project")):
+        rows = silent.filter(project=project).values_list("uuid", "agent__name")[: limits.BATCH_ITEMS]
+        ingest(project, [{"id": str(id), "agent": agent, "error": error} for id, agent in rows])

@@ -1,0 +1,40 @@
+"""The OpenAPI schema states each operation's key scope and the form of its errors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+
+_ERROR = {
+    "type": "object",
+    "required": ["error"],
+    "properties": {
+        "error": {
+            "type": "object",
+            "required": ["code", "message"],
+            "properties": {"code": {"type": "string"}, "message": {"type": "string"}},
+        }
+    },
+}
+
+
+class Schema(AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        view: Any = self.view
+        query = view.query_serializers.get(view.action)
+        return [query] if query else []
+
+    def get_filter_backends(self) -> list[Any]:
+        view: Any = self.view
+        return super().get_filter_backends() if view.action == "list" else []
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation is not None:
+            view: Any = self.view
+            scope = operation["x-key-scope"] = view.scopes[view.action]
+            operation["description"] = f"{operation.get('description', '')}\n\nKey scope: `{scope}`.".strip()
+            refusal = {"description": "Refused; nothing changed.", "content": {"application/json": {"schema": _ERROR}}}
+            operation["responses"]["4XX"] = refusal
+        return operation

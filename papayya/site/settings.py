@@ -1,0 +1,150 @@
+"""Settings, all from the environment. With none set: SQLite in `./.papayya` and a broker in memory."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+
+from papayya import __version__
+from papayya.core import limits
+from papayya.site.home import prepare_home, secret_key
+from papayya.site.navigation import UNFOLD  # noqa: F401
+
+env = environ.Env()
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+HOME = Path(env.str("PAPAYYA_HOME", "") or ".papayya").expanduser().resolve()
+PUBLIC_URL = env.str("PAPAYYA_PUBLIC_URL", "http://127.0.0.1:8585").rstrip("/")  # where people reach this server
+AGENT_PYTHON = env.str("PAPAYYA_AGENT_PYTHON", "")
+AGENT_ENV = [name.strip() for name in env.list("PAPAYYA_AGENT_ENV", default=[])]
+
+DEBUG = env.bool("PAPAYYA_DEBUG", False)
+SECRET_KEY = env.str("PAPAYYA_SECRET_KEY", "") or secret_key(HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PUBLIC_URL).hostname]
+ALLOWED_HOSTS += env.list("PAPAYYA_ALLOWED_HOSTS", default=[])
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_NAME = "papayya_session"  # cookies ignore ports, and the user's own Django may be on this host too
+CSRF_COOKIE_NAME = "papayya_csrf"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+
+OUR_APPS = [
+    app
+    for app in (
+        "papayya.console",
+        "papayya.ledger",
+        "papayya.runner",
+        "papayya.intake",
+        "papayya.alerts",
+        "signals",
+        "recovery",
+        "recovery.drift",
+        "replay.releases",
+        "replay.audits",
+        "replay.repairs",
+    )
+    if (spec := find_spec(app)) and spec.origin
+]
+INSTALLED_APPS = [
+    "unfold",
+    "unfold.contrib.filters",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "django_filters",
+    "drf_spectacular",
+    *OUR_APPS,
+]
+MIDDLEWARE = [
+    "papayya.site.middleware.request_id",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "papayya.site.urls"
+APPEND_SLASH = False  # a redirect would turn a POST into a GET; the 404 names the route instead
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel carries the templates inside the package; a checkout has them beside it.
+        "DIRS": [inside if (inside := _PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the installed packages, so there is no collectstatic step
+MEDIA_ROOT = HOME / "files"
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": prepare_home(HOME) / "papayya.sqlite3"}}
+DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # Every `atomic` takes the write lock at once: a read that later became a write could fail as "locked".
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
+BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["papayya.ledger.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["papayya.site.api.HasScope"],
+    "DEFAULT_PARSER_CLASSES": ["papayya.site.bodies.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "papayya.site.pages.Pages",
+    "DEFAULT_SCHEMA_CLASS": "papayya.site.schema.Schema",
+    "EXCEPTION_HANDLER": "papayya.site.errors.handle",
+    "UNICODE_JSON": False,  # ASCII output carries half a surrogate pair; UTF-8 cannot
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Papayya",
+    "VERSION": __version__,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "POSTPROCESSING_HOOKS": [],  # enums stay inline, where equal field names in different apps cannot collide
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("PAPAYYA_LOG_LEVEL", "WARNING")},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,36 @@
+"""Each of our apps may have a `urls` module: its `api` list goes under `/api/v1/`, and its `root` list at the top."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import include, path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView
+
+from papayya import __version__
+
+
+def healthz(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"ok": True, "version": __version__})
+
+
+_modules = [import_module(f"{app}.urls") for app in settings.OUR_APPS if find_spec(f"{app}.urls")]
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    *(route for module in _modules for route in getattr(module, "root", ())),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include(([route for module in _modules for route in getattr(module, "api", ())], "api"))),
+    path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("healthz", healthz, name="healthz"),
+]
+
+handler400 = "papayya.site.errors.bad_request"
+handler404 = "papayya.site.errors.not_found"
+handler500 = "papayya.site.errors.server_error"

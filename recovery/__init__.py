@@ -1,0 +1,1 @@
+"""Selecting items: cohorts, previews, probes and triage."""

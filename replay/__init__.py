@@ -1,0 +1,1 @@
+"""Running things again: releases, audits of sealed runs, and repairs."""

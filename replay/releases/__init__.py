@@ -1,0 +1,1 @@
+"""Releases: all-or-nothing re-drives of a preview, and their diffs."""
