@@ -128,7 +128,9 @@ class _Drain:
         if self._due_soon and until_claim <= 0 and executor.unfinished < executor.concurrency:
             timeout = min(timeout, 0.01)
         records, returned = executor.poll(timeout if wait else 0)
-        deadline = time.monotonic() + _GATHER_SECONDS
+        # Nothing is claimed early for a slow agent, so its threads stand idle while records gather.
+        patience = _GATHER_SECONDS if self._quick else min(_GATHER_SECONDS, _mean_seconds(records) / 25)
+        deadline = time.monotonic() + patience
         while records and executor.unfinished and (left := deadline - time.monotonic()) > 0:
             more = executor.poll(left)
             records += more.records
@@ -139,6 +141,9 @@ class _Drain:
             self._queue.record(records)
             self._recorded += len(records)
             self._pace.note(len(records))
-            busy_ms = sum(record.get("duration_ms", 0) for record in records)
-            self._quick = busy_ms / len(records) < AHEAD_SECONDS * 1000
+            self._quick = _mean_seconds(records) < AHEAD_SECONDS
         return bool(records or returned)
+
+
+def _mean_seconds(records: list[Record]) -> float:
+    return sum(record.get("duration_ms", 0) for record in records) / 1000 / max(len(records), 1)
