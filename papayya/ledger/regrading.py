@@ -13,7 +13,9 @@ from papayya.ledger.models import Item, ItemRecord, Project
 from papayya.ledger.prices import Pricer
 
 
-def regrade(project: Project, *, after: int = 0, stale_only: bool = False, batch: int = 200) -> Iterator[tuple[int, int, int]]:
+def regrade(
+    project: Project, *, after: int = 0, stale_only: bool = False, batch: int = 200
+) -> Iterator[tuple[int, int, int]]:
     """Commit a batch at a time, and yield its last key, its size, and how many outcomes or reasons changed."""
     records = ItemRecord.objects.filter(item__project=project, item__state=Item.State.FINISHED)
     if stale_only:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from rest_framework import permissions, serializers, viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 
 from papayya.core import money
@@ -20,19 +20,6 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], kind: str) -> N
         if name not in known:
             hint = suggestion(name, known) or (f" Use {', '.join(sorted(known))}." if known else " Leave it out.")
             raise Refused(f'"{clip(name, 60)}" is not a {kind} here.{hint}', code=f"unknown_{kind}")
-
-
-class HasScope(permissions.BasePermission):
-    def has_permission(self, request: Request, view: Any) -> bool:
-        key: Any = request.auth
-        if key is None:
-            return False
-        scope = view.scopes.get(view.action)
-        if scope is None:  # a method that the route does not have; the answer is 405
-            return view.action in (None, "metadata")
-        self.message = f'This key lacks the "{scope}" scope. Use a key that has it.'
-        self.code = "missing_scope"
-        return scope in key.scopes
 
 
 class ProjectViewSet(viewsets.GenericViewSet):

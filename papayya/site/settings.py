@@ -121,7 +121,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["papayya.ledger.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["papayya.site.api.HasScope"],
+    "DEFAULT_PERMISSION_CLASSES": ["papayya.site.scopes.HasScope"],
     "DEFAULT_PARSER_CLASSES": ["papayya.site.bodies.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],

@@ -27,7 +27,9 @@ class Command(BaseCommand):
         items = changes = 0
         for project in projects:
             start = int(after) if project.pk == int(first) else 0
-            for last, size, changed in regrade(project, after=start, stale_only=options["stale"], batch=options["batch"]):
+            for last, size, changed in regrade(
+                project, after=start, stale_only=options["stale"], batch=options["batch"]
+            ):
                 items, changes = items + size, changes + changed
                 self.stderr.write(f"{items:,} items so far; if stopped, go on with --resume {project.pk}:{last}", str)
         self.stdout.write(f"Regraded {items:,} items; {changes:,} changed their outcome or reason.")
