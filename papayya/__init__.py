@@ -1,3 +1,34 @@
 """Self-hosted recovery for LLM and agent pipelines that fail silently."""
 
 __version__ = "0.1.0"
+__all__ = ["Agent", "Run", "agent", "flush", "llm", "mark_degraded", "signal", "step"]
+
+_HOMES = {
+    "Agent": "agents",
+    "agent": "agents",
+    "Run": "run",
+    "mark_degraded": "context",
+    "llm": "steps",
+    "step": "steps",
+    "flush": "sender",
+    "signal": "feedback",
+}
+
+TYPE_CHECKING = False  # type checkers know the name, and importing `typing` is not free
+if TYPE_CHECKING:
+    from papayya.sdk.agents import Agent, agent
+    from papayya.sdk.context import mark_degraded
+    from papayya.sdk.feedback import signal
+    from papayya.sdk.run import Run
+    from papayya.sdk.sender import flush
+    from papayya.sdk.steps import llm, step
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'papayya' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(f"papayya.sdk.{_HOMES[name]}", fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,214 @@
+"""`@papayya.agent`: a function whose every execution is an item."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import inspect
+import os
+import uuid
+import weakref
+from collections.abc import Callable
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
+
+from papayya.core import values
+from papayya.core.errors import Refused
+from papayya.core.record import Record, Step
+from papayya.core.text import identifier, optional_identifier
+from papayya.sdk import binding, config, context, sender, steps
+from papayya.sdk.calls import Call
+from papayya.sdk.finishing import finish
+from papayya.sdk.notices import say_once
+from papayya.sdk.options import Expectations, settled
+from papayya.sdk.run import Run
+from papayya.sdk.trace import Trace
+from papayya.sdk.work import Work
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+DEFAULT_DURATION_SECONDS = 300
+MOST_CONCURRENCY = 1_000
+declared: weakref.WeakValueDictionary[str, Agent[Any, Any]] = weakref.WeakValueDictionary()
+
+
+class AgentOptions(Expectations, total=False):
+    name: str
+    version: str | None
+    concurrency: int
+    max_duration_seconds: float
+    redact: Callable[[Any], Any]
+
+
+class Agent(Generic[P, R]):
+    """Call it as you would the function. `run` names the item; `execute` is for executors and `verify`."""
+
+    def __init__(self, fn: Callable[..., R], **options: Any) -> None:
+        options = settled(options, AgentOptions)
+        functools.update_wrapper(self, fn, updated=())
+        self.name = identifier(options.pop("name", getattr(fn, "__name__", "")), "The agent's name")
+        self._version = optional_identifier(options.pop("version", None), "version")
+        self.concurrency: int = options.pop("concurrency", 1)
+        self.max_duration_seconds: float = options.pop("max_duration_seconds", DEFAULT_DURATION_SECONDS)
+        self.redact: Callable[[Any], Any] | None = options.pop("redact", None)
+        if type(self.concurrency) is not int or not 1 <= self.concurrency <= MOST_CONCURRENCY:
+            raise Refused(f"concurrency must be a whole number from 1 to {MOST_CONCURRENCY:,}.")
+        if type(self.max_duration_seconds) not in (int, float) or not 0 < self.max_duration_seconds < 1e9:
+            raise Refused("max_duration_seconds must be a number above 0.")
+        if self.redact is not None and not callable(self.redact):
+            raise Refused("redact must be a function that takes a value and returns what may be recorded of it.")
+        self._options = options
+        self._namespace: dict[str, Any] = getattr(inspect.unwrap(fn), "__globals__", {})
+        self._adopt(fn)
+        declared[self.name] = self
+
+    def _adopt(self, fn: Callable[..., R]) -> None:
+        self._fn = fn
+        signature = inspect.signature(fn)
+        parameters = list(signature.parameters.values())
+        self._takes_run = bool(parameters) and parameters[0].name == "run"
+        self.__signature__ = signature.replace(parameters=parameters[self._takes_run :])
+        self._follow = steps.like(fn, lambda start: start())
+        # With these, `inspect.iscoroutinefunction` and its kin answer as they do for the function.
+        self.__code__, self.__defaults__, self.__kwdefaults__ = self._follow.__code__, None, None
+        self.__annotations__ = getattr(fn, "__annotations__", {})
+
+    @property
+    def version(self) -> str | None:
+        return self._version or os.environ.get("PAPAYYA_AGENT_VERSION", "").strip() or None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        given = args[1:] if self._takes_run and args and type(args[0]) is Run else args
+        return self._follow(lambda: self._start(given, kwargs, None))
+
+    def run(self, input: Any = None, *, item_id: object = None, partition_key: object = None) -> R:
+        """Call the agent on one input, here and now, as the item `item_id` of the tenant `partition_key`."""
+        args, kwargs = binding.arguments(self.__signature__, input)
+        names = {"input": input, "item_id": _name(item_id), "partition_key": _name(partition_key)}
+        return self._follow(lambda: self._start(args, kwargs, names))
+
+    def arguments(self, recorded_input: Any) -> binding.Arguments:
+        """What the function is called with for a recorded input. Refused if it cannot be rebuilt or does not fit."""
+        return binding.arguments(self.__signature__, values.decode(recorded_input, self._namespace))
+
+    def execute(self, work: Work, steps: list[Step] | None = None) -> Record:
+        """Run one item to its end and return its record, whatever the agent raises. Nothing is sent.
+
+        Each finished step is appended to `steps` at once, so that another thread can report a partial trace.
+        """
+        work = {**work, "agent": work.get("agent") or self.name}
+        work["agent_version"] = work.get("agent_version") or self.version
+        trace = Trace(work, steps=steps, redact=self.redact, namespace=self._namespace)
+        records: list[Record] = []
+        try:
+            args, kwargs = self.arguments(work.get("input"))
+        except Refused as refusal:
+            _ItemCall(trace, self._fn, (), {}, {}, records.append).failed(UnrunnableInput(refusal.message))
+            return records[0]
+        call = _ItemCall(trace, self._given(trace), args, kwargs, self._options, records.append)
+        with context.verification(trace.answers) if trace.mode == "verify" else contextlib.nullcontext():
+            context.executing.add(trace)
+            try:
+                finish(self._follow(lambda: call))
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
+                call.failed(error)
+            finally:
+                context.executing.discard(trace)
+        if not records:
+            _ItemCall(trace, self._fn, (), {}, {}, records.append).failed(
+                RuntimeError("The result was not recordable.")
+            )
+        return records[0]
+
+    def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any], names: dict[str, Any] | None) -> Call:
+        outer = context.current.get()
+        if outer and not outer.trace.closed and (names is None or outer.trace in context.executing):
+            fn = self._given(outer.trace)  # an agent that another one calls is a step of that one's item
+            return steps.StepCall(outer.trace, fn, args, kwargs, self._options, self.name, False, outer)
+        work: Any = {"id": str(uuid.uuid4()), "agent": self.name, "agent_version": self.version, **(names or {})}
+        connection = None if context.verifying() else config.connection()
+        if connection is None:
+            if os.environ.get("PAPAYYA_API_KEY") and not context.verifying():
+                say_once("PAPAYYA_API_KEY is set but PAPAYYA_BASE_URL is not, so nothing is recorded.")
+            trace = steps.unrecorded()
+            trace.work = work
+            return _ItemCall(trace, self._given(trace), args, kwargs, {}, lambda record: None)
+        value, exact = (names["input"], True) if names else binding.input_of(self.__signature__, args, kwargs)
+        work["input"], loss = values.encode(value)
+        trace = Trace(work, redact=self.redact, namespace=self._namespace)
+        deliver = functools.partial(sender.send_record, connection)
+        return _ItemCall(trace, self._given(trace), args, kwargs, self._options, deliver, loss if exact else "lossy")
+
+    def _given(self, trace: Trace) -> Callable[..., R]:
+        return functools.partial(self._fn, Run(trace)) if self._takes_run else self._fn
+
+    def __get__(self, instance: object, owner: type | None = None) -> Agent[..., R]:
+        if instance is None:
+            return self
+        bound = copy.copy(self)
+        bound._adopt(self._fn.__get__(instance, owner))
+        return bound
+
+    def __copy__(self) -> Agent[P, R]:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> str:
+        return self.__qualname__  # type: ignore[attr-defined]  # pickled by name, as a function is
+
+    def __repr__(self) -> str:
+        return f"<papayya agent {self.name}>"
+
+
+class UnrunnableInput(Exception):
+    """The recorded input cannot be rebuilt, or does not fit the agent's parameters."""
+
+
+class _ItemCall(Call):
+    def __init__(
+        self,
+        trace: Trace,
+        fn: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        options: dict[str, Any],
+        deliver: Callable[[Record], None],
+        input_loss: str | None = None,
+    ) -> None:
+        super().__init__(trace, fn, args, kwargs, options)
+        self.deliver, self.input_loss = deliver, input_loss
+
+    def keep(self, step: Step, value: Any) -> None:
+        last: Any = self.trace.steps[-1] if self.trace.steps else {}
+        if last.get("skipped") and "error" not in step and any(value is v for v in self.trace.stand_ins):
+            step.pop("output", None)  # what the effect would have returned is not known, so it is not graded
+            step["checks"] = self.marks
+        self.deliver(self.trace.close(step, self.input_loss))
+
+
+def _name(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, fn: Callable[Concatenate[Run, P], R], /) -> Agent[P, R]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, fn: Callable[P, R], /) -> Agent[P, R]: ...
+
+
+@overload
+def agent(fn: Callable[Concatenate[Run, P], R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]: ...  # type: ignore[overload-overlap]
+@overload
+def agent(fn: Callable[P, R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]: ...
+@overload
+def agent(fn: str | None = None, /, **options: Unpack[AgentOptions]) -> _Decorator: ...
+def agent(fn: Any = None, /, **options: Any) -> Any:
+    """Declare an agent. A first parameter named `run` is supplied by Papayya."""
+    if callable(fn):
+        return Agent(fn, **options)
+    return lambda target: Agent(target, **({"name": fn} | options))

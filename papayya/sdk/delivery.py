@@ -1,0 +1,169 @@
+"""Handing messages to the server, from memory or from the spool, and telling "later" from "never"."""
+
+from __future__ import annotations
+
+import gzip
+import http.client
+import json
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections import Counter
+from typing import Any
+
+from papayya import __version__
+from papayya.core import limits
+from papayya.core.record import RECORD_VERSION
+from papayya.core.text import clip
+from papayya.sdk.config import Connection
+from papayya.sdk.notices import say_once
+from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
+
+BATCH_BYTES = 4 * limits.MIB
+TIMEOUT_SECONDS = 30.0
+_NEVER = (400, 413, 422)  # the message is at fault; any other failure is the server's or the key's, and can pass
+
+
+class Later(Exception):
+    """The server did not take the messages, and may yet."""
+
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class _Never(Exception):
+    pass
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
+        return None  # following one would hand the key to another address, and turn the POST into a GET
+
+
+class Courier:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.timeout = TIMEOUT_SECONDS
+        self.delivered: Counter[str] = Counter()
+        self.refused: Counter[str] = Counter()
+        self._opener: urllib.request.OpenerDirector | None = None
+
+    def send(self, kind: str, messages: list[str]) -> None:
+        """Deliver `messages`, removing each from the list once the server has answered for it."""
+        size = limits.BATCH_ITEMS if kind == ITEMS else 1
+        while messages:
+            batch = messages[:size]
+            try:
+                refusals = self._ingest(batch) if kind == ITEMS else self._signal(batch[0])
+            except _Never as refusal:
+                if len(batch) > 1:  # find the one at fault, so that it costs no other
+                    size = (len(batch) + 1) // 2
+                    continue
+                refusals = [str(refusal)]
+            for reason in refusals:
+                say_once(f"The server refused {'an item' if kind == ITEMS else 'a signal'}: {reason}")
+            self.refused[kind] += len(refusals)
+            self.delivered[kind] += len(batch) - len(refusals)
+            del messages[: len(batch)]
+
+    def report_loss(self, count: int) -> None:
+        try:
+            self._ingest([], count)
+        except _Never as refusal:
+            say_once(f"The server refused the count of lost records: {refusal}")
+
+    def drain(self, spool: Spool, until: float = float("inf")) -> bool:
+        """Deliver what is in the spool. False if another process is doing so, or `until` came first."""
+        if not spool.entries():
+            return True
+        with spool.turn() as mine:
+            if not mine:
+                return False
+            entries, failure = spool.entries(), None
+            for kind in (ITEMS, LOST, SIGNALS):
+                try:
+                    for group in _groups([entry for entry in entries if entry.kind == kind]):
+                        if time.monotonic() > until:
+                            return False
+                        self._send_files(spool, kind, group)
+                except Later as error:  # a key may be good for one kind and not another
+                    failure = failure or error
+                    if error.__cause__ is not None:
+                        break
+            if failure:
+                raise failure
+        return True
+
+    def _send_files(self, spool: Spool, kind: str, group: list[Entry]) -> None:
+        if kind == LOST:
+            self.report_loss(sum(entry.messages for entry in group))
+        else:
+            self.send(kind, [message for entry in group for message in spool.read(entry)])
+        for entry in group:
+            spool.remove(entry)
+
+    def _ingest(self, batch: list[str], lost: int = 0) -> list[str]:
+        body = f'{{"version":{RECORD_VERSION},"items":[{",".join(batch)}]' + (f',"lost":{lost}}}' if lost else "}")
+        answer = self._post("ingest", body)
+        if "stored" not in answer:
+            raise Later("its answer is not Papayya's; check PAPAYYA_BASE_URL")
+        return [str(rejected.get("message")) for rejected in answer.get("rejected") or []]
+
+    def _signal(self, message: str) -> list[str]:
+        self._post("signals", message)
+        return []
+
+    def _post(self, route: str, text: str) -> dict[str, Any]:
+        body = text.encode()
+        headers = {
+            "Content-Type": "application/json",
+            "X-Api-Key": self.connection.api_key,
+            "User-Agent": f"papayya/{__version__}",
+        }
+        if route == "ingest" and len(body) > 16_000:
+            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
+        try:
+            request = urllib.request.Request(f"{self.connection.base_url}/api/v1/{route}/", body, headers)
+            with self._open(request) as response:
+                status, raw, wait = response.status, response.read(limits.MIB), response.headers.get("Retry-After", "")
+        except (OSError, http.client.HTTPException) as error:
+            raise Later(f"it cannot be reached: {getattr(error, 'reason', error)}") from error
+        except ValueError as error:  # its text may quote the key
+            raise Later("PAPAYYA_BASE_URL or PAPAYYA_API_KEY is malformed") from error
+        try:
+            answer = json.loads(raw)
+        except ValueError:
+            answer = None
+        if status < 300 and type(answer) is dict:
+            return answer
+        problem = answer.get("error") if type(answer) is dict else None
+        said = clip(str(problem.get("message", ""))) if type(problem) is dict else ""
+        if status == 413 or (status in _NEVER and said):  # a bare 400 is a proxy's, or a host that is not allowed
+            raise _Never(said or "it is too large for a proxy on the way")
+        raise Later(f"it answered {status} {said}".strip(". "), float(wait) if wait.isdecimal() else 0)
+
+    def _open(self, request: urllib.request.Request) -> Any:
+        if request.type not in ("http", "https"):
+            raise ValueError(request.type)
+        if self._opener is None:
+            local = urllib.parse.urlsplit(request.full_url).hostname in ("localhost", "127.0.0.1", "::1")
+            self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if local else None), _NoRedirects)
+        try:
+            return self._opener.open(request, timeout=self.timeout)
+        except urllib.error.HTTPError as response:
+            return response
+
+
+def _groups(entries: list[Entry]) -> list[list[Entry]]:
+    """Small files go together, up to the size of a batch."""
+    groups: list[list[Entry]] = []
+    messages = size = 0
+    for entry in entries:
+        messages, size = messages + entry.messages, size + entry.size
+        if not groups or entry.kind == SIGNALS or messages > limits.BATCH_ITEMS or size > BATCH_BYTES:
+            groups.append([])
+            messages, size = entry.messages, entry.size
+        groups[-1].append(entry)
+    return groups

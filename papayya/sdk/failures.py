@@ -1,0 +1,99 @@
+"""Exceptions as they are recorded: which kind of trouble each is, and whether trying again can help."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import traceback
+from typing import Any
+
+from papayya.core.record import Error
+
+_TRANSIENT = ("rate_limit", "timeout", "provider")
+_MESSAGE_CHARS, _TRACEBACK_CHARS = 4_000, 16_000
+_FIRST_DELAY, _LONGEST_DELAY = 0.5, 60.0
+_OWN_FOLDER = os.path.dirname(__file__)
+
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing[_ ](hard|error|not)", re.I
+)
+_BY_NAME = (
+    ("rate_limit", re.compile("RateLimit|Throttl|TooManyRequests|ResourceExhausted")),
+    ("timeout", re.compile("Timeout|TimedOut|DeadlineExceeded")),
+    ("auth", re.compile("Authentication|Unauthenticated|Unauthorized|AccessDenied|NoCredentials|ExpiredToken")),
+    (
+        "provider",
+        re.compile("Connect(ion)?Error|NetworkError|ProtocolError|URLError|Overloaded|Unavailable|InternalServer"),
+    ),
+)
+_BY_STATUS = {401: "auth", 403: "auth", 402: "credit", 408: "timeout", 504: "timeout", 429: "rate_limit"}
+
+
+def describe(error: BaseException) -> Error:
+    frames = [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_code.co_filename.startswith(_OWN_FOLDER)
+    ]
+    trace = "".join(traceback.StackSummary.extract(iter(frames[-40:])).format())
+    described: Error = {"type": type(error).__name__, "message": _message(error), "category": category(error)}
+    ending = f"{described['type']}: {described['message']}"
+    described["traceback"] = f"Traceback (most recent call last):\n{trace[-_TRACEBACK_CHARS:]}{ending}"
+    return described
+
+
+def category(error: BaseException) -> str:
+    """By HTTP status, then by class name, so that no provider's package is needed. A wrapped cause counts too."""
+    cause: BaseException | None = error
+    for _ in range(5):
+        if cause is None:
+            break
+        try:
+            if found := _category(cause):
+                return found
+        except Exception:  # a property of somebody's exception raised
+            break
+        cause = cause.__cause__
+    return "code"
+
+
+def delay(error: BaseException, attempt: int) -> float | None:
+    """Seconds to wait before trying again after failed attempt number `attempt`; None when waiting cannot help."""
+    if not isinstance(error, Exception) or category(error) not in _TRANSIENT:
+        return None
+    try:
+        holder: Any = error if hasattr(error, "headers") else getattr(error, "response", None)
+        asked = float(holder.headers.get("retry-after"))
+    except Exception:
+        asked = -1
+    return min(asked if asked >= 0 else _FIRST_DELAY * 2 ** min(attempt - 1, 10) * _jitter(0.75, 1.25), _LONGEST_DELAY)
+
+
+_jitter = random.SystemRandom().uniform  # the shared generator belongs to the user, who may have seeded it
+
+
+def _category(error: BaseException) -> str:
+    response = getattr(error, "response", None)
+    names = " ".join(cls.__name__ for cls in type(error).__mro__)
+    statuses = [getattr(error, name, None) for name in ("status_code", "status")]
+    statuses.append(getattr(response, "status_code", None))
+    if type(response) is dict:  # boto3
+        names += f" {response.get('Error', {}).get('Code', '')}"
+        statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
+    if not isinstance(error, SystemExit):
+        statuses.append(getattr(error, "code", None))
+    status = next((int(found) for found in statuses if isinstance(found, int) and 400 <= found < 600), 0)
+    named = next((kind for kind, pattern in _BY_NAME if pattern.search(names)), "")
+    if (status or named) and _NO_CREDIT.search(_message(error)):
+        return "credit"
+    if isinstance(getattr(error, "reason", None), TimeoutError):
+        return "timeout"
+    return _BY_STATUS.get(status) or named or ("provider" if status >= 500 else "code" if status else "")
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)[:_MESSAGE_CHARS]
+    except Exception:
+        return ""

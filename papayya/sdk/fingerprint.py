@@ -1,0 +1,272 @@
+"""What makes two calls the same call: their named arguments, and a digest of the code that would make them.
+
+The digest covers the function's source and what it reaches in the user's own code: helpers, classes and constants,
+where prompts live. It ignores comments, layout and decorators, and values that describe a machine rather than a call.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import re
+import sysconfig
+from collections.abc import Iterator, Mapping
+from string import Template
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from papayya.core import values
+from papayya.sdk.recorded import input_digest
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(__file__) + os.sep, "<frozen")
+_SETTING_NAME = re.compile(r"(^|_)(url|uri|host|port|endpoint|dsn|path|dir|file|log|timeout|region)$", re.I)
+_ADDRESS = re.compile(r"(\w+://|/|[A-Za-z]:\\)\S*\Z")
+_DATA = (int, float, bool, tuple, list, dict, set, frozenset)
+_MOST_REMEMBERED = 2_000
+_remembered: dict[tuple[int, ...], tuple[str, Any]] = {}
+
+
+def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments by parameter name, without `self` and `run`."""
+    target, owner, args, kwargs = _opened(fn, args, kwargs)
+    code = getattr(target, "__code__", None)
+    names = code.co_varnames[owner is not None : code.co_argcount] if type(code) is CodeType else ()
+    named = dict(zip(names, args, strict=False))
+    if len(args) > len(names):
+        named["*args"] = list(args[len(names) :])
+    if names and names[0] in ("self", "cls"):
+        named.pop(names[0], None)
+    return {name: v for name, v in (named | kwargs).items() if type(v).__module__ != "papayya.sdk.run"}
+
+
+def of(fn: Any, namespace: Mapping[str, Any]) -> str:
+    """The digest of `fn`. `namespace` is that of the agent, whose package is the user's wherever it is installed."""
+    target, owner, _, _ = _opened(fn, (), {})
+    if (
+        type(target) is not FunctionType
+        and type(call := inspect.getattr_static(target, "__call__", None)) is FunctionType
+    ):
+        target, owner = call, target
+    package = str(namespace.get("__name__", "")).partition(".")[0]
+    if type(target) is not FunctionType or not _is_users(target.__code__.co_filename, target.__module__, package):
+        return _digest([getattr(target, "__qualname__", type(target).__qualname__)])
+    try:
+        key = (id(target.__code__), id(target.__globals__), id(type(owner)))
+        if key not in _remembered:
+            if len(_remembered) >= _MOST_REMEMBERED:
+                _remembered.clear()
+            digest = _digest(sorted(set(_Reach(package).function(target, _class_of(target, owner)))))
+            _remembered[key] = (digest, (target.__code__, target.__globals__, type(owner)))  # held, so ids stay theirs
+        captured = list(_captured(target, owner, package))
+        return _digest([_remembered[key][0], *captured]) if captured else _remembered[key][0]
+    except Exception:  # it then matches only another that could not be read
+        return "unread"
+
+
+def _opened(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, tuple[Any, ...], dict[str, Any]]:
+    owner = None
+    for _ in range(20):
+        if type(fn) is functools.partial:
+            fn, args, kwargs = fn.func, fn.args + args, fn.keywords | kwargs
+        elif type(fn) is MethodType:
+            fn, owner = fn.__func__, fn.__self__
+        elif (inner := _wrapped(fn)) is not None:
+            fn = inner
+        else:
+            break
+    return fn, owner, args, kwargs
+
+
+def _wrapped(fn: Any) -> Any:
+    return _attributes(fn).get("__wrapped__")
+
+
+def _attributes(value: Any) -> Mapping[str, Any]:
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+
+
+def _class_of(fn: FunctionType, owner: Any) -> Any:
+    if owner is not None:
+        return owner if isinstance(owner, type) else type(owner)
+    found = fn.__globals__.get(fn.__qualname__.partition(".")[0])
+    return found if issubclass(type(found), type) else None
+
+
+def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
+    """What a closure or an instance holds is as much the call's input as its arguments are."""
+    for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            value = cell.cell_contents
+            if type(value) is FunctionType:
+                if _is_users((inner := _opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
+                    yield _digest([_source(inner.__code__)])
+            elif not _is_setting(name, value):
+                yield f"{name}={input_digest(values.encode(value)[0])}"
+    if owner is not None:
+        held = _attributes(owner)
+        for name in sorted(_names(fn.__code__) & held.keys()):
+            if type(held[name]) is str and not _is_setting(name, held[name]):
+                yield f"{name}={held[name]}"
+
+
+class _Reach:
+    """Yields a line for each piece of the user's code and data that a function can reach by name."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+        self.seen: set[int] = set()
+
+    def function(self, fn: FunctionType, cls: Any = None) -> Iterator[str]:
+        code = fn.__code__
+        if id(code) in self.seen or not _is_users(code.co_filename, fn.__module__, self.package):
+            return
+        self.seen.add(id(code))
+        yield _source(code)
+        names = _names(code)
+        for node in _definitions(code):  # defaults, such as `system=PROMPT`, are evaluated outside the function
+            for default in (*node.args.defaults, *filter(None, node.args.kw_defaults)):
+                names |= {part.id for part in ast.walk(default) if isinstance(part, ast.Name)}
+        yield from self.scope(fn.__globals__, names)
+        for base in getattr(cls, "__mro__", ())[:-1]:
+            for name in sorted(names & vars(base).keys()):
+                yield from self.value(name, vars(base)[name], {}, names, cls)
+
+    def scope(self, scope: Mapping[str, Any], names: set[str]) -> Iterator[str]:
+        for name in sorted(names & scope.keys()):
+            yield from self.value(name, scope[name], scope, names)
+
+    def value(self, name: str, value: Any, scope: Mapping[str, Any], names: set[str], cls: Any = None) -> Iterator[str]:
+        kind = type(value)
+        if kind is ModuleType:
+            file = vars(value).get("__file__")
+            if file and id(value) not in self.seen and _is_users(file, value.__name__, self.package):
+                self.seen.add(id(value))
+                yield from self.scope(vars(value), names)
+                self.seen.discard(id(value))
+        elif issubclass(kind, type):
+            yield from self.cls(value)
+        elif callable(value) or kind in (staticmethod, classmethod):
+            target = _opened(value.__func__ if kind in (staticmethod, classmethod) else value, (), {})[0]
+            if type(target) is FunctionType:
+                yield from self.function(target, cls)
+        elif name.startswith("__") or _is_setting(name, value):
+            return
+        elif kind is str or kind is Template:
+            yield f"{name}={value if kind is str else value.template}"
+        elif kind in _DATA:
+            # As written, where it is: a counter or a cache has a different value every time.
+            statements = _assignments(scope.get("__file__") or "", name)
+            if statements and id(statements[0]) not in self.seen:
+                self.seen.add(id(statements[0]))
+                yield from map(_spelt, statements)
+                yield from self.scope(scope, {n.id for s in statements for n in ast.walk(s) if isinstance(n, ast.Name)})
+            elif not statements and name.isupper():
+                yield f"{name}={input_digest(values.encode(value)[0])}"
+
+    def cls(self, cls: type) -> Iterator[str]:
+        module = inspect.getmodule(cls)
+        file = getattr(module, "__file__", None)
+        if not module or not file or id(cls) in self.seen or not _is_users(file, cls.__module__, self.package):
+            return
+        self.seen.add(id(cls))
+        for node in _nodes(file):
+            if isinstance(node, ast.ClassDef) and node.name == cls.__name__:
+                yield _spelt(node)
+                yield from self.scope(vars(module), {part.id for part in ast.walk(node) if isinstance(part, ast.Name)})
+
+
+def _is_users(file: str, module: str | None, package: str) -> bool:
+    if package and (module or "").partition(".")[0] == package:
+        return True
+    return not (file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file)
+
+
+def _is_setting(name: str, value: Any) -> bool:
+    if _SETTING_NAME.search(name) or (values.SECRET_NAME.search(name) and not (type(value) is str and " " in value)):
+        return True
+    return type(value) is str and _ADDRESS.match(value) is not None
+
+
+@functools.lru_cache(maxsize=_MOST_REMEMBERED)
+def _all_names(code: CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(_all_names(c) for c in code.co_consts if type(c) is CodeType))
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(_all_names(code))
+
+
+def _source(code: CodeType) -> str:
+    if nodes := _definitions(code):
+        return "".join(_spelt([node.args, node.body]) for node in nodes)
+    constants = [_source(c) if type(c) is CodeType else values.encode(c)[0] for c in code.co_consts]
+    return repr((code.co_names, constants))  # there is no file: a notebook, or bytecode alone
+
+
+def _definitions(code: CodeType) -> list[Any]:
+    return _functions(code.co_filename, _stamp(code.co_filename)).get((code.co_name, code.co_firstlineno), [])
+
+
+@functools.lru_cache(maxsize=32)
+def _functions(file: str, stamp: Any) -> dict[tuple[str, int], list[Any]]:
+    found: dict[tuple[str, int], list[Any]] = {}
+    for node in _nodes(file):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            found[node.name, min(part.lineno for part in (node, *node.decorator_list))] = [node]
+        elif isinstance(node, ast.Lambda):
+            found.setdefault(("<lambda>", node.lineno), []).append(node)
+    return found
+
+
+def _assignments(file: str, name: str) -> list[ast.stmt]:
+    return [
+        node
+        for node in _parsed(file, _stamp(file)).body
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+        for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+        if any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(target))
+    ]
+
+
+def _nodes(file: str) -> Iterator[ast.AST]:
+    return ast.walk(_parsed(file, _stamp(file)))
+
+
+def _stamp(file: str) -> Any:
+    try:
+        found = os.stat(file)
+    except (OSError, ValueError):
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(file: str, stamp: Any) -> ast.Module:
+    try:
+        with open(file, "rb") as source:
+            return ast.parse(source.read())
+    except (OSError, SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+def _spelt(node: Any) -> str:
+    """As `ast.dump`, but the same on every version of Python: parts that are empty are left out."""
+    if isinstance(node, list):
+        return f"[{','.join(filter(None, map(_spelt, node)))}]"
+    if isinstance(node, ast.Constant):
+        return "" if node.value == "" else ascii(node.value)
+    if not isinstance(node, ast.AST):
+        return str(node)
+    parts = (f"{name}={_spelt(part)}" for name, part in ast.iter_fields(node) if part and name != "annotation")
+    return f"{type(node).__name__}({','.join(parts)})" if not isinstance(node, ast.AnnAssign) else ast.unparse(node)
+
+
+def _digest(parts: list[str]) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -1,0 +1,114 @@
+"""Answering a call from an earlier record. Calls are matched by label, input and code, never by position."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from papayya.core import jsontext, values
+from papayya.core.errors import Refused
+from papayya.core.jsontext import TAG
+from papayya.core.record import Step
+from papayya.sdk.streams import Played
+
+
+class NoRecording(BaseException):
+    """Stops an agent at a call that may not be made. Not an `Exception`, so that its own retry loop lets it pass."""
+
+
+class Answer(NamedTuple):
+    step: dict[str, Any]
+    value: Any
+    returned: Any = None  # by the generator that yielded `value`
+
+    def delivered(self, exhausted: Callable[[], Any]) -> Any:
+        """The value in the form that the original call gave it. `exhausted` is called past the end of a part."""
+        if "stream" not in self.step:
+            return self.value
+        played = Played(self.value, exhausted if self.step["stream"] != "complete" else lambda: self.returned)
+        return {self.step["stream_key"]: played} if "stream_key" in self.step else played
+
+
+class Recordings:
+    """Each recording answers one call; equal calls get theirs in the order in which they were recorded."""
+
+    def __init__(self, steps: list[Step], namespace: Mapping[str, Any]) -> None:
+        self._steps: list[Any] = steps
+        self._namespace = namespace
+        self._used: set[int] = set()
+        self._by_input: dict[tuple[str, str], list[Any]] | None = None
+        self._lock = threading.Lock()
+
+    def take(self, label: str, inputs: dict[str, Any], code: str | None) -> Answer | str:
+        """The answer, or why there is none."""
+        with self._lock:
+            same = self._with_input(label, inputs)
+            if not same:
+                known = any(step["label"] == label for step in self._steps)
+                return "its input changed" if known else "the recorded item has no such step"
+            if not (same := [step for step in same if code is None or step.get("code", code) == code]):
+                return "its code or prompt changed"
+            why = "it is called more often than it was"
+            for step in same:
+                if id(step) not in self._used:
+                    if isinstance(answer := self._rebuilt(step), Answer):
+                        self._used.add(id(step))
+                        return answer
+                    why = answer
+            return why
+
+    def nearest(self, label: str) -> Answer | None:
+        """What a step of this name returned, whatever it was given."""
+        answers = (self._rebuilt(step) for step in self._steps if step["label"] == label)
+        return next((answer for answer in answers if isinstance(answer, Answer)), None)
+
+    def inside(self, step: dict[str, Any]) -> list[dict[str, Any]]:
+        """The steps that ran directly inside `step`."""
+        return [inner for inner in self._steps if inner.get("parent") == step["number"]] if "number" in step else []
+
+    def _with_input(self, label: str, inputs: dict[str, Any]) -> list[Any]:
+        if self._by_input is None:
+            self._by_input = {}
+            for step in self._steps:
+                self._by_input.setdefault((step["label"], _recorded_digest(step)), []).append(step)
+        found = self._by_input.get((label, input_digest(inputs)))
+        found = found or self._by_input.get((label, jsontext.cut_marker(jsontext.dumps(inputs))["sha256"]))
+        if not found and len(inputs) == 1:  # an imported step's input is the argument itself, without its name
+            found = [s for s in self._by_input.get((label, input_digest(*inputs.values())), []) if "code" not in s]
+        return found or []
+
+    def _rebuilt(self, step: dict[str, Any]) -> Answer | str:
+        if "error" in step:
+            return f"the recorded call raised {step['error']['type']}"
+        if "output" not in step:
+            return "its answer was not captured"
+        if "output_loss" in step:
+            return f"its recorded answer is {step['output_loss']}"
+        try:
+            return Answer(step, *(values.decode(step.get(key), self._namespace) for key in ("output", "returned")))
+        except Refused as refusal:
+            return refusal.message.rstrip(".")
+
+
+def input_digest(inputs: Any) -> str:
+    return jsontext.digest(_comparable(inputs))
+
+
+def _recorded_digest(step: dict[str, Any]) -> str:
+    held = step.get("input")
+    if step.get("input_loss") == "cut" and type(held) is dict and "sha256" in held:
+        return str(held["sha256"])
+    return str(step.get("input_digest") or input_digest(held))
+
+
+def _comparable(value: Any) -> Any:
+    """Without the modules of classes, so that moving or renaming a file changes no call."""
+    if type(value) is list:
+        return [_comparable(child) for child in value]
+    if type(value) is not dict:
+        return value
+    found = {key: _comparable(child) for key, child in value.items()}
+    if TAG in found and type(found.get("class")) is str:
+        found["class"] = found["class"].rpartition(":")[2]
+    return found

@@ -1,0 +1,87 @@
+"""The `redact=` hook: it sees every recorded value before the value leaves the process. Facts are taken first."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from papayya.core import jsontext, values
+from papayya.core.grading import observe
+from papayya.core.jsontext import TAG
+from papayya.core.record import Step
+from papayya.sdk.notices import say_once
+from papayya.sdk.recorded import input_digest
+
+Hook = Callable[[Any], Any]
+REDACTED = "[redacted]"
+
+
+def of_step(steps: list[Step], hook: Hook) -> Step:
+    """A redacted copy of the last of `steps`. The one before it is there if the last echoes it."""
+    original = steps[-1]
+    step: Any = dict(original)
+    if "error" not in step:
+        step["observed"] = observe(steps, len(steps) - 1)
+    if apply(step, "input", hook) and "code" in step:
+        step["input_digest"] = input_digest(original["input"])
+    apply(step, "output", hook)
+    for part, names in (("llm", ["answer"]), ("error", ["message", "traceback"]), ("contract", ["expect_coverage"])):
+        if part in step:
+            step[part] = _of_parts(step[part], names, hook)
+    if "checks" in step:
+        step["checks"] = [_of_parts(check, ["reason", "error"], hook) for check in step["checks"]]
+    if "returned" in step:
+        step["returned"] = scrubbed(step["returned"], hook)
+    if step.get("llm") != original.get("llm") or ("stream" in step and _spans_chunks(step.get("output"), hook)):
+        # The hook found something in the whole answer that it may not have seen in the envelope's pieces.
+        step["output"], step["output_loss"] = REDACTED, "redacted"
+    return step
+
+
+def apply(holder: dict[str, Any], key: str, hook: Hook) -> bool:
+    """Redact `holder[key]`, and mark it if that changed it."""
+    if key not in holder or jsontext.same(cleaned := scrubbed(holder[key], hook), holder[key]):
+        return False
+    holder[key], holder[f"{key}_loss"] = cleaned, "redacted"
+    return True
+
+
+def scrubbed(value: Any, hook: Hook) -> Any:
+    """The hook is given a copy of each part of `value`, innermost first, so it need not recurse."""
+    if type(value) is dict and TAG in value and "value" in value:
+        parts = ("value", "keys", "private")
+        return {key: scrubbed(child, hook) if key in parts else child for key, child in value.items()}
+    if type(value) is dict:
+        value = {key: scrubbed(child, hook) for key, child in value.items()}
+    elif type(value) is list:
+        value = [scrubbed(child, hook) for child in value]
+    try:
+        given = copy.copy(value)
+        return _as_json(hook(given))
+    except Exception as error:
+        say_once(f"The redact hook raised {type(error).__name__}, so that whole value was left out.")
+        return REDACTED
+
+
+def _as_json(value: Any) -> Any:
+    try:
+        jsontext.dumps(value)
+    except (TypeError, ValueError):
+        return values.encode(value)[0]
+    return value
+
+
+def _of_parts(part: dict[str, Any], names: list[str], hook: Hook) -> dict[str, Any]:
+    part = dict(part)
+    for name in part.keys() & names:
+        cleaned = scrubbed(part[name], hook)
+        if name != "answer" and (type(cleaned) is not type(part[name]) or (part[name] and not cleaned)):
+            cleaned = [] if name == "expect_coverage" else REDACTED  # the record's form, and a failed check, must last
+        part[name] = cleaned
+    return part
+
+
+def _spans_chunks(chunks: Any, hook: Hook) -> bool:
+    text = "".join(chunk for chunk in chunks if type(chunk) is str) if type(chunks) is list else ""
+    return bool(text) and scrubbed(text, hook) != text

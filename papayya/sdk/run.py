@@ -1,0 +1,52 @@
+"""`run`: what an agent is given when its first parameter has that name."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeVar, Unpack
+
+from papayya.sdk.options import LlmOptions, StepOptions, settled
+from papayya.sdk.steps import wrap
+from papayya.sdk.trace import Trace
+from papayya.sdk.work import Mode
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Run:
+    """The item being executed. Steps made through it land on that item from any thread."""
+
+    __slots__ = ("_trace",)
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    @property
+    def id(self) -> str:
+        """Papayya's id for this item; under `verify`, that of the fixture's."""
+        return self._trace.work["id"]
+
+    @property
+    def item_id(self) -> str | None:
+        return self._trace.work.get("item_id")
+
+    @property
+    def partition_key(self) -> str | None:
+        return self._trace.work.get("partition_key")
+
+    @property
+    def mode(self) -> Mode:
+        return self._trace.mode
+
+    def step(self, label: str, fn: F, /, **options: Unpack[StepOptions]) -> F:
+        """`fn`, with each call recorded as a step of this item."""
+        return wrap(fn, label, settled(options, StepOptions), llm=False, trace=self._trace)
+
+    def llm_step(self, label: str, fn: F, /, **options: Unpack[LlmOptions]) -> F:
+        """As `step`, for a function that calls a model."""
+        return wrap(fn, label, settled(options, LlmOptions), llm=True, trace=self._trace)
+
+    def idempotency_key(self, label: str) -> str:
+        """The same for every attempt at this item. Another label, another item or a re-drive gets another."""
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(f"papayya:{self.id}:{label}")))

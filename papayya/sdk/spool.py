@@ -1,0 +1,106 @@
+"""The spool: messages that could not be sent yet, as files that any later process can deliver.
+
+A file is named `<time>-<random>-<count>.<kind>.v1.jsonl` and holds one message a line. It appears whole or not at all,
+and is removed only once the server has answered for it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from papayya.core import limits
+from papayya.sdk import config
+
+ITEMS, SIGNALS, LOST = "items", "signals", "lost"  # a `lost` file is empty: its count is all that it says
+DEFAULT_MAX_MB = 256
+
+_NAME = re.compile(r"(\d+)-[0-9a-f]+-(\d+)\.(items|signals|lost)\.v1\.jsonl")
+_MEASURE_EVERY = 1.0
+
+
+class Entry(NamedTuple):
+    path: Path
+    kind: str
+    messages: int
+    size: int
+    written: float
+
+
+class Spool:
+    def __init__(self) -> None:
+        named = os.environ.get("PAPAYYA_SPOOL_DIR")
+        self.folder = Path(os.path.expanduser(named)).absolute() if named else config.home() / "spool"
+        try:
+            self.capacity = int(float(os.environ["PAPAYYA_SPOOL_MAX_MB"]) * limits.MIB)
+        except (KeyError, ValueError, OverflowError):
+            self.capacity = DEFAULT_MAX_MB * limits.MIB
+        self._size, self._measured = 0, -_MEASURE_EVERY
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        found = []
+        with contextlib.suppress(OSError), os.scandir(self.folder) as listing:
+            for file in listing:
+                if name := _NAME.fullmatch(file.name):
+                    with contextlib.suppress(OSError):  # delivered by another process just now
+                        found.append(Entry(Path(file), name[3], int(name[2]), file.stat().st_size, int(name[1]) / 1e9))
+        return sorted(found, key=lambda entry: entry.written)
+
+    def put(self, kind: str, messages: list[str]) -> int:
+        """Keep as many of `messages` as there is room for, and say how many. Raises OSError if none can be written."""
+        if time.monotonic() - self._measured >= _MEASURE_EVERY:
+            self._size, self._measured = sum(entry.size for entry in self.entries()), time.monotonic()
+        kept, size = [], self._size
+        for message in messages:
+            if size + len(message) < self.capacity:
+                kept.append(message)
+                size += len(message) + 1
+        if kept:
+            self._write(kind, len(kept), "\n".join(kept) + "\n")
+            self._size = size
+        return len(kept)
+
+    def note_loss(self, count: int) -> None:
+        self._write(LOST, count, "")
+
+    def read(self, entry: Entry) -> list[str]:
+        return [line for line in entry.path.read_bytes().decode("ascii", "replace").split("\n") if line.strip()]
+
+    def remove(self, entry: Entry) -> None:
+        entry.path.unlink(missing_ok=True)
+        self._size = max(self._size - entry.size, 0)
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[bool]:
+        """Whether this process may deliver now. Two at once would be harmless, since the server knows a resend."""
+        if sys.platform == "win32":
+            yield True
+            return
+        import fcntl
+
+        with open(self.folder / "lock", "ab") as lock:
+            try:
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by a forked child
+                mine = True
+            except OSError as error:
+                mine = not isinstance(error, BlockingIOError | PermissionError)  # a file system with no locks
+            yield mine
+
+    def _write(self, kind: str, count: int, text: str) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self.folder / f"{time.time_ns()}-{os.urandom(4).hex()}-{count}.{kind}.v1.jsonl"
+        partial = path.with_suffix(".partial")
+        try:
+            with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(text.encode())
+            partial.replace(path)
+        except OSError:
+            partial.unlink(missing_ok=True)
+            raise

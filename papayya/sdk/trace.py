@@ -1,0 +1,117 @@
+"""The steps of one item while it runs, and the record that they become."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from papayya.core import jsontext, limits
+from papayya.core.grading import grade
+from papayya.core.record import OUTPUT, Check, Record, Step
+from papayya.sdk import redaction
+from papayya.sdk.notices import say_once
+from papayya.sdk.recorded import Recordings
+from papayya.sdk.work import Work
+
+if TYPE_CHECKING:
+    from papayya.sdk.calls import Call
+
+_RESERVED = 100  # the last places are kept for steps that went wrong, and for the output
+
+
+class Trace:
+    def __init__(
+        self,
+        work: Work,
+        *,
+        recording: bool = True,
+        steps: list[Step] | None = None,
+        redact: Callable[[Any], Any] | None = None,
+        namespace: dict[str, Any] | None = None,
+    ) -> None:
+        self.work, self.recording, self.redact = work, recording, redact
+        self.namespace = namespace or {}  # the globals of the agent's module
+        self.steps = [] if steps is None else steps
+        self.mode = work.get("mode") or "live"
+        self.answers = work.get("answers") or "live"
+        self.skips_effects = self.mode == "verify" or work.get("effects") == "skip"
+        self.recordings = Recordings(work.get("recorded") or [], self.namespace)
+        self.misses: list[dict[str, str]] = []
+        self.marks: list[Check] = []
+        self.streaming: dict[Call, None] = {}
+        self.stand_ins: list[Any] = []  # what skipped effects returned in place of a real answer
+        self.numbers = itertools.count(1)
+        self.closed = False
+        self._started = time.time()
+        self._last: Step | None = None  # as it was before redaction
+        self._dropped = 0
+        self._lock = threading.RLock()  # the collector can end an abandoned stream at any point
+
+    def add(self, step: Step) -> None:
+        if self.closed:
+            say_once(f'The step "{step["label"]}" ended after its item did, so it was not recorded. Wait for it.')
+            return
+        room = limits.STEPS_PER_ITEM - len(self.steps)
+        if room <= _RESERVED and (room <= _RESERVED // 2 or grade({"id": "", "agent": "", "steps": [step]}).ok):
+            self._dropped += 1
+            say_once(f"An item has too many steps; later ones were left out. The limit is {limits.STEPS_PER_ITEM:,}.")
+            return
+        kept = redaction.of_step([step], self.redact) if self.redact else step
+        with self._lock:
+            if not self.closed:
+                self.steps.append(kept)
+                self._last = step
+
+    def miss(self, label: str, reason: str) -> None:
+        if len(self.misses) < _RESERVED:
+            self.misses.append({"label": label, "reason": reason})
+
+    def close(self, last: Step, input_loss: str | None) -> Record:
+        """The record of an item that ended with `last`."""
+        for call in reversed(list(self.streaming)):
+            call.end("abandoned")
+        with self._lock:
+            self.closed = True
+        ending: Any = last
+        duration = ending.pop("duration_ms")
+        ending.pop("awaited", None)
+        last["label"] = OUTPUT
+        if self.marks:
+            last["checks"] = last.get("checks", []) + self.marks
+        steps = [last]
+        before = self._last
+        if before and "output" in last and "output" in before and jsontext.same(before["output"], last["output"]):
+            del last["output"]
+            last.pop("output_loss", None)
+            last["echo"] = True
+            steps = [before, last]
+        work = self.work
+        record: Any = {
+            "id": work["id"],
+            "agent": work.get("agent"),
+            "agent_version": work.get("agent_version"),
+            "item_id": work.get("item_id"),
+            "partition_key": work.get("partition_key"),
+            "created_at": moment(self._started),
+            "duration_ms": duration,
+            "input": work.get("input"),
+            "input_source": "submitted_input",
+            "steps": [*self.steps, redaction.of_step(steps, self.redact) if self.redact else last],
+        }
+        if input_loss:
+            record["input_loss"] = input_loss
+        if self.redact:
+            redaction.apply(record, "input", self.redact)
+        if self.misses:
+            record["misses"] = self.misses
+        if self._dropped:
+            record["steps_dropped"] = self._dropped
+        return record
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:-6] + "Z"

@@ -1,0 +1,27 @@
+"""One item to execute, as plain JSON, so that it can cross a pipe or a network."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Required, TypedDict
+
+from papayya.core.record import Step
+
+Mode = Literal["live", "verify", "redrive"]
+
+
+class Work(TypedDict, total=False):
+    id: Required[str]
+    agent: str
+    agent_version: str | None
+    item_id: str | None
+    partition_key: str | None
+    input: Any  # as recorded: tagged values are rebuilt before the agent sees them
+    mode: Mode
+
+    # Steps of an earlier record. Leave out any that must not be reused.
+    recorded: list[Step]
+    # Where LLM and external steps get their answers; "live" by default. A call that has no recording is listed under
+    # the record's `misses`. With "recorded" it is not made, and the record is then no evidence of anything.
+    answers: Literal["live", "recorded", "recorded_or_live"]
+    # Whether `effect=True` steps run; by default they do, except in verify mode, where they never do.
+    effects: Literal["run", "skip"]
