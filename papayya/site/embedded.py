@@ -1,0 +1,183 @@
+"""`papayya up`: granian serves from one child process, which also holds the Celery worker and beat."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import http.client
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from papayya.core.errors import Refused
+from papayya.site.home import prepare_home
+from papayya.site.startup import start_django
+
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_STOP_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Started:
+    home: Path
+    address: str
+    base_url: str  # from this machine
+    public_url: str
+    database: str
+    api_key: str = field(repr=False)
+    password: str | None = field(repr=False)  # None once the generated one has been changed
+    first_start: bool
+
+
+def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_with: int | None = None) -> None:
+    """Serve until a signal comes or the process `stop_with` ends. `announce` is called in the child, once it is ready."""
+    home = Path(os.environ.get("PAPAYYA_HOME") or ".papayya").expanduser().resolve()
+    with _only_server_of(home) as say_where:
+        with _reserved(host, port) as reservation:
+            address, port = reservation.getsockname()[:2]
+            local = _LOOPBACK_OF.get(address, address)
+            base_url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
+            say_where(base_url)
+            started = _prepare(home, address, base_url)
+        server = Granian(
+            "papayya",
+            address=address,
+            port=port,
+            interface=Interfaces.WSGI,
+            workers=1,
+            blocking_threads=8,
+            websockets=False,
+            workers_kill_timeout=_STOP_SECONDS,
+            log_level=LogLevels.error,
+            log_dictconfig={"handlers": {}, "loggers": {"_granian": {"level": "ERROR", "propagate": True}}},
+        )
+        # To granian a hang-up means "reload", which would leave a server behind every closed terminal.
+        hang_up = (
+            signal.SIG_IGN if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else server.signal_handler_interrupt
+        )
+        server.on_startup(lambda: signal.signal(signal.SIGHUP, hang_up))
+        server.serve(target_loader=partial(_load, started, announce, stop_with), wrap_loader=False)
+
+
+@contextmanager
+def _only_server_of(home: Path) -> Iterator[Callable[[str], object]]:
+    """The system drops this lock with the process, however that ends."""
+    with (prepare_home(home) / "up.lock").open("a+", buffering=1) as lock:
+        for _ in range(10):  # the child of a killed server takes a moment to follow it
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.1)
+        else:
+            lock.seek(0)
+            raise Refused(
+                f"Papayya is already running on {home} ({lock.read().strip() or 'starting'}). "
+                "Use that one, stop it, or set PAPAYYA_HOME to another folder.",
+                code="already_running",
+            )
+        lock.truncate(0)
+        yield lambda url: lock.write(f"{url}, process {os.getpid()}\n")
+
+
+def _reserved(host: str, port: int) -> socket.socket:
+    """Granian would share a port with another granian and say nothing, so the port is tried first without sharing."""
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, where = min(found, key=lambda option: option[0] != socket.AF_INET)
+        return socket.create_server(where, family=family)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            message = f"Port {port} is in use on {host}. Choose another with --port, or --port 0 for any free one."
+            raise Refused(message, code="port_in_use") from None
+        advice = "Give --host an address of this machine, and --port a number above 1023."
+        raise Refused(f"Papayya cannot listen on {host}, port {port} ({error}). {advice}", code="bad_address") from None
+
+
+def _prepare(home: Path, address: str, base_url: str) -> Started:
+    os.environ["PAPAYYA_HOME"] = str(home)
+    public_url = os.environ["PAPAYYA_PUBLIC_URL"] = (os.environ.get("PAPAYYA_PUBLIC_URL") or base_url).rstrip("/")
+    if not public_url.startswith(("http://", "https://")):
+        raise Refused(f'PAPAYYA_PUBLIC_URL is "{public_url}". Give it a whole address, starting http:// or https://.')
+    hosts = [os.environ.get("PAPAYYA_ALLOWED_HOSTS"), urlsplit(base_url).netloc.rpartition(":")[0]]
+    os.environ["PAPAYYA_ALLOWED_HOSTS"] = ",".join(filter(None, hosts))
+    start_django()
+
+    from django.db import connection
+
+    from papayya.site import bootstrap
+
+    bootstrap.check_broker()
+    bootstrap.migrate()
+    password, first_start = bootstrap.ensure_admin()
+    api_key = bootstrap.ensure_key()
+    connection.close()  # a connection must not cross the fork
+    return Started(home, address, base_url, public_url, connection.display_name, api_key, password, first_start)
+
+
+def _load(started: Started, announce: Callable[[Started], None], stop_with: int | None) -> Any:
+    """Granian calls this in its child. Threads that were started before the fork would not exist here."""
+    threading.Thread(target=_follow_parent, args=(stop_with,), daemon=True).start()
+    start_django()
+
+    from papayya.site.background import start_background
+    from papayya.site.wsgi import application
+
+    start_background()
+    threading.Thread(target=_report_when_ready, args=(started, announce), daemon=True).start()
+    return application
+
+
+def _follow_parent(stop_with: int | None) -> None:
+    """After `kill -9` of the parent, granian's child would live on and hold the port."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    while parent.is_alive():
+        parent.join(0.5 if stop_with else None)
+        if stop_with and not _is_running(stop_with):
+            with suppress(ProcessLookupError):
+                os.kill(parent.pid or os.getpid(), signal.SIGTERM)
+            parent.join()
+    os._exit(1)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
+def _report_when_ready(started: Started, announce: Callable[[Started], None]) -> None:
+    from papayya.site.bootstrap import write_private
+
+    while not _answers(started.base_url):
+        time.sleep(0.02)
+    write_private(
+        started.home / "client.json", {"version": 1, "base_url": started.base_url, "api_key": started.api_key}
+    )
+    announce(started)
+
+
+def _answers(base_url: str) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(urlsplit(base_url).netloc, timeout=30)) as web:
+            web.request("GET", "/healthz")
+            web.getresponse().read()
+    except (OSError, http.client.HTTPException):
+        return False
+    return True
