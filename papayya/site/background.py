@@ -53,6 +53,8 @@ class Lanes(BasePool):
 
 def start_background() -> None:
     app.set_default()  # Celery's current app is otherwise known only to the thread that made it
+    if app.conf.broker_url == "memory://":
+        app.conf.broker_url = "memory://localhost/"  # or kombu warns that it has no host name
     worker = app.WorkController(
         pool_cls=Lanes,
         concurrency=sum(THREADS.values()),

@@ -20,6 +20,7 @@ def start_django() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "papayya.site.settings"
     _forget_working_directory()
     try:
+        import_module("papayya.site.settings")
         import_module("papayya.site.celery")
         _forget_working_directory()  # creating a Celery app puts it back, and first
         django.setup()
