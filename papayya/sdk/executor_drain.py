@@ -89,7 +89,7 @@ class _Drain:
                 if not self._queue.renew():
                     self._executor.close()
                     return self._recorded
-            self._stopping = self._stopping or self._should_stop()
+            self._stopping = self._should_stop() or self._stopping
             if self._stopping or self._stalled():
                 self._executor.recall()
             if not self._stopping:

@@ -1,0 +1,118 @@
+from __future__ import annotations
+
+import contextlib
+import time
+import uuid
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from papayya.cli import output
+from papayya.cli.client import Client
+from papayya.cli.rows import RowFile, run_input
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+
+app = typer.Typer()
+_QUIET_SECONDS = 15
+_OUTAGE_SECONDS = 60
+
+
+@app.command()
+def run(
+    file: Annotated[Path, typer.Argument(help="JSON Lines: each row has input, and may have id and tenant.")],
+    agent: Annotated[str, typer.Option(help="A deployed agent.")],
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return as soon as the items are queued.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    """Execute a file of inputs on an agent's current version.
+
+    Exits 0 if every item is ok, and 1 if any is degraded or failed.
+
+    Example: papayya run inputs.jsonl --agent summarizer
+    """
+    rows = RowFile(file)
+    total = rows.check(run_input)
+    client = Client()
+    started = _submit(client, rows, total, agent)
+    id = started["id"]
+    output.note(f"Run {id}: {counted(total, 'item')} on {agent} {started['version']}.")
+    try:
+        result = client.get(f"runs/{id}/") if no_wait else _wait(client, id, total)
+    except KeyboardInterrupt:
+        output.note(f"Stopped waiting; the run goes on. See its bad items with: papayya triage list --run {id}")
+        raise typer.Exit(130) from None
+    except Refused as error:  # not a refusal of the run, which has started
+        output.refusal(
+            Refused(f"Run {id} goes on, but cannot be followed. {error.message}", code=error.code, run=id), as_json
+        )
+        raise typer.Exit(0 if no_wait else 1) from None
+    if as_json:
+        output.emit({"run": id, **{key: value for key, value in result.items() if key != "id"}})
+    elif no_wait:
+        output.say(f"Queued {counted(total, 'item')} as run {id}.")
+    else:
+        _report(result)
+    if not no_wait and result["counts"]["ok"] < total:
+        raise typer.Exit(1)
+
+
+def _submit(client: Client, rows: RowFile, total: int, agent: str) -> Any:
+    id = client.post("runs/", {"id": str(uuid.uuid4()), "agent": agent}, resend=True)["id"]
+    try:
+        with output.progress("Sending", total) as advance:
+            offset = 0
+            for batch in rows.batches(run_input):
+                client.post(f"runs/{id}/items/", {"offset": offset, "items": batch}, resend=True)
+                advance(offset := offset + len(batch))
+        return client.post(f"runs/{id}/start/", {"total": total}, resend=True)
+    except (Refused, KeyboardInterrupt):
+        with contextlib.suppress(Refused):  # the server sweeps what is left
+            client.send("DELETE", f"runs/{id}/")
+        raise
+
+
+def _wait(client: Client, id: str, total: int) -> Any:
+    began = answered = active = time.monotonic()
+    done, warned = 0, False
+    with output.progress("Running", total) as advance:
+        while True:
+            asked = time.monotonic()
+            try:
+                run = client.get(f"runs/{id}/")
+            except Refused as error:
+                passing = error.code == "unreachable" or error.status >= 500
+                if not passing or time.monotonic() - answered > _OUTAGE_SECONDS:
+                    raise
+                time.sleep(1)
+                continue
+            if run["state"] == "finished":
+                return run
+            answered = time.monotonic()
+            if run["running"] or sum(run["counts"].values()) > done:
+                active = answered
+            elif not warned and answered - active > _QUIET_SECONDS:
+                warned = True
+                output.note("No worker is running these items. Still waiting; check that one is up, or free.")
+            advance(done := sum(run["counts"].values()))
+            # Counting a large run takes the server a while, which should not slow the run itself.
+            time.sleep(max(min(0.05 + (answered - began) / 20, 1), 5 * (answered - asked)))
+
+
+def _report(run: dict[str, Any]) -> None:
+    counts = run["counts"]
+    output.say(f"{counted(run['total'], 'item')}: {', '.join(f'{n:,} {outcome}' for outcome, n in counts.items())}")
+    for reason in run["reasons"]:
+        example = f", such as: {reason['message']}" if reason["message"] else ""
+        output.say(f"  {reason['count']:>7,} {reason['outcome']}: {reason['reason']}{example}")
+    bad = counts["degraded"] + counts["failed"]
+    if rest := bad - sum(reason["count"] for reason in run["reasons"]):
+        output.say(f"  {rest:>7,} for other reasons")
+    if run["cost_usd"] is not None:
+        gap = f", with {counted(run['unpriced'], 'item')} not fully priced" if run["unpriced"] else ""
+        output.say(f"Estimated cost: ${run['cost_usd']}{gap}")
+    elif run["unpriced"]:
+        output.say("Estimated cost: not priced")
+    if bad:
+        output.say(f"Pull them as fixtures: papayya pull --run {run['id']}")

@@ -1,0 +1,1 @@
+"""Hands queued items to executors under leases, and records their results."""

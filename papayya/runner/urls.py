@@ -1,0 +1,13 @@
+from django.urls import path
+
+from papayya.runner.api import AgentView, DeploymentView, RunView
+
+api = [
+    path("agents/", AgentView.as_view({"get": "list"}), name="agents"),
+    path("agents/archive/", AgentView.as_view({"post": "archive"}), name="agent-archive"),
+    path("deployments/", DeploymentView.as_view({"post": "create"}), name="deployments"),
+    path("runs/", RunView.as_view({"get": "list", "post": "create"}), name="runs"),
+    path("runs/<uuid:id>/", RunView.as_view({"get": "retrieve", "delete": "destroy"}), name="run"),
+    path("runs/<uuid:id>/items/", RunView.as_view({"post": "stage"}), name="run-items"),
+    path("runs/<uuid:id>/start/", RunView.as_view({"post": "start"}), name="run-start"),
+]
