@@ -25,7 +25,7 @@ _CLAIM_BYTES = 32 * limits.MIB
 _LOST: Error = {
     "type": "WorkerLost",
     "category": "code",
-    "message": f"A worker was lost on each of this item's {MOST_ATTEMPTS} attempts. Check the workers' logs and memory.",
+    "message": f"A worker was lost on each of this item's {MOST_ATTEMPTS} attempts. Check the workers' logs.",
 }
 _GONE: Error = {"type": "InputGone", "category": "code", "message": "The record that held the input was deleted."}
 
