@@ -15,6 +15,7 @@ from papayya.core import limits
 from papayya.ledger.models import Agent, Deployment, Run
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
 from papayya.runner import agents, drafts, runs
+from papayya.sdk.agents import DEFAULT_DURATION_SECONDS, MOST_CONCURRENCY
 from papayya.site.api import OptionalText, ProjectViewSet, Strict, Usd
 
 
@@ -24,8 +25,8 @@ def _name() -> serializers.CharField:
 
 class DeclaredAgent(Strict):
     name = _name()
-    concurrency = serializers.IntegerField(default=1, min_value=1, max_value=10_000)
-    max_duration_seconds = serializers.FloatField(default=300, min_value=0, max_value=1e9)
+    concurrency = serializers.IntegerField(default=1, min_value=1, max_value=MOST_CONCURRENCY)
+    max_duration_seconds = serializers.FloatField(default=DEFAULT_DURATION_SECONDS, min_value=0, max_value=1e9)
 
 
 @extend_schema_field(OpenApiTypes.BYTE)

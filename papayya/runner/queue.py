@@ -121,11 +121,11 @@ class Lease:
         for start in range(0, len(records), limits.BATCH_ITEMS):
             ingest.finish(self._project, records[start : start + limits.BATCH_ITEMS], self.token)
 
-    def give_back(self, ids: list[str] | None = None) -> None:
-        """With no `ids`, everything that is still claimed. It does not count as an attempt."""
+    def give_back(self, ids: list[str]) -> None:
+        """It does not count as an attempt."""
         with transaction.atomic():
             locks.lock_items(self._project)
-            rows = self._mine if ids is None else self._mine.filter(uuid__in=ids)
+            rows = self._mine.filter(uuid__in=ids)
             claims.let_go(rows, self.token, state=Item.State.QUEUED, attempts=F("attempts") - 1)
 
     def end(self) -> None:

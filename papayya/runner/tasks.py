@@ -18,12 +18,7 @@ SLICE_SECONDS = 10.0  # after this, a version gives way to one that waits
 _TASK_SECONDS = 600.0
 _EARLY_SECONDS = 1.0  # a version is taken this long before its paced item is due
 
-_RUN, _FINISH, _ABANDON = 0, 1, 2
-_order = mmap.mmap(-1, 1)  # shared memory, so that the forked processes of a prefork worker see it too
-
-
-class _Abandoned(Exception):
-    pass
+_stopping = mmap.mmap(-1, 1)  # shared memory, so that the forked processes of a prefork worker see it too
 
 
 def nudge(delay: float = 0) -> None:
@@ -31,25 +26,11 @@ def nudge(delay: float = 0) -> None:
     after_commit(drain_queues, delay=delay)
 
 
-def start() -> None:
-    """Call as a worker starts. With the broker in memory it is the only worker, so every earlier lease is void."""
-    _order[0] = _RUN
-    if settings.CELERY_BROKER_URL.startswith("memory:"):
-        queue.expire_all()
-    workspaces.remove_abandoned()
-    sweep()
-
-
-def stop(*, abandon: bool = False) -> None:
-    """Have this worker's drains end: after their running items or, with `abandon`, by queueing those again."""
-    _order[0] = _ABANDON if abandon else _FINISH
-
-
 @app.task(queue=WORK)
 def drain_queues(timed: bool = False) -> None:
     """Take the waiting versions in turn. `timed` marks a message that was set for a paced item."""
     until, last = time.monotonic() + _TASK_SECONDS, 0
-    while _order[0] == _RUN and time.monotonic() < until and (waiting := queue.waiting_versions(_EARLY_SECONDS)):
+    while not _stopping[0] and time.monotonic() < until and (waiting := queue.waiting_versions(_EARLY_SECONDS)):
         turn = next((pk for pk in waiting if pk > last), waiting[0])
         if lease := queue.Lease.take(turn):
             if len(waiting) > 1:
@@ -67,8 +48,9 @@ def sweep() -> None:
 
 
 @periodic(600)
-def discard_abandoned_drafts() -> None:
+def tidy() -> None:
     drafts.discard_abandoned()
+    workspaces.remove_abandoned()
 
 
 def _wake_when_due() -> None:
@@ -83,32 +65,36 @@ def _drain(lease: queue.Lease, until: float) -> None:
 
     def should_stop() -> bool:
         nonlocal look_at
-        if _order[0] == _ABANDON:
-            raise _Abandoned
         now = time.monotonic()
         if now > look_at:
             look_at = now + 1
             if queue.waiting_versions():
                 return True
-        return _order[0] != _RUN or now > until
+        return bool(_stopping[0]) or now > until
 
     try:
         with workspaces.executor_for(lease.version) as executor:
             drain(lease, executor, should_stop=should_stop)
-    except _Abandoned:
-        lease.give_back()
     finally:
         lease.end()
 
 
+@signals.worker_init.connect
+def _on_init(**_: Any) -> None:
+    workspaces.remove_abandoned()
+    if settings.CELERY_BROKER_URL.startswith("memory:"):  # this is the only worker, so every earlier lease is void
+        queue.expire_all()
+
+
 @signals.worker_ready.connect
 def _on_ready(**_: Any) -> None:
-    start()
+    after_commit(sweep)
 
 
 @signals.worker_shutting_down.connect
 def _on_shutting_down(**_: Any) -> None:
-    stop()
+    """Started items finish; the rest stay queued for another worker."""
+    _stopping[0] = 1
 
 
 @signals.worker_process_shutdown.connect

@@ -38,7 +38,7 @@ class _Workspace:
         self._in_use = os.open(self._root, os.O_RDONLY)
         fcntl.flock(self._in_use, fcntl.LOCK_EX)
         self.timer: threading.Timer | None = None
-        code, name = self._root / "code", version.agent.name
+        code, name = self._root / "agent-files", version.agent.name
         names = {*_ALWAYS_PASSED, *settings.AGENT_ENV}.difference(_NEVER_PASSED)
         env = {variable: os.environ[variable] for variable in names if variable in os.environ}
         env["PAPAYYA_HOME"] = str(self._root / "home")  # so that the SDK in the child finds no client.json
@@ -46,7 +46,7 @@ class _Workspace:
             str(code / version.entry),
             name,
             python=_python(),
-            cwd=code,
+            cwd=(code / version.entry).parent,
             env=env,
             on_output=lambda line: _agent_log.info("%s: %s", name, printable(line)),
         )

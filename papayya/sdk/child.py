@@ -169,7 +169,7 @@ def _load(source: str, name: str, outbox: _Outbox) -> Any:
     except Refused as refusal:
         cause = refusal.__cause__ or refusal.__context__
         error = {"type": type(cause).__name__ if cause else "ImportError", "category": "code"}
-        error["message"] = f"{refusal.message} The agent runs under {sys.executable}."
+        error["message"] = refusal.message.replace(os.getcwd() + os.sep, "")
         error["traceback"] = "".join(traceback.format_exception(cause or refusal, limit=-20))
         outbox.send("unloadable", error)
         _die()

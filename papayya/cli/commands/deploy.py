@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +12,7 @@ from papayya.cli import output
 from papayya.cli.client import Client
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.sdk import bundle, bundle_files
+from papayya.sdk import bundle, bundle_files, config
 from papayya.sdk.loading import load_agents
 
 app = typer.Typer()
@@ -36,11 +35,13 @@ def deploy(
     if not file.is_file() or file.suffix != ".py":
         raise Refused(f"There is no Python file at {file}. Give the one that defines your agent.")
     client = Client()
-    chosen = bundle_files.select(file, Path(os.environ.get("PAPAYYA_HOME") or ".papayya").expanduser())
-    archive = bundle.pack(chosen.files)  # before the import, which may write files
+    chosen = bundle_files.select(file, config.home())
     folder = file.parent.resolve()
+    package = f"{folder.name}/" if "__init__.py" in chosen.files else ""  # a package is imported by its folder's name
+    # Packed before the import, which may write files.
+    archive = bundle.pack({package + name: path for name, path in chosen.files.items()})
     agents = _declared(file)
-    body = {"entry": file.name, "archive": base64.b64encode(archive).decode(), "agents": agents}
+    body = {"entry": package + file.name, "archive": base64.b64encode(archive).decode(), "agents": agents}
     result = client.post("deployments/", body, resend=True)
     _name("Left out as secrets", chosen.secrets, "Give the agent its secrets with PAPAYYA_AGENT_ENV on the server.")
     _name("Left out as links", chosen.links, "A link is followed only to a file that is itself deployed.")
@@ -58,8 +59,6 @@ def deploy(
 def _declared(file: Path) -> list[dict[str, Any]]:
     with contextlib.redirect_stdout(sys.stderr):  # what the file prints must not spoil --json
         agents = load_agents(str(file))
-    if not agents:
-        raise Refused(f"{file} defines no agent. Put @papayya.agent on a function in it.")
     return [
         {"name": agent.name, "concurrency": agent.concurrency, "max_duration_seconds": agent.max_duration_seconds}
         for agent in agents.values()
