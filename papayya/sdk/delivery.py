@@ -48,6 +48,7 @@ class Courier:
         self.timeout = TIMEOUT_SECONDS
         self.delivered: Counter[str] = Counter()
         self.refused: Counter[str] = Counter()
+        self.answer: dict[str, Any] | None = None  # to the last signal
         self._opener: urllib.request.OpenerDirector | None = None
 
     def send(self, kind: str, messages: list[str]) -> None:
@@ -67,6 +68,10 @@ class Courier:
             self.refused[kind] += len(refusals)
             self.delivered[kind] += len(batch) - len(refusals)
             del messages[: len(batch)]
+
+    def take_refused(self) -> int:
+        count, self.refused = self.refused.total(), Counter()
+        return count
 
     def report_loss(self, count: int) -> None:
         try:
@@ -112,7 +117,8 @@ class Courier:
         return [str(rejected.get("message")) for rejected in answer.get("rejected") or []]
 
     def _signal(self, message: str) -> list[str]:
-        self._post("signals", message)
+        self.answer = None
+        self.answer = self._post("signals", message)
         return []
 
     def _post(self, route: str, text: str) -> dict[str, Any]:
@@ -127,7 +133,11 @@ class Courier:
         try:
             request = urllib.request.Request(f"{self.connection.base_url}/api/v1/{route}/", body, headers)
             with self._open(request) as response:
-                status, raw, wait = response.status, response.read(limits.MIB), response.headers.get("Retry-After", "")
+                status, raw, wait = (
+                    response.status,
+                    response.read(limits.REQUEST_BYTES),
+                    response.headers.get("Retry-After", ""),
+                )
         except (OSError, http.client.HTTPException) as error:
             raise Later(f"it cannot be reached: {getattr(error, 'reason', error)}") from error
         except ValueError as error:  # its text may quote the key

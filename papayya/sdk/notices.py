@@ -1,4 +1,4 @@
-"""The SDK's few messages. They go straight to stderr, because a logging set-up can hide them and a warning can raise."""
+"""The few messages of the SDK. They go straight to stderr: logging can be silenced, and a warning can raise."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ class LlmOptions(StepOptions, total=False):
 
 
 def settled(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
-    """`options`, checked. A mistake here is one in the declaration, so it raises whether or not anything is recorded."""
+    """`options`, checked. A mistake in the declaration raises, whether or not anything is recorded."""
     found = {}
     for name, value in options.items():
         if name not in allowed.__optional_keys__:

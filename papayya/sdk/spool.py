@@ -53,8 +53,8 @@ class Spool:
                         found.append(Entry(Path(file), name[3], int(name[2]), file.stat().st_size, int(name[1]) / 1e9))
         return sorted(found, key=lambda entry: entry.written)
 
-    def put(self, kind: str, messages: list[str]) -> int:
-        """Keep as many of `messages` as there is room for, and say how many. Raises OSError if none can be written."""
+    def put(self, kind: str, messages: list[str]) -> Entry | None:
+        """Keep as many of `messages` as there is room for, if any. Raises OSError if the folder cannot be written."""
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
             self._size, self._measured = sum(entry.size for entry in self.entries()), time.monotonic()
         kept, size = [], self._size
@@ -62,16 +62,24 @@ class Spool:
             if size + len(message) < self.capacity:
                 kept.append(message)
                 size += len(message) + 1
-        if kept:
-            self._write(kind, len(kept), "\n".join(kept) + "\n")
-            self._size = size
-        return len(kept)
+        if not kept:
+            return None
+        entry = self._write(kind, len(kept), "\n".join(kept) + "\n")
+        self._size = size
+        return entry
+
+    def is_writable(self) -> bool:
+        nearest = next(folder for folder in (self.folder, *self.folder.parents) if os.path.exists(folder))
+        return os.path.isdir(nearest) and os.access(nearest, os.W_OK)
 
     def note_loss(self, count: int) -> None:
         self._write(LOST, count, "")
 
     def read(self, entry: Entry) -> list[str]:
-        return [line for line in entry.path.read_bytes().decode("ascii", "replace").split("\n") if line.strip()]
+        try:
+            return [line for line in entry.path.read_bytes().decode("ascii", "replace").split("\n") if line.strip()]
+        except FileNotFoundError:  # delivered by its writer meanwhile
+            return []
 
     def remove(self, entry: Entry) -> None:
         entry.path.unlink(missing_ok=True)
@@ -93,7 +101,7 @@ class Spool:
                 mine = not isinstance(error, BlockingIOError | PermissionError)  # a file system with no locks
             yield mine
 
-    def _write(self, kind: str, count: int, text: str) -> None:
+    def _write(self, kind: str, count: int, text: str) -> Entry:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self.folder / f"{time.time_ns()}-{os.urandom(4).hex()}-{count}.{kind}.v1.jsonl"
         partial = path.with_suffix(".partial")
@@ -104,3 +112,4 @@ class Spool:
         except OSError:
             partial.unlink(missing_ok=True)
             raise
+        return Entry(path, kind, count, len(text), time.time())

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import typer
+
+from papayya.cli import output
+from papayya.core import limits
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+from papayya.sdk import config
+from papayya.sdk.delivery import Courier, Later
+from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Spool
+from papayya.sdk.trace import moment
+
+app = typer.Typer(help="Records that could not be sent yet.\n\nExample: papayya spool status")
+_TURN_SECONDS = 60  # how long to wait for another process that is sending
+
+
+@app.command()
+def status(as_json: output.Json = False) -> None:
+    """Show what waits in the spool: PAPAYYA_SPOOL_DIR, or `spool` in PAPAYYA_HOME.
+
+    Example: papayya spool status
+    """
+    held = _held(Spool())
+    if as_json:
+        output.emit(held)
+    elif not held["oldest"]:
+        output.say(f"The spool, {held['folder']}, is empty.")
+    else:
+        output.say(f"The spool, {held['folder']}, holds {_both(held)}; the oldest is from {held['oldest']}.")
+        output.say(f"It takes {held['bytes'] / limits.MIB:,.1f} of {held['capacity_bytes'] / limits.MIB:,g} MiB.")
+        if held[LOST]:
+            output.say(f"{counted(held[LOST], 'record')} had to be dropped, which the server has yet to be told.")
+        output.say("Send it with: papayya spool flush")
+
+
+@app.command()
+def flush(as_json: output.Json = False) -> int:
+    """Send what waits in the spool. Nothing is removed until the server has answered for it.
+
+    Example: papayya spool flush
+    """
+    connection = config.connection()
+    if connection is None:
+        raise Refused("There is no server to send to. Set PAPAYYA_BASE_URL and PAPAYYA_API_KEY, or run `papayya up`.")
+    spool, courier, problem = Spool(), Courier(connection), None
+    deadline = time.monotonic() + _TURN_SECONDS
+    try:
+        while not courier.drain(spool):
+            if time.monotonic() > deadline:
+                problem = "Another process is sending the spool. Let it finish."
+                break
+            time.sleep(0.1)
+    except Later as error:
+        problem = f"{connection.base_url} is not taking records ({error}). Flush again once that is put right."
+    sent, refused, left = (
+        {kind: courier.delivered[kind] for kind in (ITEMS, SIGNALS)},
+        courier.take_refused(),
+        _held(spool),
+    )
+    if problem:
+        output.note(problem)
+    if as_json:
+        remaining = {kind: left[kind] for kind in (ITEMS, SIGNALS)}
+        output.emit({"ok": not (problem or refused), "sent": sent, "refused": refused, "remaining": remaining})
+    else:
+        output.say(f"Sent {_both(sent)}." + (f" The server refused {refused:,}." if refused else ""))
+        if left["oldest"]:
+            output.say(f"The spool still holds {_both(left)}.")
+    return 1 if problem or refused else 0
+
+
+def _held(spool: Spool) -> dict[str, Any]:
+    entries = spool.entries()
+    return {
+        "folder": str(spool.folder),
+        **{kind: sum(entry.messages for entry in entries if entry.kind == kind) for kind in (ITEMS, SIGNALS, LOST)},
+        "bytes": sum(entry.size for entry in entries),
+        "capacity_bytes": spool.capacity,
+        "oldest": moment(int(entries[0].written)) if entries else None,
+    }
+
+
+def _both(counts: dict[str, Any]) -> str:
+    return f"{counted(counts[ITEMS], 'item')} and {counted(counts[SIGNALS], 'signal')}"

@@ -1,0 +1,140 @@
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from papayya.cli import output
+from papayya.core import record as rec
+from papayya.core.errors import Refused
+from papayya.core.text import clip, counted
+from papayya.sdk import context, verify_report
+from papayya.sdk.loading import load_agents
+from papayya.sdk.verify import VERDICTS, Answers, Result, fixture_paths, passes, read_case, verify_all
+
+app = typer.Typer()
+_MOST_JOBS = 256
+
+
+@app.command()
+def verify(
+    fixtures: Annotated[Path, typer.Option(metavar="DIR", help="A folder that `pull` wrote, or one file.")] = Path(
+        "fixtures"
+    ),
+    agent_module: Annotated[str, typer.Option(metavar="FILE", help="The agent's file or module.")] = "agent.py",
+    strict: Annotated[bool, typer.Option("--strict", help="Also fail on fixtures that were not answered.")] = False,
+    recorded: Annotated[
+        bool, typer.Option("--recorded", help="Answer LLM and external steps from the fixtures: no provider call.")
+    ] = False,
+    live_on_miss: Annotated[
+        bool, typer.Option("--live-on-miss", help="With --recorded, make the calls that have no recording.")
+    ] = False,
+    jobs: Annotated[int, typer.Option(min=1, max=_MOST_JOBS, metavar="N", help="Fixtures to run side by side.")] = 1,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+    as_json: output.Json = False,
+) -> int:
+    """Prove a fix: run your code on each fixture, here, and grade it as production would.
+
+    It needs no server or key. Example: papayya verify --fixtures ./fixtures --recorded
+    """
+    if live_on_miss and not recorded:
+        raise Refused("--live-on-miss says what --recorded does when it has no recording. Pass both.")
+    if junit:
+        junit = junit.absolute()  # the agent may change folder
+        nearest = next(path for path in (junit, *junit.parents) if path.exists())
+        if (nearest == junit) == nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise Refused(f"The report cannot be written to {junit}. Name a file in a writable folder.")
+    answers: Answers = "recorded_or_live" if live_on_miss else "recorded" if recorded else "live"
+    cases = [read_case(path) for path in fixture_paths(fixtures)]
+    with context.verification(answers), _hosting_users_code():
+        agents = load_agents(agent_module)
+        if not recorded:
+            output.note(verify_report.expected_spend(cases))
+        with output.progress("Verifying", len(cases)) as progress:
+            results = verify_all(cases, agents, answers=answers, jobs=jobs, progress=progress)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(verify_report.as_junit(results, strict=strict))
+    if as_json:
+        output.emit(verify_report.as_json(results, strict=strict))
+        for case in cases:
+            if case.fixture is None:
+                output.note(f"{case.path} is unreadable. {case.problem}")
+    else:
+        _print(results, strict=strict)
+    return 0 if passes(results, strict=strict) else 1
+
+
+def _print(results: Sequence[Result], *, strict: bool) -> None:
+    names = [clip(verify_report.name_of(result.case), 48) for result in results]
+    width, verdict_width = max(map(len, names)), max(len(result.verdict) for result in results)
+    for name, result in zip(names, results, strict=True):
+        fixture, error = result.case.fixture, result.record and rec.error_of(result.record)
+        parts = [
+            f"[{fixture.outcome} -> {result.outcome}]" if fixture and result.outcome else "",
+            result.reason,
+            clip(error.get("message", ""), 120) if error else "",
+            "(guard)" if fixture and fixture.guard else "",
+        ]
+        verdict = result.verdict.replace("_", " ").upper()
+        output.say(f"  {verdict:<{verdict_width}}  {name:<{width}}  {'  '.join(filter(None, parts))}".rstrip())
+    counts = Counter(result.verdict for result in results)
+    tally = ", ".join(f"{counts[verdict]:,} {verdict.replace('_', ' ')}" for verdict in VERDICTS if counts[verdict])
+    output.say()
+    output.say(f"{counted(len(results), 'fixture')}: {tally}")
+    for note, count in Counter(note for result in results for note in _notes(result) if note).items():
+        output.say(f"  {counted(count, 'fixture')}: {note}")
+    output.say(_conclusion(results, strict=strict))
+
+
+def _notes(result: Result) -> Iterator[str]:
+    yield verify_report.version_shift(result)
+    if changed := verify_report.steps_sentence(result):
+        yield f"the steps changed: {changed}"
+    if result.record and result.case.fixture:
+        if result.case.fixture.record.get("input_source") == "first_checkpoint_snapshot":
+            yield "the input is a reconstruction from the first step, not the original request"
+        yield from {f'"{miss["label"]}" was called live: {miss["reason"]}': None for miss in result.misses}
+
+
+def _conclusion(results: Sequence[Result], *, strict: bool) -> str:
+    unanswered = sum(not result.answered for result in results)
+    if passes(results, strict=strict):
+        return f"Passed, with {unanswered:,} not answered. --strict fails on those." if unanswered else "Passed."
+    if any(result.stopped for result in results):
+        return "Failed: a call has no recording, and was not made. Add --live-on-miss to make it."
+    if unanswered == len(results):
+        return "Failed: no fixture could be answered, so nothing was proved."
+    if any(result.answered and result.fails(strict=False) for result in results):
+        return "Failed."
+    return f"Failed: {counted(unanswered, 'fixture')} could not be answered."
+
+
+@contextlib.contextmanager
+def _hosting_users_code() -> Iterator[None]:
+    """What the agent prints goes to stderr, it leaves no bytecode, and it cannot end the command with a false 0."""
+    real_exit, pid, writes_none = os._exit, os.getpid(), sys.dont_write_bytecode
+
+    def exit_item(status: int) -> NoReturn:
+        if os.getpid() == pid:
+            raise SystemExit(status)
+        real_exit(status)
+
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    os._exit, sys.dont_write_bytecode = exit_item, True
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os._exit, sys.dont_write_bytecode = real_exit, writes_none
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)

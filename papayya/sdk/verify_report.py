@@ -1,0 +1,166 @@
+"""What `verify` found: as JSON, as a readable failure, and as JUnit XML."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+from xml.etree import ElementTree
+
+from papayya.core import money
+from papayya.core import record as rec
+from papayya.core.record import Record
+from papayya.core.text import clip, counted, printable
+from papayya.sdk.verify import VERDICTS, Case, Result, passes
+
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def as_json(results: Sequence[Result], *, strict: bool) -> dict[str, Any]:
+    counts = Counter(result.verdict for result in results)
+    return {
+        "ok": passes(results, strict=strict),
+        "fixtures": len(results),
+        "answered": sum(result.answered for result in results),
+        "counts": {verdict: counts[verdict] for verdict in VERDICTS},
+        "unreadable": [str(result.case.path) for result in results if result.case.fixture is None],
+        "results": [_row(result) for result in results],
+    }
+
+
+def _row(result: Result) -> dict[str, Any]:
+    fixture = result.case.fixture
+    before: Any = fixture.record if fixture else {}
+    return {
+        "file": str(result.case.path),
+        "id": before.get("id"),
+        "item_id": before.get("item_id"),
+        "tenant": before.get("partition_key"),
+        "agent": before.get("agent"),
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "before": fixture and fixture.outcome,
+        "after": result.outcome,
+        "error": result.record and rec.error_of(result.record),
+        "guard": bool(fixture and fixture.guard),
+        "input_source": before.get("input_source"),
+        "recorded_version": before.get("agent_version"),
+        "version": result.version,
+        "version_shift": bool(version_shift(result)),
+        "steps_changed": steps_changed(result),
+        "misses": result.misses,
+    }
+
+
+def name_of(case: Case) -> str:
+    return (case.fixture and case.fixture.record.get("item_id")) or case.path.stem
+
+
+def version_shift(result: Result) -> str:
+    recorded = result.case.fixture and result.case.fixture.record.get("agent_version")
+    if not result.record or recorded == result.version or not recorded:
+        return ""
+    return f"recorded on version {recorded}, verified on {result.version or 'code with no version'}"
+
+
+def steps_changed(result: Result) -> dict[str, list[str]] | None:
+    """The labels of the steps that came or went. A change of order or of repeats alone is not one."""
+    if not result.record or not result.case.fixture:
+        return None
+    before, after = _labels(result.case.fixture.record), _labels(result.record)
+    added, removed = (
+        [label for label in after if label not in before],
+        [label for label in before if label not in after],
+    )
+    return {"added": added, "removed": removed} if added or removed else None
+
+
+def steps_sentence(result: Result) -> str:
+    changed = steps_changed(result) or {}
+    said = (("added", "now runs"), ("removed", "no longer runs"))
+    return "; ".join(f"{verb} {clip(', '.join(changed[key]))}" for key, verb in said if changed.get(key))
+
+
+def _labels(record: Record) -> dict[str, None]:
+    return dict.fromkeys(step["label"] for step in record["steps"][:-1])
+
+
+def expected_spend(cases: Sequence[Case]) -> str:
+    """How many provider calls the fixtures imply, and what they cost last time."""
+    calls, costs, unpriced = 0, [], 0
+    for fixture in (case.fixture for case in cases if case.fixture and not rec.input_problem(case.fixture.record)):
+        if made := sum("llm" in step for step in fixture.record["steps"]):
+            calls += made
+            try:
+                cost = Decimal(str(fixture.cost_usd))
+            except InvalidOperation:
+                cost = Decimal("nan")
+            if cost.is_finite():
+                costs.append(cost)
+            else:
+                unpriced += 1
+    if not calls:
+        return "The fixtures imply 0 provider calls. Any that your code makes outside an LLM step are real."
+    spent = f"cost an estimated {money.shown(str(sum(costs)))} last time" if costs else "were not priced last time"
+    if costs and unpriced:
+        spent += f", with {counted(unpriced, 'fixture')} not priced"
+    return f"The fixtures imply {counted(calls, 'provider call')}, which {spent}. With --recorded, none is made."
+
+
+def explain(result: Result) -> str:
+    """All that somebody needs to act on one result."""
+    lines = [f"{result.verdict}: {result.reason}" if result.reason else result.verdict, f"fixture  {result.case.path}"]
+    if fixture := result.case.fixture:
+        lines.append(f"input    {_shown(fixture.record.get('input'))}")
+        lines.append(f"before   {_ending(fixture.outcome, fixture.record)}")
+    if result.record and result.outcome:
+        lines.append(f"now      {_ending(result.outcome, result.record)}")
+        lines += [f"note     {note}" for note in (version_shift(result), steps_sentence(result)) if note]
+        lines += (rec.error_of(result.record) or {}).get("traceback", "").splitlines()
+    return "\n".join(map(printable, lines))
+
+
+def _ending(outcome: str, record: Record) -> str:
+    error = rec.error_of(record)
+    said = clip(f"{error['type']}: {error.get('message', '')}", 500) if error else _shown(rec.output_of(record))
+    return f"{outcome}, {said}"
+
+
+def _shown(value: Any) -> str:
+    return clip(json.dumps(value, ensure_ascii=False), 500)
+
+
+def as_junit(results: Sequence[Result], *, strict: bool) -> bytes:
+    suite = ElementTree.Element("testsuite", name="papayya verify")
+    for result in results:
+        fixture = result.case.fixture
+        case = ElementTree.SubElement(
+            suite,
+            "testcase",
+            classname=_xml(fixture.record["agent"] if fixture else "unreadable"),
+            name=_xml(result.case.path.stem),
+            file=_xml(str(result.case.path)),
+            time=f"{result.seconds:.3f}",
+        )
+        if (failed := result.fails(strict=strict)) or not result.answered:
+            message = _xml(f"{result.verdict}: {result.reason}")
+            part = ElementTree.SubElement(case, "failure" if failed else "skipped", message=message)
+            part.text = _NOT_XML.sub("\ufffd", explain(result))
+    if not passes(results, strict=strict) and suite.find("*/failure") is None:
+        case = ElementTree.SubElement(suite, "testcase", classname="papayya", name="something was answered")
+        ElementTree.SubElement(case, "failure", message="No fixture could be answered, so nothing was proved.")
+    for name, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
+        suite.set(name, str(len(suite.findall(path))))
+    suite.set("errors", "0")
+    suite.set("time", f"{sum(result.seconds for result in results):.3f}")
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _xml(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", printable(text))
