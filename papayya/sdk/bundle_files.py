@@ -21,7 +21,7 @@ def _names(patterns: str) -> re.Pattern[str]:
 
 _CLUTTER = _names(
     ".git .hg .svn .papayya .venv node_modules __pycache__ *.pyc *.pyo *.egg-info .cache .*_cache .hypothesis .tox "
-    ".nox .ipynb_checkpoints .coverage .idea .vscode .DS_Store *.swp *~ *.log nohup.out"
+    ".nox .ipynb_checkpoints .coverage .idea .vscode .DS_Store *.swp *~ *.log nohup.out celerybeat-schedule*"
 )
 _SECRET = _names(
     ".env .env.* .env-* .env_* *.env .envrc *.key *.pem *.p12 *.pfx *.jks *.keystore *.ppk id_rsa* id_dsa* id_ecdsa* "

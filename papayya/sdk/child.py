@@ -3,8 +3,8 @@
 Messages are lines of JSON, `[kind, body]`, on two pipes that nothing else uses.
 
     to the child      run [Work]    recall
-    from the child    ready {concurrency, max_duration_seconds}    unloadable Error
-                      started id    finished Record    timed_out Record    returned [id]
+    from the child    ready {concurrency, max_duration_seconds, redacts}    unloadable Error
+                      started [id, its input if that is redacted]    finished Record    timed_out Record    returned [id]
 """
 
 from __future__ import annotations
@@ -68,6 +68,7 @@ class _Outbox:
 
 class _Running(NamedTuple):
     work: Work
+    redacted: Any
     steps: list[Step]
     since: float
 
@@ -79,24 +80,31 @@ class _Pool:
         self._agent = agent
         self._outbox = outbox
         self._changed = threading.Condition()
-        self._waiting: deque[Work] = deque()
+        self._waiting: deque[tuple[Work, Any]] = deque()
         self._running: dict[int, _Running] = {}  # by thread
         self._threads = 0
         self._retired = False
-        if agent.max_duration_seconds:
-            threading.Thread(target=self._watch, args=(agent.max_duration_seconds,), daemon=True).start()
+        threading.Thread(target=self._watch, args=(agent.max_duration_seconds,), daemon=True).start()
 
     def add(self, works: list[Work]) -> None:
+        entries = [(work, self._redacted(work)) for work in works]
         with self._changed:
-            self._waiting.extend(works)
+            self._waiting.extend(entries)
             while self._threads < min(self._agent.concurrency, len(self._waiting) + len(self._running)):
                 self._threads += 1
                 threading.Thread(target=self._work, daemon=True).start()
             self._changed.notify(len(works))
 
+    def _redacted(self, work: Work) -> dict[str, Any]:
+        """What stands for the input in a record that the agent does not get to write itself."""
+        from papayya.sdk import redaction
+
+        kept = {"input": work["input"]}
+        return kept if self._agent.redact and redaction.apply(kept, "input", self._agent.redact) else {}
+
     def recall(self) -> None:
         with self._changed:
-            ids = [work["id"] for work in self._waiting]
+            ids = [work["id"] for work, _ in self._waiting]
             self._waiting.clear()
         self._outbox.send("returned", ids)
 
@@ -105,9 +113,11 @@ class _Pool:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting and not self._retired)
-                work, steps, _ = self._running[me] = _Running(self._waiting.popleft(), [], time.monotonic())
+                work, redacted = self._waiting.popleft()
+                steps: list[Step] = []
+                self._running[me] = _Running(work, redacted, steps, time.monotonic())
                 # Sent under the lock, so that the parent hears of every start before it hears of a timeout.
-                self._outbox.send("started", work["id"])
+                self._outbox.send("started", [work["id"], redacted])
             # The agent may change its input, and a timeout must still record the original.
             record = self._agent.execute({**work, "input": json.loads(json.dumps(work["input"]))}, steps)
             with self._changed:
@@ -121,12 +131,12 @@ class _Pool:
             now = time.monotonic()
             with self._changed:
                 for thread in [thread for thread, item in self._running.items() if now - item.since > limit]:
-                    work, steps, since = self._running.pop(thread)
+                    work, redacted, steps, since = self._running.pop(thread)
                     self._retired = True  # a thread cannot be stopped, so the parent replaces the whole process
                     error = timeout_error(limit)
                     if frame := sys._current_frames().get(thread):
                         error["traceback"] = "".join(traceback.format_stack(frame, limit=20))
-                    self._outbox.send("timed_out", failed_record(work, error, list(steps), now - since))
+                    self._outbox.send("timed_out", failed_record(work, error, list(steps), now - since) | redacted)
 
 
 def _die() -> NoReturn:
@@ -185,7 +195,8 @@ def main(source: str, name: str, *pipes: str) -> None:
     _import_papayya()
     outbox = _Outbox(out)
     agent = _load(source, name, outbox)
-    outbox.send("ready", {"concurrency": agent.concurrency, "max_duration_seconds": agent.max_duration_seconds})
+    limits = {"concurrency": agent.concurrency, "max_duration_seconds": agent.max_duration_seconds}
+    outbox.send("ready", limits | {"redacts": bool(agent.redact)})
     pool = _Pool(agent, outbox)
     with open(inbox, "rb") as lines:
         for line in lines:

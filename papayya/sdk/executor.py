@@ -34,6 +34,7 @@ class Executor:
         self.broken: Error | None = None  # why the agent cannot run at all; every item then fails with this
         self._launch = launch
         self._max_duration: float | None = None
+        self._redacts = False
         self._waiting: dict[str, Work] = {}
         self._suspects: dict[str, Work] = {}  # they were running when a child died, and now run one at a time
         self._progress = Progress([], [])
@@ -45,6 +46,7 @@ class Executor:
         self._child = None
         self._sent: dict[str, Work] = {}
         self._started: dict[str, float] = {}
+        self._redacted: dict[str, Any] = {}  # for each started item, what a record may hold of its input
         self._loading_since: float | None = None
         self._on_trial = False  # what was sent is one suspect
         self._retired = False  # it holds a thread that timed out
@@ -132,10 +134,11 @@ class Executor:
 
     def _hear(self, kind: str, body: Any) -> None:
         if kind == "started":
-            self._started[body] = time.monotonic()
+            id, self._redacted[id] = body
+            self._started[id] = time.monotonic()
             self._barren = 0
         elif kind in ("finished", "timed_out"):
-            del self._sent[body["id"]], self._started[body["id"]]
+            del self._sent[body["id"]], self._started[body["id"]], self._redacted[body["id"]]
             self._progress.records.append(body)
             self._retired |= kind == "timed_out"
         elif kind == "returned":
@@ -144,7 +147,7 @@ class Executor:
             self._progress.returned.extend(body)
         elif kind == "ready":
             self.concurrency, self._max_duration = body["concurrency"], body["max_duration_seconds"]
-            self._loading_since = None
+            self._redacts, self._loading_since = body["redacts"], None
         elif kind == "unloadable":
             self.broken = body
         elif kind == "exited":
@@ -171,8 +174,9 @@ class Executor:
         doubt = self._retired or (status in _FROM_OUTSIDE and not self._killed)
         if len(running) == 1 and (self._on_trial or not doubt):
             error = timeout_error(self._max_duration or 0) if self._killed else self._death(status, "ran this item")
-            seconds = time.monotonic() - self._started[running[0]["id"]]
-            self._progress.records.append(failed_record(running[0], error, seconds=seconds))
+            id = running[0]["id"]
+            record = failed_record(running[0], error, seconds=time.monotonic() - self._started[id])
+            self._progress.records.append(record | self._redacted[id])
         else:
             self._suspects.update((work["id"], work) for work in running)
         if self._barren >= _BARREN_CHILDREN and not self.broken:
@@ -186,9 +190,9 @@ class Executor:
         if status < 0:
             how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
         hint = " It may have run out of memory." if status == -signal.SIGKILL else ""
-        return {
-            "type": "ProcessDied",
-            "category": "code",
-            "message": f"The agent's process {how} while it {doing}.{hint} Its last output is in the traceback.",
-            "traceback": self._child.last_output(),
-        }
+        message = f"The agent's process {how} while it {doing}.{hint}"
+        error: Error = {"type": "ProcessDied", "category": "code", "message": message}
+        if not self._redacts and (printed := self._child.last_output()):  # the hook has not seen what was printed
+            error["traceback"] = printed
+            error["message"] += " Its last output is in the traceback."
+        return error

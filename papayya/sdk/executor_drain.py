@@ -94,7 +94,8 @@ class _Drain:
                 self._executor.recall()
             if not self._stopping:
                 self._claim()
-            idle = not self._executor.unfinished and (self._stopping or not self._due_soon)
+            busy = self._executor.unfinished or self._executor.recovering
+            idle = not busy and (self._stopping or not self._due_soon)
             if not self._collect(wait=not idle) and idle:
                 return self._recorded
 

@@ -1,7 +1,6 @@
 """An agent that does what its input says, and the means to drive it."""
 
 import os
-import time
 import uuid
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import papayya
 
 lock, active = threading.Lock(), []
 
-@papayya.agent(name="obedient", concurrency={concurrency}, max_duration_seconds={limit})
+@papayya.agent(name="obedient", concurrency={concurrency}, max_duration_seconds={limit}, redact={redact})
 def obedient(run, code):
     with lock:
         active.append(1)
@@ -24,9 +23,9 @@ def obedient(run, code):
 """
 
 
-def write_agent(folder, *, concurrency=1, limit=60):
+def write_agent(folder, *, concurrency=1, limit=60, redact=None):
     folder.mkdir(exist_ok=True)
-    (folder / "agent.py").write_text(OBEDIENT.format(concurrency=concurrency, limit=limit))
+    (folder / "agent.py").write_text(OBEDIENT.format(concurrency=concurrency, limit=limit, redact=redact))
     return folder / "agent.py"
 
 
@@ -40,14 +39,6 @@ def work(code, item_id=None):
         "input": code,
         "mode": "live",
     }
-
-
-def eventually(test, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := test()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 def alive(pid):

@@ -12,7 +12,8 @@ from papayya.core.validation import clean_record
 from papayya.sdk import executor as executor_module
 from papayya.sdk.executor import Executor
 from papayya.sdk.executor_process import Launch
-from tests.runner.agents import alive, eventually, work, write_agent
+from tests.runner.agents import alive, work, write_agent
+from tests.server import wait_for
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_the_child_stays_warm_and_prints_do_no_harm(start):
     (first,), (second,) = run(executor, noisy), run(executor, noisy)
     assert output_of(first) == output_of(second)
     assert output_of(first)[0] != os.getpid()
-    assert eventually(lambda: printed)[0] == '["finished", 1]'
+    assert wait_for(lambda: printed)[0] == '["finished", 1]'
 
 
 def test_a_large_input_and_awkward_text_cross_the_pipes_whole(start):
@@ -113,6 +114,14 @@ def test_a_child_that_cannot_report_its_timeout_is_killed(start, monkeypatch):
     assert output_of(after) == "done"
 
 
+@pytest.mark.parametrize("ending", ["os._exit(1)", "time.sleep(60)"])
+def test_a_crash_or_a_timeout_records_nothing_that_the_agent_redacts(start, ending):
+    executor = start(limit=0.5, redact="lambda v: v.replace('4111', '****') if type(v) is str else v")
+    (record,) = run(executor, f"print('card 4111'); {ending}")
+    assert (record["input"], record["input_loss"]) == (f"print('card ****'); {ending}", "redacted")
+    assert "card 4111" not in str(record)
+
+
 def test_a_missing_import_is_named_on_every_item(start):
     for record in run(start(source="import left_pad_for_python"), "pass", "pass"):
         assert error_of(record)["type"] == "ModuleNotFoundError"
@@ -147,9 +156,9 @@ def test_recall_returns_only_what_has_not_started(start, tmp_path):
     executor = start()
     first, second = work("open('began', 'w'); time.sleep(60)"), work("pass")
     executor.submit([first, second])
-    eventually(lambda: executor.poll(0.02) and (tmp_path / "began").exists())
+    wait_for(lambda: executor.poll(0.02) and (tmp_path / "began").exists())
     executor.recall()
-    assert eventually(lambda: executor.poll(0.02).returned) == [second["id"]]
+    assert wait_for(lambda: executor.poll(0.02).returned) == [second["id"]]
     assert executor.unfinished == 1
 
 
@@ -167,8 +176,8 @@ def test_the_child_and_what_it_started_die_with_the_parent(tmp_path):
     )
     with subprocess.Popen([sys.executable, "-c", script]) as parent:
         try:
-            eventually((tmp_path / "pids").exists)
+            wait_for((tmp_path / "pids").exists)
         finally:
             parent.send_signal(signal.SIGKILL)
     pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
-    eventually(lambda: not any(map(alive, pids)), 10)
+    wait_for(lambda: not any(map(alive, pids)), timeout=20)
