@@ -26,7 +26,7 @@ def nudge(delay: float = 0) -> None:
     after_commit(drain_queues, delay=delay)
 
 
-@app.task(queue=WORK)
+@app.task
 def drain_queues(timed: bool = False) -> None:
     """Take the waiting versions in turn. `timed` marks a message that was set for a paced item."""
     until, last = time.monotonic() + _TASK_SECONDS, 0
@@ -39,6 +39,9 @@ def drain_queues(timed: bool = False) -> None:
             last = turn
     if last or not timed:  # a timed message that found nothing sets no other, or they would pile up
         _wake_when_due()
+
+
+app.conf.task_routes = {**(app.conf.task_routes or {}), f"{__name__}.drain_queues": {"queue": WORK}}
 
 
 @periodic(SWEEP_SECONDS)
@@ -88,7 +91,7 @@ def _on_init(**_: Any) -> None:
 
 @signals.worker_ready.connect
 def _on_ready(**_: Any) -> None:
-    after_commit(sweep)
+    sweep.delay()
 
 
 @signals.worker_shutting_down.connect

@@ -4,7 +4,8 @@ Messages are lines of JSON, `[kind, body]`, on two pipes that nothing else uses.
 
     to the child      run [Work]    recall
     from the child    ready {concurrency, max_duration_seconds, redacts}    unloadable Error
-                      started [id, its input if that is redacted]    finished Record    timed_out Record    returned [id]
+                      started [id, its input if that is redacted]
+                      finished Record    timed_out Record    returned [id]
 """
 
 from __future__ import annotations
