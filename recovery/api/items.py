@@ -1,0 +1,85 @@
+from __future__ import annotations
+
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.core import limits
+from papayya.core.errors import Refused
+from papayya.ledger.lookup import find_item
+from papayya.ledger.models import Item
+from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
+from papayya.site.api import ProjectViewSet, Strict
+from recovery import triage
+from recovery.api.terms import Terms, in_query
+from recovery.cohorts import is_unbounded, select
+from recovery.filters import CohortFilter
+
+REFERENCE = OpenApiParameter("id", str, "path", description="Our id, a unique prefix of it, or the user's item_id.")
+
+
+class ItemView(mixins.ListModelMixin, ProjectViewSet):
+    """The items that a selection holds now. Browsing saves nothing."""
+
+    scopes = {"list": "read", "retrieve": "read"}
+    queryset = Item.objects.all()
+    serializer_class = ItemSerializer
+    filterset_class = CohortFilter
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return for_listing(select(self.project, in_query(self.request)).items)
+
+    @extend_schema(parameters=[REFERENCE], responses=ItemDetailSerializer)
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One item, with its whole record."""
+        item = for_detail(self.get_queryset()).get(pk=find_item(self.project, id).pk)
+        return Response(ItemDetailSerializer(item).data)
+
+
+class TriageRequest(Strict):
+    action = serializers.ChoiceField(list(triage.ACTIONS))
+    items = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False), required=False, min_length=1, max_length=limits.BATCH_ITEMS
+    )
+    selection = Terms(required=False)
+    all = serializers.BooleanField(default=False, help_text="Needed for a selection with no term.")
+
+
+class Triaged(serializers.Serializer):
+    selected = serializers.IntegerField()
+    changed = serializers.IntegerField()
+
+
+class TriageView(mixins.ListModelMixin, ProjectViewSet):
+    """The triage feed: what is not ok and not yet triaged, re-drives included."""
+
+    scopes = {"list": "read", "create": "operate"}
+    queryset = Item.objects.all()
+    serializer_class = ItemSerializer
+    filterset_class = CohortFilter
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return for_listing(triage.feed(self.project, in_query(self.request)))
+
+    @extend_schema(request=TriageRequest, responses={200: Triaged})
+    def create(self, request: Request) -> Response:
+        """Acknowledge, dismiss or reopen the named items, or those of a selection."""
+        body = self.body(TriageRequest)
+        terms = {name: value for name, value in body.get("selection", {}).items() if value is not None}
+        if "items" in body:
+            if terms:
+                raise Refused("Name items or give a selection, not both.")
+            items = self.get_queryset().filter(pk__in=[find_item(self.project, id).pk for id in body["items"]])
+        elif is_unbounded(terms) and not body["all"]:
+            raise Refused(
+                "Name items, give a term such as --agent, or pass --all for the whole feed.", code="unbounded"
+            )
+        else:
+            reopening = body["action"] == "reopen" and "preview" not in terms
+            items = triage.feed(self.project, terms | {"include_triaged": True} if reopening else terms)
+        selected = items.count()
+        changed = triage.triage(self.project, items, body["action"], actor=self.actor)
+        return Response({"selected": selected, "changed": changed})

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.core import jsontext
+from papayya.ledger.models import Item
+from papayya.ledger.serializers import ItemSerializer, for_listing
+from papayya.site.api import ProjectViewSet, Strict
+from recovery.api.terms import Terms
+from recovery.cohorts import find_preview, select
+from recovery.fixtures import fixtures_of, sample_of
+from recovery.previews import save_preview
+
+MOST_FIXTURES = 100_000
+_LISTED_AT_ONCE = 5_000
+
+
+class PreviewRequest(Strict):
+    selection = Terms(default=dict)
+
+
+class PreviewSerializer(serializers.Serializer):
+    id = serializers.UUIDField(source="uuid")
+    selection = Terms(source="terms")
+    symptom = serializers.JSONField(allow_null=True)
+    total = serializers.IntegerField()
+    notes = serializers.ListField(child=serializers.CharField())
+    created_at = serializers.DateTimeField()
+    expires_at = serializers.DateTimeField(allow_null=True)
+
+
+class SampleQuery(serializers.Serializer):
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=MOST_FIXTURES)
+
+
+class Sample(serializers.Serializer):
+    members = ItemSerializer(many=True)
+
+
+class PreviewView(ProjectViewSet):
+    scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures"), "read")
+    query_serializers = {"sample": SampleQuery, "fixtures": SampleQuery}
+
+    @extend_schema(request=PreviewRequest, responses={201: PreviewSerializer})
+    def create(self, request: Request) -> Response:
+        """Save the whole membership of a selection. `GET /items/?preview=` lists it."""
+        preview = save_preview(select(self.project, self.body(PreviewRequest)["selection"]), actor=self.actor)
+        return Response(PreviewSerializer(preview).data, status=201)
+
+    @extend_schema(responses=PreviewSerializer)
+    def retrieve(self, request: Request, id: UUID) -> Response:
+        return Response(PreviewSerializer(find_preview(self.project, id)).data)
+
+    @extend_schema(responses=Sample)
+    def sample(self, request: Request, id: UUID) -> Response:
+        """The members that `fixtures` gives at the same limit, spread over tenants and reasons."""
+        keys = sample_of(find_preview(self.project, id), self.query()["limit"])
+        members: list[object] = []
+        for start in range(0, len(keys), _LISTED_AT_ONCE):
+            items = for_listing(Item.objects.filter(pk__in=keys[start : start + _LISTED_AT_ONCE])).order_by("pk")
+            members += ItemSerializer(items, many=True).data
+        return Response({"members": members})
+
+    @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR})
+    def fixtures(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """One fixture a line."""
+        preview = find_preview(self.project, id)
+        fixtures = fixtures_of(preview, sample_of(preview, self.query()["limit"]))
+        lines = (jsontext.dumps(fixture) + "\n" for fixture in fixtures)
+        return StreamingHttpResponse(lines, content_type="application/x-ndjson")

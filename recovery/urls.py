@@ -1,0 +1,14 @@
+from django.urls import path
+
+from recovery.api.items import ItemView, TriageView
+from recovery.api.previews import PreviewView
+
+api = [
+    path("items/", ItemView.as_view({"get": "list"}), name="items"),
+    path("items/<path:id>/", ItemView.as_view({"get": "retrieve"}), name="item"),
+    path("triage/", TriageView.as_view({"get": "list", "post": "create"}), name="triage"),
+    path("previews/", PreviewView.as_view({"post": "create"}), name="previews"),
+    path("previews/<uuid:id>/", PreviewView.as_view({"get": "retrieve"}), name="preview"),
+    path("previews/<uuid:id>/sample/", PreviewView.as_view({"get": "sample"}), name="preview-sample"),
+    path("previews/<uuid:id>/fixtures/", PreviewView.as_view({"get": "fixtures"}), name="preview-fixtures"),
+]
