@@ -1,0 +1,47 @@
+# Needs only make and Python 3.11 or later. PYTHON=... chooses the interpreter, and ARGS=... goes to the demo or pytest.
+
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps
+UV ?= $(BIN)/uv
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: demo test lint lock
+
+demo: .venv/.runtime
+	$(BIN)/papayya demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/python -m pip check
+
+# Keeps every pin that still fits pyproject.toml. ARGS=--upgrade moves them all.
+lock: $(filter $(BIN)/uv,$(UV))
+	$(COMPILE) $(ARGS) pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) $(ARGS) pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
+
+.venv/.runtime: pyproject.toml requirements/runtime.txt requirements/dev.txt
+	@$(or $(PYTHON),false) -c '$(NEW_ENOUGH)' || \
+		{ echo "Papayya needs Python 3.11 or later. Install it, or name it: make PYTHON=/path/to/python"; exit 2; }
+	@echo "Creating .venv, which takes a moment the first time."
+	$(PYTHON) -m venv --clear .venv
+	$(INSTALL) --require-hashes -r requirements/runtime.txt
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: .venv/.runtime
+	$(INSTALL) --require-hashes -r requirements/dev.txt
+	@touch $@
+
+$(BIN)/uv:
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) uv
