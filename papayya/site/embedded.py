@@ -44,7 +44,7 @@ class Started:
 
 
 def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_with: int | None = None) -> None:
-    """Serve until a signal comes or the process `stop_with` ends. `announce` is called in the child, once it is ready."""
+    """Serve until a signal comes or the process `stop_with` ends. The child calls `announce` once it is ready."""
     home = Path(os.environ.get("PAPAYYA_HOME") or ".papayya").expanduser().resolve()
     with _only_server_of(home) as say_where:
         with _reserved(host, port) as reservation:
