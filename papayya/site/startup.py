@@ -24,9 +24,9 @@ def start_django() -> None:
         import_module("papayya.site.celery")
         _forget_working_directory()  # creating a Celery app puts it back, and first
         django.setup()
-    except (ImproperlyConfigured, ValueError) as error:
+    except (ImproperlyConfigured, KeyError, ValueError) as error:  # a malformed URL raises any of these
         raise Refused(
-            f"The settings cannot be used: {error}\nCheck DATABASE_URL, CELERY_BROKER_URL and the PAPAYYA_ variables.",
+            f"A setting cannot be used ({error}). Check DATABASE_URL, CELERY_BROKER_URL and the PAPAYYA_ variables.",
             code="bad_settings",
         ) from None
 

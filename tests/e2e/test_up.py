@@ -176,7 +176,7 @@ def test_periodic_tasks_run_at_the_start_and_not_a_minute_later(up, home, tmp_pa
 
 
 @once
-def test_upkeep_does_not_wait_behind_a_full_work_queue(tmp_path):
+def test_upkeep_does_not_wait_behind_a_full_work_queue(home, tmp_path):
     script = """
 import threading
 from papayya.site.background import THREADS, start_background
@@ -184,8 +184,16 @@ from papayya.site.celery import WORK, app
 
 app.conf.beat_schedule.clear()
 busy, swept = threading.Semaphore(0), threading.Event()
-work = app.task(name="work", queue=WORK)(lambda: (busy.release(), threading.Event().wait()))
-sweep = app.task(name="sweep")(lambda: swept.set())
+
+@app.task(name="work", queue=WORK)
+def work():
+    busy.release()
+    threading.Event().wait()
+
+@app.task(name="sweep")
+def sweep():
+    swept.set()
+
 start_background()
 for _ in range(200):
     work.delay()
@@ -193,9 +201,10 @@ full = all(busy.acquire(timeout=60) for _ in range(THREADS[WORK]))
 sweep.delay()
 print(full, swept.wait(60), busy.acquire(blocking=False))
 """
-    assert papayya(tmp_path, "manage", "migrate").code == 0
 
-    assert papayya(tmp_path, "manage", "shell", "-v", "0", "-c", script).out == "True True False\n"
+    result = papayya(tmp_path, "manage", "shell", "--no-imports", "-c", script)
+
+    assert (result.out, result.err) == ("True True False\n", "")
 
 
 @once
