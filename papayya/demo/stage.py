@@ -18,7 +18,7 @@ from typing import Any, TextIO
 from papayya.core.text import printable
 
 _PAPAYYA = (sys.executable, "-P", "-m", "papayya")
-_HEAD, _TAIL = 6, 12  # the lines that are shown of a long output
+_HEAD, _TAIL = 4, 10  # the lines that are shown of a long output
 _WIDTH = 100
 
 

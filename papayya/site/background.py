@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from celery import signals
 from celery.beat import Service
 from celery.concurrency.base import BasePool, apply_target
 
@@ -65,10 +66,15 @@ def start_background() -> None:
         without_gossip=True,
     )
     _keep_running("worker", worker.start)
-    _keep_running("beat", Service(app, max_interval=1).start)
+    _keep_running("beat", Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler).start)
     # Beat would wait out a whole interval first, and the last run may have left work behind.
     for entry in app.conf.beat_schedule.values():
         app.tasks[entry["task"]].apply_async(**entry["options"])
+
+
+def tidy_up_after_background() -> None:
+    """Tell the apps what an ordinary worker tells them when one of its processes ends."""
+    signals.worker_process_shutdown.send(sender=None, pid=os.getpid(), exitcode=0)
 
 
 def _keep_running(name: str, part: Callable[[], None]) -> None:

@@ -70,7 +70,11 @@ def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_wit
             signal.SIG_IGN if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else server.signal_handler_interrupt
         )
         server.on_startup(lambda: signal.signal(signal.SIGHUP, hang_up))
-        server.serve(target_loader=partial(_load, started, announce, stop_with), wrap_loader=False)
+        try:
+            server.serve(target_loader=partial(_load, started, announce, stop_with), wrap_loader=False)
+        except SystemExit:
+            if not server.interrupt_signal:  # Ctrl-C may end the child first, which granian takes for a crash
+                raise
 
 
 @contextmanager
@@ -137,8 +141,17 @@ def _load(started: Started, announce: Callable[[Started], None], stop_with: int 
     from papayya.site.wsgi import application
 
     start_background()
+    threading.Thread(target=_tidy_up_at_exit).start()
     threading.Thread(target=_report_when_ready, args=(started, announce), daemon=True).start()
     return application
+
+
+def _tidy_up_at_exit() -> None:
+    """A forked child runs no `atexit` function, but it does wait for its threads."""
+    from papayya.site.background import tidy_up_after_background
+
+    threading.main_thread().join()
+    tidy_up_after_background()
 
 
 def _follow_parent(stop_with: int | None) -> None:

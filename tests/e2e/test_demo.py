@@ -61,6 +61,7 @@ def test_the_demo_recovers_what_the_bug_broke_and_leaves_a_server_to_repeat_it_o
         demo.send_signal(signal.SIGINT)
         assert demo.wait(PATIENCE) == 0
     assert is_free(urlsplit(url).port)
+    assert not list(tmp_path.glob("papayya-agent-*")), "the unpacked versions are deleted"
 
 
 def test_killing_the_demo_stops_its_server(tmp_path):

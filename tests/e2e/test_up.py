@@ -86,6 +86,7 @@ def test_the_first_start_makes_a_login_and_a_key_and_a_restart_keeps_them(up, tm
     for name in ("client.json", "admin.json", "secret_key"):
         assert stat.S_IMODE((tmp_path / ".papayya" / name).stat().st_mode) == 0o600
     said = stop(process)
+    assert os.listdir(tmp_path) == [".papayya"]
     assert admin["password"] in said
     assert len(said.splitlines()) == 4, "nothing is logged on a quiet start and stop"
 
