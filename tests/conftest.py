@@ -10,6 +10,8 @@ from papayya.ledger.models import ApiKey
 from tests.factories import ProjectFactory
 from tests.support import Result
 
+pytest_plugins = ["tests.server"]
+
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
+from papayya.core.text import identifier
 from papayya.sdk import config
 
 _BUSY = (429, 502, 503, 504)
@@ -113,3 +114,8 @@ def _answer(response: httpx.Response) -> Any:
             code="bad_answer",
         ) from None
     raise Refused(message, code=code, status=response.status_code, **error)
+
+
+def in_path(name: str) -> str:
+    """A person's word as one segment of a path. Dots are escaped too, so that `..` stays a name."""
+    return quote(identifier(name, "The id"), safe="").replace(".", "%2E")

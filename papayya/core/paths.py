@@ -77,13 +77,13 @@ def state_at(value: Any, path: str) -> str:
     if type(value) is dict and path in value:
         return BLANK if is_blank(value[path]) else FILLED
     values = [value]
-    for segment in _SEGMENT.findall(path):
-        if segment == "[]":
+    for part in _SEGMENT.findall(path):
+        if part == "[]":
             values = [view(element) for v in values if type(v) is list for element in v]
-        elif segment == ANY_KEY:
+        elif part == ANY_KEY:
             values = [view(child) for v in values if type(v) is dict for child in v.values()]
         else:
-            key = re.sub(r"\\(.)", r"\1", segment)
+            key = re.sub(r"\\(.)", r"\1", part)
             if not all(type(v) is dict and key in v for v in values):
                 return ABSENT
             values = [view(v[key]) for v in values]
@@ -98,10 +98,11 @@ def _by_key(values: list[Any]) -> tuple[dict[str, list[Any]], bool]:
             table = len(value) > _MOST_KEYS
             crowded |= table
             for key, child in value.items():
-                by_key.setdefault(ANY_KEY if table or len(key) > 64 else _segment(key), []).append(view(child))
+                by_key.setdefault(ANY_KEY if table or len(key) > 64 else segment(key), []).append(view(child))
     return by_key, crowded
 
 
 @lru_cache(maxsize=4096)
-def _segment(key: str) -> str:
+def segment(key: str) -> str:
+    """A key as it is written in a path."""
     return ANY_KEY if is_data_key(key) else _SPECIAL.sub(r"\\\g<0>", key)

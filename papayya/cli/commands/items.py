@@ -2,15 +2,14 @@ from __future__ import annotations
 
 import json
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
 from papayya.cli import output
-from papayya.cli.client import Client
+from papayya.cli.client import Client, in_path
 from papayya.core import money
 from papayya.core.record import error_of, output_of
-from papayya.core.text import clip, identifier
+from papayya.core.text import clip
 
 app = typer.Typer()
 _VALUE_CHARS = 600
@@ -33,7 +32,7 @@ def show(
 
     Example: papayya items show co_41
     """
-    item = Client().get(f"items/{quote(identifier(id, 'The id'), safe='').replace('.', '%2E')}/")
+    item = Client().get(f"items/{in_path(id)}/")
     if as_json:
         output.emit(item)
         return

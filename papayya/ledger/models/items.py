@@ -103,7 +103,11 @@ class Item(Claimable):
             models.Index(fields=["agent", "tenant", "created_at"], name="item_scope"),
             models.Index(fields=["item_id", "agent"], name="item_name"),
             models.Index(fields=["replayed_from"], name="item_source", condition=Q(replayed_from__isnull=False)),
-            models.Index(fields=["state", "version", "held"], name="item_open", condition=Q(sequence__isnull=True)),
+            models.Index(
+                fields=["state", "version", "held", "origin", "not_before", "id"],
+                name="item_open",
+                condition=Q(sequence__isnull=True),
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,0 +1,140 @@
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+
+from papayya.cli import diffs, output
+from papayya.cli.client import Client, in_path
+from papayya.cli.selection import Selection, selecting
+from papayya.core import money
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+
+app = typer.Typer()
+_SHOWN = 20  # rows of each verdict
+
+
+@app.command()
+@selecting
+def release(
+    selection: Selection,
+    again: Annotated[
+        str | None, typer.Option(metavar="RELEASE", help="The originals that this release did not put right.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Allow a selection with no term.")] = False,
+    latest: Annotated[bool, typer.Option("--latest", help="Run on the current version, not each item's own.")] = False,
+    canary: Annotated[int, typer.Option(metavar="N", min=0, help="Run N first; the rest follow if they pass.")] = 0,
+    min_recovered: Annotated[
+        str, typer.Option(metavar="SHARE", help="Of the canary's bad items, such as 80% or 0.8.")
+    ] = "80%",
+    hold: Annotated[bool, typer.Option("--hold", help="After the canary, wait for a person.")] = False,
+    rate: Annotated[str | None, typer.Option(metavar="N/s|m", help="Start items at this pace.")] = None,
+    max_cost: Annotated[str | None, typer.Option(metavar="USD", help="Pause at this estimated cost.")] = None,
+    max_failures: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Pause after N failures in a row; 0 never does.")
+    ] = 20,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be released, and stop.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once the release is admitted.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    """Re-drive a cohort, whole or not at all, and show what changed.
+
+    Example: papayya release --agent summarizer --since 24h --latest --canary 20
+    """
+    client = Client()
+    request = {
+        "latest": latest,
+        "all": everything or "preview" in selection,
+        "canary": canary,
+        "min_recovered": _share(min_recovered),
+        "hold": hold,
+        "rate": rate,
+        "max_cost": max_cost,
+        "max_failures": max_failures,
+    }
+    preview = _preview(client, selection, again)
+    request["preview"] = preview["id"]
+    plan = client.post("releases/plan/", request, resend=True)
+    for note in preview["notes"]:
+        output.note(note)
+    if plan["release"]:
+        output.note(f"This preview was released before, as {plan['release']}. Nothing more is re-driven.")
+    elif plan["releasable"] or dry_run:
+        _describe(plan, request)
+    if dry_run:
+        _end_dry_run(plan, as_json)
+    if plan["releasable"] and not plan["release"] and _fits(plan):
+        output.confirm(f"Re-drive up to {counted(plan['releasable'], 'item')}?", yes=yes)
+    elif not plan["release"]:
+        _refuse(plan, as_json)
+    request["versions"] = {entry["agent"]: entry["version"] for entry in plan["versions"]} if latest else {}
+    admitted = client.post("releases/", request, resend=True)
+    result = admitted if no_wait else diffs.wait(client, admitted)
+    diffs.report(client, result, as_json=as_json, most=_SHOWN)
+    raise typer.Exit(0 if no_wait or diffs.succeeded(result) else 1)
+
+
+def _preview(client: Client, selection: Selection, again: str | None) -> Any:
+    if again is None:
+        return client.post("previews/", {"selection": selection})
+    if selection:
+        raise Refused("--again is a selection of its own. Leave the other terms out.")
+    return client.post(f"releases/{in_path(again)}/again/")
+
+
+def _share(text: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 100:
+        raise Refused("--min-recovered takes a share from 0% to 100%, such as 80% or 0.8.")
+    return number / 100 if "%" in text or number > 1 else number
+
+
+def _describe(plan: dict[str, Any], request: dict[str, Any]) -> None:
+    left = plan["quota_remaining"]
+    estimate = money.shown(plan["estimated_cost_usd"], plan["unpriced"])
+    rows = [["Items", f"up to {plan['releasable']:,} of the {plan['cohort_total']:,} in the cohort"]]
+    rows += [["Version", f"{v['agent']} {v['version']}: {counted(v['items'], 'item')}"] for v in plan["versions"]]
+    rows += [["Quota left", "unlimited" if left is None else f"{left:,}"], ["Estimated cost", estimate]]
+    rows += [
+        [name.replace("_", " ").capitalize(), request[name]] for name in ("canary", "rate", "max_cost") if request[name]
+    ]
+    output.table(rows, indent="  ", to=output.note)
+    for note in plan["notes"]:
+        output.note(note)
+
+
+def _fits(plan: dict[str, Any]) -> bool:
+    return plan["quota_remaining"] is None or bool(plan["releasable"] <= plan["quota_remaining"])
+
+
+def _end_dry_run(plan: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        output.emit(plan | {"released": 0, "dry_run": True})
+    else:
+        output.say(f"Nothing was released. For exactly these items, use --preview {plan['preview']} as the selection.")
+    if not _fits(plan):
+        output.note("The quota is too small for this release.")
+    raise typer.Exit(0 if _fits(plan) else 1)
+
+
+def _refuse(plan: dict[str, Any], as_json: bool) -> None:
+    """Refused here, because a request that was not confirmed must not reach the server, where things may have moved."""
+    if plan["releasable"]:
+        needed, left = plan["releasable"], plan["quota_remaining"]
+        message = (
+            f"This needs quota for {counted(needed, 'item')}, and this month has {left:,} left. Nothing was released. "
+            "Select fewer, or raise the project's quota in the admin."
+        )
+        error = Refused(message, code="quota_exceeded", needed=needed, remaining=left)
+    else:
+        head = "Nothing was released." if plan["cohort_total"] else "No item matches, so nothing was released."
+        error = Refused("\n".join([head, *plan["notes"]]), code="nothing_to_release")
+    output.refusal(error, as_json=False)
+    if as_json:
+        output.emit(plan | {"released": 0, "error": error.as_json()})
+    raise typer.Exit(2)

@@ -1,0 +1,118 @@
+"""Waiting for a release, and printing its diff."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from typing import Any
+
+import typer
+
+from papayya.cli import output
+from papayya.cli.client import Client, in_path
+from papayya.core import money
+from papayya.core.text import clip, counted
+
+_ORDER = ("newly_broken", "still_not_ok", "needs_review", "recovered", "still_ok", "pending", "cancelled")
+_ALWAYS_COUNTED = ("recovered", "still_not_ok", "newly_broken", "still_ok")
+_SHOWN_PATHS = 10
+_PATIENCE = 20  # seconds with nothing finished, before a word about the worker
+
+
+def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
+    """The release once it has ended or paused."""
+    started, pause, warned = time.monotonic(), 0.05, False
+    try:
+        with output.progress("Re-driving", release["released"]) as done:
+            while release["state"] in ("running", "cancelling"):
+                time.sleep(pause)
+                pause = min(pause * 1.3, 1)
+                release = client.get(f"releases/{release['id']}/")
+                done(release["released"] - release["pending"])
+                if not warned and release["pending"] == release["released"] and time.monotonic() - started > _PATIENCE:
+                    warned = True
+                    output.note(
+                        "No item has finished yet. If they are not simply slow, check that a worker is running."
+                    )
+    except KeyboardInterrupt:
+        output.note(
+            f"Stopped waiting. The release itself goes on: `papayya releases show|pause|cancel {release['id']}`."
+        )
+        raise typer.Exit(130) from None
+    return release
+
+
+def succeeded(release: dict[str, Any]) -> bool:
+    return bool(release["counts"]["recovered"] + release["counts"]["still_ok"] == release["released"])
+
+
+def report(client: Client, release: dict[str, Any], *, as_json: bool, most: int | None = None, **only: Any) -> None:
+    """`most` cuts each verdict's rows for a reader; `--json` always has them all."""
+    path = f"releases/{release['id']}/"
+    changes = client.get(path + "changes/")
+    if as_json:
+        records = list(client.each(path + "records/", **only))
+        output.emit({"release": release["id"], **release, "changes": changes["changes"], "records": records})
+        return
+    rows, shown = [], Counter[str]()
+    for verdict in [only["verdict"]] if only.get("verdict") else _ORDER[:-2]:
+        for record in client.each(path + "records/", verdict=verdict, limit=min(most or 1000, 1000)):
+            rows.append(_row(record))
+            shown[verdict] += 1
+            if shown[verdict] == most:
+                break
+    output.table(rows, indent="  ")
+    if cut := sum(release["counts"][verdict] - number for verdict, number in shown.items()):
+        output.say(f"  and {cut:,} more: papayya releases show {release['id']} --all")
+    _totals(release, changes)
+
+
+def report_item(client: Client, release: str, item: str, *, as_json: bool) -> None:
+    diff = client.get(f"releases/{in_path(release)}/records/{in_path(item)}/")
+    if as_json:
+        output.emit(diff)
+        return
+    output.table([_row(diff)])
+    for step in diff["steps"]:
+        output.say(f"  {step['label']}: {step['change']}")
+        for change in step["changes"]:
+            sides = [
+                clip(json.dumps(change[s], ensure_ascii=False), 200) if s in change else "(absent)"
+                for s in ("before", "after")
+            ]
+            output.say(f"    {change['path'] or '(the whole value)'}: {sides[0]} -> {sides[1]}")
+        if step["total"] > len(step["changes"]):
+            output.say(f"    and {counted(step['total'] - len(step['changes']), 'more change')}")
+
+
+def _row(record: dict[str, Any]) -> list[Any]:
+    return [
+        record["verdict"].replace("_", " ").upper(),
+        record["item_id"] or record["source"],
+        f"[{record['before_outcome']} -> {record['after_outcome'] or '…'}]",
+        f"{money.shown(record['before_cost_usd'])} -> {money.shown(record['after_cost_usd'])}",
+        record["reason"] or "",
+    ]
+
+
+def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
+    id, counts = release["id"], release["counts"]
+    output.say()
+    for change in changes["changes"][:_SHOWN_PATHS]:
+        what = f"`{change['path']}` of" if change["path"] else "the"
+        output.say(f'  {what} "{change["step"]}" step: {change["change"]} in {change["items"]:,} of {changes["of"]:,}')
+    if changes["total"] > _SHOWN_PATHS:
+        output.say(f"  and {counted(changes['total'] - _SHOWN_PATHS, 'more path')}")
+    totals = [f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in counts.items() if n or verdict in _ALWAYS_COUNTED]
+    output.say(f"{counted(release['released'], 'item')}: {', '.join(totals)}")
+    after = money.shown(release["after_cost_usd"], release["unpriced"])
+    before = money.shown(release["before_cost_usd"], release["before_unpriced"])
+    output.say(f"Estimated cost of the re-drive: {after} (the originals: {before})")
+    output.say(f"Release {id} is {release['state']}. {release['pause_reason'] or ''}".rstrip())
+    if release["state"] == "paused":
+        output.say(f"Go on with `papayya releases resume {id}`, or stop with `papayya releases cancel {id}`.")
+    if counts["needs_review"]:
+        output.say(f"Compare one with `papayya releases show {id} --item ID`, then `papayya releases accept|reject`.")
+    if release["state"] == "finished" and counts["still_not_ok"] + counts["newly_broken"]:
+        output.say(f"After another fix: papayya release --again {id} --latest")

@@ -1,0 +1,120 @@
+"""Releasing a preview: every item is queued and its quota reserved in one transaction, or none is."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+
+from django.db import IntegrityError, transaction
+from django.db.models import IntegerField, OuterRef, Subquery, Value
+from django.utils import timezone
+
+from papayya.core.errors import Refused
+from papayya.ledger import audit, bulk, locks, quota
+from papayya.ledger.models import Item, Run
+from recovery.models import Preview
+from recovery.sampling import spread
+from replay.releases.models import Member, Release
+from replay.releases.options import Options
+from replay.releases.planning import Plan
+from replay.releases.steering import steer
+
+_AT_ONCE = 2_000
+_BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
+
+
+def release_preview(preview: Preview, options: Options, *, actor: str) -> tuple[Release, bool]:
+    """The release, and whether it is new: a preview that was released before gives its first release."""
+    try:
+        with transaction.atomic():
+            locks.lock_admission(preview.project)
+            if existing := Release.objects.filter(preview=preview).first():
+                return existing, False
+            return _admit(Plan.of(preview, options), actor), True
+    except IntegrityError:  # the constraints stand behind the lock
+        message = "Another release took some of these items at the same moment. Nothing was released; try again."
+        raise Refused(message, code="conflict", status=409) from None
+
+
+def _admit(plan: Plan, actor: str) -> Release:
+    preview, options, project = plan.preview, plan.options, plan.preview.project
+    run = Run.objects.create(project=project, origin=Item.Origin.RELEASE, started_at=timezone.now())
+    release = Release.objects.create(
+        project=project,
+        preview=preview,
+        run=run,
+        created_by=actor,
+        latest=options.latest,
+        **{name: getattr(options, name) for name in _BRAKES},
+    )
+    release.released = _enlist(plan, release)
+    release.skipped = plan.skipped(release)
+    sources = Item.objects.filter(releases__release=release)
+    release.versions = plan.versions(sources)
+    release.notes = plan.notes(release.versions, release.skipped)
+    if not release.released:
+        raise Refused(
+            "\n".join(
+                [
+                    "Nothing was released." if preview.total else "No item matches, so nothing was released.",
+                    *release.notes,
+                ]
+            ),
+            code="nothing_to_release",
+            status=409,
+            cohort_total=preview.total,
+            **{f"skipped_{cause}": number for cause, number in release.skipped.items()},
+        )
+    run.usage = quota.reserve(project, release.released)
+    run.save()
+
+    # Re-drives run in the order of their keys, so the canary is queued first.
+    release.canary = min(options.canary, release.released)
+    release.gated = bool(release.canary or options.hold)
+    canary = spread(sources, release.canary) if release.canary else []
+    _queue(plan, release, canary)
+    last, first = 0, set(canary)
+    while keys := _sources_after(release, last):
+        _queue(plan, release, [key for key in keys if key not in first])
+        last = keys[-1]
+    redrive = Item.objects.filter(replayed_from=OuterRef("source")).order_by("-pk").values("pk")[:1]
+    release.members.update(redrive=Subquery(redrive))
+    Item.objects.filter(pk__in=release.members.values("source")).update(triage=Item.Triage.REPLAYED)
+    Preview.objects.filter(pk=preview.pk).update(expires_at=None)
+    audit.note(project, actor, "release.admit", release, released=release.released, versions=release.versions)
+    steer(release)
+    return release
+
+
+def _enlist(plan: Plan, release: Release) -> int:
+    columns = {
+        "release_id": Value(release.pk),
+        "source_id": "pk",
+        "symptom": "own_symptom",
+        "before_triage": "triage",
+        "before_outcome": "outcome",
+        "before_cost": "cost",
+        "before_unpriced": "unpriced",
+        "verdict": Value(Member.Verdict.PENDING.value),
+        "reason": Value(""),
+        "after_outcome": Value(""),
+        "after_unpriced": Value(0, IntegerField()),
+        "changes": Value(""),
+    }
+    return bulk.insert_selected(Member, list(columns), plan.releasable().values_list(*columns.values()))  # type: ignore[arg-type]
+
+
+def _sources_after(release: Release, key: int) -> Sequence[int]:
+    return list(release.members.filter(source__gt=key).order_by("source").values_list("source", flat=True)[:_AT_ONCE])
+
+
+def _queue(plan: Plan, release: Release, sources: Sequence[int]) -> None:
+    rows = Item.objects.filter(pk__in=sources).order_by("pk").values_list("pk", "agent", "version", "item_id", "tenant")
+    shared = {"project_id": release.project_id, "run_id": release.run_id, "origin": "release", "state": "queued"}
+    redrives = [
+        shared
+        | {"uuid": uuid.uuid4(), "replayed_from_id": pk, "agent_id": agent, "item_id": item_id, "tenant": tenant}
+        | {"version_id": plan.version_for(agent, version), "held": True}
+        for pk, agent, version, item_id, tenant in rows
+    ]
+    bulk.insert_rows(Item, redrives)

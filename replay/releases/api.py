@@ -1,0 +1,124 @@
+from __future__ import annotations
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.site.api import ProjectViewSet
+from recovery.api.previews import PreviewSerializer
+from recovery.cohorts import find_preview
+from recovery.models import Preview
+from replay.releases import controls, exports, reports
+from replay.releases import serializers as forms
+from replay.releases.admission import release_preview
+from replay.releases.again import preview_again
+from replay.releases.models import Member, Release
+from replay.releases.options import Options
+from replay.releases.planning import Plan
+
+Detail = forms.ReleaseDetailSerializer
+
+
+class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
+    """Releases, newest first."""
+
+    scopes = dict.fromkeys(("list", "retrieve", "plan", "again"), "read") | dict.fromkeys(
+        ("create", "pause", "resume", "cancel", "review"), "operate"
+    )
+    queryset = Release.objects.select_related("preview")
+    serializer_class = forms.ReleaseSerializer
+
+    @extend_schema(request=forms.ReleaseRequest, responses={201: Detail, 200: Detail})
+    def create(self, request: Request) -> Response:
+        """Re-drive a saved preview, whole or not at all. Sent again, it answers 200 with the first release."""
+        release, created = release_preview(*self._request(), actor=self.actor)
+        return Response(Detail(release).data, status=201 if created else 200)
+
+    @extend_schema(request=forms.ReleaseRequest, responses=forms.PlanSerializer)
+    def plan(self, request: Request) -> Response:
+        """What the same request would release. Nothing changes."""
+        return Response(forms.PlanSerializer(Plan.of(*self._request()).describe()).data)
+
+    @extend_schema(responses=Detail)
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One release, by its id or a unique prefix of it, with its totals."""
+        return Response(Detail(reports.find_release(self.project, id)).data)
+
+    @extend_schema(request=None, responses=Detail)
+    def pause(self, request: Request, id: str) -> Response:
+        """Start nothing more. What has started finishes."""
+        return Response(Detail(controls.pause(reports.find_release(self.project, id), actor=self.actor)).data)
+
+    @extend_schema(request=forms.Limits, responses=Detail)
+    def resume(self, request: Request, id: str) -> Response:
+        """Go on, with any new limits."""
+        release = reports.find_release(self.project, id)
+        return Response(Detail(controls.resume(release, actor=self.actor, **self.body(forms.Limits))).data)
+
+    @extend_schema(request=None, responses=Detail)
+    def cancel(self, request: Request, id: str) -> Response:
+        """Stop what has not started, give its quota back, and return its sources to triage."""
+        return Response(Detail(controls.cancel(reports.find_release(self.project, id), actor=self.actor)).data)
+
+    @extend_schema(request=None, responses={201: PreviewSerializer})
+    def again(self, request: Request, id: str) -> Response:
+        """Save a preview of the originals that are still not ok, newly broken or flagged since."""
+        preview = preview_again(reports.find_release(self.project, id), actor=self.actor)
+        return Response(PreviewSerializer(preview).data, status=201)
+
+    @extend_schema(
+        request=forms.ReviewRequest, responses=inline_serializer("Reviewed", {"reviewed": serializers.IntegerField()})
+    )
+    def review(self, request: Request, id: str) -> Response:
+        """Accept or reject items that need review."""
+        release, body = reports.find_release(self.project, id), self.body(forms.ReviewRequest)
+        members = release.members.all()
+        if not body["all"]:
+            members = members.filter(pk__in=[reports.find_member(release, item).pk for item in body["items"]])
+        reviewed = controls.review(release, members, accept=body["decision"] == "accept", actor=self.actor)
+        return Response({"reviewed": reviewed})
+
+    def _request(self) -> tuple[Preview, Options]:
+        body = self.body(forms.ReleaseRequest)
+        return find_preview(self.project, body.pop("preview")), Options(**body)
+
+
+class VerdictQuery(serializers.Serializer):
+    verdict = serializers.ChoiceField(Member.Verdict.values, required=False)
+
+
+class ExportQuery(serializers.Serializer):
+    format = serializers.ChoiceField(["jsonl", "csv"], default="jsonl")
+
+
+class ResultView(ProjectViewSet):
+    scopes = dict.fromkeys(("records", "diff", "changes", "export"), "read")
+    query_serializers = {"records": VerdictQuery, "export": ExportQuery}
+    paged_actions = ("records",)
+    page_order = "pk"
+
+    @extend_schema(operation_id="releases_records_list", responses=forms.MemberSerializer(many=True))
+    def records(self, request: Request, id: str) -> Response:
+        """Each item's verdict, and its cost before and after."""
+        members = reports.find_release(self.project, id).members.filter(**self.query())
+        page = self.paginate_queryset(reports.for_listing(members))
+        return self.get_paginated_response(forms.MemberSerializer(page, many=True).data)
+
+    @extend_schema(responses=forms.MemberDiffSerializer)
+    def diff(self, request: Request, id: str, item: str) -> Response:
+        """One item's steps, source beside re-drive."""
+        member = reports.find_member(reports.find_release(self.project, id), item)
+        return Response(forms.MemberDiffSerializer(member).data)
+
+    @extend_schema(responses=forms.RollUpSerializer)
+    def changes(self, request: Request, id: str) -> Response:
+        """In how many items each path changed."""
+        return Response(reports.changes_by_path(reports.find_release(self.project, id)))
+
+    @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR, (200, "text/csv"): OpenApiTypes.STR})
+    def export(self, request: Request, id: str) -> StreamingHttpResponse:
+        """The results, with the new outputs."""
+        return exports.response(reports.find_release(self.project, id), self.query()["format"])

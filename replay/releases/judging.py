@@ -1,0 +1,73 @@
+"""Giving each re-drive its verdict, in the transaction that records its result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.dispatch import Signal
+
+from papayya.core import jsontext
+from papayya.core.diffing import changed_paths
+from papayya.core.grading import FAILED
+from papayya.core.text import clip
+from papayya.core.verdicts import IN_A_RELEASE, judge
+from papayya.ledger import bulk
+from papayya.ledger.derived import Entry
+from papayya.ledger.models import Item, ItemRecord
+from replay.releases.models import Member, Release
+from replay.releases.steering import steer
+
+# Sent inside the transaction, with `release` and `sources`: the keys of the items that have just recovered.
+sources_recovered = Signal()
+_MOST_SPENT = 2**62
+
+
+def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
+    finished = {entry.pk: entry for entry in entries}
+    by_release: dict[int, dict[int, Member]] = {}
+    for member in Member.objects.filter(redrive__in=finished, verdict=Member.Verdict.PENDING):
+        by_release.setdefault(member.release_id, {})[member.redrive_id or 0] = member
+    releases = Release.objects.filter(pk__in=by_release).select_related("preview", "project").order_by("pk")
+    for release in releases.select_for_update(no_key=True, of=["self"]):
+        members = by_release[release.pk]
+        _judge(release, [(members[pk], entry) for pk, entry in finished.items() if pk in members])
+
+
+def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
+    sources = [member.source_id for member, _ in pairs]
+    originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__in=sources)}
+    rows, recovered, streak = [], [], 0
+    for member, entry in pairs:
+        verdict, reason = judge(
+            member.before_outcome, member.symptom or release.preview.symptom, entry.record, entry.grade
+        )
+        verdict = IN_A_RELEASE.get(verdict, verdict)
+        original = originals.get(member.source_id)
+        rows.append(
+            {
+                "id": member.pk,
+                "verdict": verdict,
+                "reason": clip(reason),
+                "after_outcome": entry.grade.outcome,
+                "after_cost": entry.cost,
+                "after_unpriced": entry.unpriced,
+                "changes": jsontext.dumps(changed_paths(original.load(), entry.record)) if original else "",
+            }
+        )
+        if verdict == Member.Verdict.RECOVERED:
+            recovered.append(member.source_id)
+        failed = entry.grade.outcome == FAILED
+        release.failed += failed
+        release.failure_streak = release.failure_streak + 1 if failed else 0
+        streak = max(streak, release.failure_streak)
+        release.spent = min(release.spent + (entry.cost or 0), _MOST_SPENT)
+    bulk.update_rows(Member, rows)
+    # An earlier attempt that is still in the triage feed has now been answered by this one.
+    earlier = Item.objects.filter(replayed_from__in=sources, state=Item.State.FINISHED, triage=Item.Triage.OPEN)
+    earlier.exclude(run=release.run_id).update(triage=Item.Triage.REPLAYED)
+    if recovered:
+        sources_recovered.send(Release, release=release, sources=recovered)
+    release.done += len(pairs)
+    release.in_flight -= len(pairs)
+    steer(release, streak=streak, unpriced=any(entry.unpriced for _, entry in pairs))

@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from papayya.ledger.models import Item, Project, Run
+from recovery.models import Preview
+
+
+class Release(models.Model):
+    """One all-or-nothing re-execution of a preview. `states.py` holds the machine that `state` follows."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        PAUSED = "paused"
+        CANCELLING = "cancelling"  # what had started is finishing
+        CANCELLED = "cancelled"
+        FINISHED = "finished"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="releases")
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    preview = models.OneToOneField(Preview, models.RESTRICT, related_name="release")  # so a resend is recognised
+    run = models.OneToOneField(Run, models.RESTRICT, related_name="release")  # holds the re-drives
+    created_by = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    latest = models.BooleanField(default=False)
+    versions = models.JSONField(default=list)
+    released = models.PositiveIntegerField(default=0)
+    skipped = models.JSONField(default=dict)  # by cause
+    notes = models.JSONField(default=list)
+
+    state = models.CharField(max_length=10, choices=State, default=State.RUNNING, db_index=True)
+    pause_code = models.CharField(max_length=20, blank=True)
+    pause_reason = models.TextField(blank=True)
+    pauses = models.PositiveIntegerField(default=0)
+
+    canary = models.PositiveIntegerField(default=0)
+    min_recovered = models.FloatField(default=0.8)
+    hold = models.BooleanField(default=False)
+    rate = models.FloatField(null=True, blank=True)  # items a second
+    max_cost = models.BigIntegerField(null=True, blank=True)  # picodollars
+    max_failures = models.PositiveIntegerField(default=20)  # in a row; 0 is no limit
+
+    # What steering needs, kept as it goes so that no batch has to count the whole release.
+    gated = models.BooleanField(default=False)  # all but the canary are waiting
+    in_flight = models.IntegerField(default=0)  # handed to the runner, and not finished
+    frontier = models.BigIntegerField(default=0)  # no re-drive up to this key is held
+    next_slot = models.DateTimeField(null=True, blank=True)
+    done = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    failure_streak = models.PositiveIntegerField(default=0)
+    cancelled = models.PositiveIntegerField(default=0)
+    spent = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+    @property
+    def pending(self) -> int:
+        return self.released - self.done - self.cancelled
+
+
+class Member(models.Model):
+    """One source and its re-drive. The figures are copies, so a later regrade or rate card cannot move them."""
+
+    class Verdict(models.TextChoices):
+        RECOVERED = "recovered", "recovered"
+        STILL_NOT_OK = "still_not_ok", "still not ok"
+        NEWLY_BROKEN = "newly_broken", "newly broken"
+        STILL_OK = "still_ok", "still ok"
+        NEEDS_REVIEW = "needs_review", "needs review"
+        PENDING = "pending", "pending"
+        CANCELLED = "cancelled", "cancelled"
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="members", db_index=False)
+    source = models.ForeignKey(Item, models.RESTRICT, related_name="releases")
+    redrive = models.OneToOneField(Item, models.RESTRICT, null=True, related_name="membership")
+    symptom = models.JSONField(null=True, blank=True)  # in place of the preview's, where this item's differs
+    before_triage = models.CharField(max_length=12, blank=True)  # what a cancel restores
+    before_outcome = models.CharField(max_length=8)
+    before_cost = models.BigIntegerField(null=True)
+    before_unpriced = models.PositiveIntegerField()
+
+    verdict = models.CharField(max_length=12, choices=Verdict, default=Verdict.PENDING)
+    reason = models.CharField(max_length=255, blank=True)
+    after_outcome = models.CharField(max_length=8, blank=True)
+    after_cost = models.BigIntegerField(null=True)
+    after_unpriced = models.PositiveIntegerField(default=0)
+    changes = models.TextField(blank=True)  # `core.diffing.changed_paths` as JSON; text, so that equal ones group
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["source"], condition=Q(verdict="pending"), name="one_live_release_a_source")
+        ]
+        indexes = [
+            models.Index(fields=["release", "verdict"], name="member_verdict"),
+            models.Index(fields=["release", "source"], name="member_source"),
+        ]

@@ -1,0 +1,139 @@
+"""What releasing a preview would do: which items run, on which versions, at what cost, and which are skipped."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Value, When
+
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+from papayya.ledger import quota
+from papayya.ledger.models import Agent, AgentVersion, Item
+from papayya.ledger.totals import total_cost
+from recovery.cohorts import is_unbounded
+from recovery.models import Preview
+from replay.releases.models import Member, Release
+from replay.releases.options import Options
+
+SKIPS = {
+    "running": "still running; a later release takes them",
+    "redrive": "re-drives themselves, and a re-drive is never re-driven",
+    "already_released": "taken by another release",
+    "triaged": "triaged since the preview was saved",
+    "agent_gone": "their agent is archived; deploy it again",
+    "no_version": "no deployed version to run on; deploy the agent, and pass --latest",
+    "no_input": "no usable input: it was not recorded, or is cut, lossy or redacted",
+}
+
+
+@dataclass
+class Plan:
+    preview: Preview
+    options: Options
+    current: dict[int, AgentVersion]  # by agent: resolved once, so that a deploy cannot split a release
+
+    @classmethod
+    def of(cls, preview: Preview, options: Options) -> Plan:
+        _check(preview, options)
+        agents = Agent.objects.filter(project=preview.project).select_related("current_version")
+        plan = cls(preview, options, {a.pk: a.current_version for a in agents if a.current_version})
+        for agent in agents:
+            shown = (options.versions or {}).get(agent.name)
+            if options.latest and shown and shown != str(agent.current_version):
+                raise Refused(
+                    f'"{agent}" was deployed again: it is now at {agent.current_version}, not {shown}. '
+                    "Nothing was released. Look at the release again.",
+                    code="version_changed",
+                    status=409,
+                )
+        return plan
+
+    def releasable(self) -> QuerySet[Item]:
+        return self._classified().filter(skip="")
+
+    def skipped(self, release: Release | None = None) -> dict[str, int]:
+        """By cause. With `release`, of all the items that it did not take."""
+        items = self._classified()
+        if release:
+            items = items.filter(~Exists(release.members.filter(source=OuterRef("pk"))))
+        found = dict(items.order_by().values_list("skip").annotate(Count("pk")))
+        if release:  # what looks releasable and was not taken has finished only just now
+            found["running"] = found.get("running", 0) + found.get("", 0)
+        return {cause: found.get(cause, 0) for cause in SKIPS}
+
+    def version_for(self, agent: int, original: int | None) -> int | None:
+        return self.current[agent].pk if self.options.latest else original
+
+    def versions(self, items: QuerySet[Item]) -> list[dict[str, Any]]:
+        found: dict[tuple[str, str], dict[str, Any]] = {}
+        groups = items.order_by().values_list("agent", "agent__name", "version__name").annotate(Count("pk"))
+        for agent, name, original, number in groups:
+            current = self.current[agent].name if agent in self.current else None
+            version = str(current if self.options.latest else original)
+            entry = found.setdefault((name, version), {"agent": name, "version": version, "current": current})
+            entry["items"] = entry.get("items", 0) + number
+        return [found[key] for key in sorted(found)]
+
+    def notes(self, versions: list[dict[str, Any]], skipped: dict[str, int]) -> list[str]:
+        notes = [f"Skipped {counted(n, 'item')}: {SKIPS[cause]}." for cause, n in skipped.items() if n]
+        if skipped["redrive"]:
+            earlier = Release.objects.filter(run__in=self.preview.items.values("run")).order_by("pk")
+            notes += [f"To try their originals again: papayya release --again {each} --latest" for each in earlier[:10]]
+        notes += [
+            f'Warning: {counted(v["items"], "item")} of "{v["agent"]}" will run on {v["version"]}, though '
+            f"{v['current']} is the current version. Pass --latest to use it."
+            for v in versions
+            if v["current"] and v["current"] != v["version"]
+        ]
+        return notes
+
+    def describe(self) -> dict[str, Any]:
+        """The estimate is what the same items cost the first time."""
+        items, skipped = self.releasable(), self.skipped()
+        versions = self.versions(items)
+        cost, unpriced = total_cost(items)
+        return {
+            "preview": self.preview,
+            "existing": Release.objects.filter(preview=self.preview).first(),
+            "releasable": sum(entry["items"] for entry in versions),
+            "skipped": skipped,
+            "versions": versions,
+            "quota_remaining": quota.remaining(self.preview.project),
+            "estimated_cost": cost,
+            "unpriced": unpriced,
+            "notes": self.notes(versions, skipped),
+        }
+
+    def _classified(self) -> QuerySet[Item]:
+        # A source that was released before the preview was saved is in it on purpose: by --include-triaged or --again.
+        since = Q(release__created_at__gte=self.preview.created_at) & ~Q(verdict=Member.Verdict.CANCELLED)
+        taken = Member.objects.filter(Q(verdict=Member.Verdict.PENDING) | since, source=OuterRef("pk"))
+        if self.options.latest:
+            deployed = Q(agent__in=list(self.current))
+        else:
+            deployed = Q(version__in=AgentVersion.objects.filter(agent__project=self.preview.project).exclude(home=""))
+            deployed &= Q(version__isnull=False)
+        causes = {
+            "running": ~Q(state=Item.State.FINISHED),
+            "redrive": Q(origin=Item.Origin.RELEASE),
+            "already_released": Q(Exists(taken)),
+            "triaged": ~Q(triage=Item.Triage.OPEN),
+            "agent_gone": Q(agent__archived_at__isnull=False),
+            "no_version": ~deployed,
+            "no_input": ~Q(input_problem=""),
+        }
+        if self.preview.terms.get("include_triaged"):
+            del causes["triaged"]
+        skip = Case(*(When(test, then=Value(cause)) for cause, test in causes.items()), default=Value(""))
+        return self.preview.items.annotate(skip=skip, own_symptom=F("previewed__symptom"))
+
+
+def _check(preview: Preview, options: Options) -> None:
+    terms = preview.terms
+    if is_unbounded(terms) and not options.all:
+        raise Refused(
+            "This would re-drive everything that is not ok, of every agent. Add a term such as --agent, or pass --all.",
+            code="unbounded",
+        )

@@ -1,0 +1,82 @@
+"""What a release did: its totals, the paths that changed, and each item's diff."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+
+from papayya.core.diffing import diff_steps
+from papayya.core.errors import Refused, not_found
+from papayya.core.text import clip, identifier
+from papayya.ledger.lookup import find_item
+from papayya.ledger.models import ItemRecord, Project
+from papayya.ledger.totals import total_cost
+from replay.releases.models import Member, Release
+
+MOST_PATHS = 100
+
+
+def find_release(project: Project, reference: str) -> Release:
+    """By its id, or a unique prefix of it."""
+    found: list[Release] = []
+    if re.fullmatch(r"[0-9a-f]{4,32}", digits := reference.lower().replace("-", "")):
+        found = list(project.releases.filter(uuid__range=(digits.ljust(32, "0"), digits.ljust(32, "f")))[:2])
+    if len(found) != 1:
+        raise not_found(f'"{clip(reference, 60)}" does not name one release. `papayya releases list` shows them.')
+    return found[0]
+
+
+def find_member(release: Release, reference: str) -> Member:
+    """By the `item_id` or id of its source, or by the id of its re-drive."""
+    members = release.members.select_related("source", "redrive")
+    named = list(members.filter(source__item_id=identifier(reference, "The id"))[:2])
+    if len(named) > 1:
+        message = f'Several items of this release are named "{reference}". Give the id of one.'
+        raise Refused(message, code="ambiguous_item", status=409)
+    if named:
+        return named[0]
+    item = find_item(release.project, reference)
+    if member := members.filter(Q(source=item) | Q(redrive=item)).first():
+        return member
+    raise not_found(f'"{reference}" is not part of release {release}.')
+
+
+def for_listing(members: QuerySet[Member]) -> QuerySet[Member]:
+    return members.select_related("source", "redrive__agent", "redrive__version")
+
+
+def verdict_counts(release: Release) -> dict[str, int]:
+    found = dict(release.members.order_by().values_list("verdict").annotate(Count("pk")))
+    return {verdict: found.get(verdict, 0) for verdict in Member.Verdict.values}
+
+
+def costs(release: Release) -> dict[str, int | None]:
+    """Of the items that have run, so that before and after compare like with like."""
+    ran = release.members.exclude(after_outcome="")
+    before, before_unpriced = total_cost(ran, "before_cost", "before_unpriced")
+    after, unpriced = total_cost(ran, "after_cost", "after_unpriced")
+    return {"before_cost": before, "before_unpriced": before_unpriced, "after_cost": after, "unpriced": unpriced}
+
+
+def changes_by_path(release: Release) -> dict[str, Any]:
+    """In how many items each path changed, commonest first."""
+    tally: Counter[tuple[str, str, str]] = Counter()
+    groups = release.members.exclude(changes="").order_by().values_list("changes").annotate(Count("pk"))
+    for changes, items in groups.iterator():
+        for label, path, change in json.loads(changes):
+            tally[label, path, change] += items
+    commonest = sorted(tally.items(), key=lambda pair: (-pair[1], pair[0]))[:MOST_PATHS]
+    listed = [{"step": label, "path": path, "change": change, "items": n} for (label, path, change), n in commonest]
+    return {"of": release.done, "changes": listed, "total": len(tally)}
+
+
+def step_diff(member: Member) -> list[dict[str, Any]]:
+    """Empty until the re-drive has run."""
+    records = ItemRecord.objects.in_bulk([member.source_id, member.redrive_id])
+    if not member.after_outcome or len(records) < 2:
+        return []
+    return diff_steps(records[member.source_id].load(), records[member.redrive_id].load())

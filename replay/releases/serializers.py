@@ -1,0 +1,180 @@
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from papayya.core import money
+from papayya.ledger.serializers import AnyJson
+from papayya.site.api import OptionalText, Strict, Usd
+from recovery.api.terms import Terms
+from replay.releases import reports
+from replay.releases.models import Member, Release
+from replay.releases.planning import SKIPS
+
+_RATE = re.compile(r"(\d{1,6}(?:\.\d{1,6})?)\s*/\s*([sm])", re.IGNORECASE)
+_MOST_DOLLARS = 1_000_000
+
+
+def parse_rate(text: str) -> float:
+    """Items a second."""
+    found = _RATE.fullmatch(text.strip())
+    if not found or float(found[1]) < 0.01:
+        raise serializers.ValidationError("Write a rate such as 5/s or 120/m, of 0.01 or more.")
+    return float(found[1]) / (60 if found[2].lower() == "m" else 1)
+
+
+def parse_dollars(text: str) -> int:
+    """Picodollars."""
+    amount = text.strip().removeprefix("$")
+    if not re.fullmatch(r"\d{0,7}\.?\d{1,12}", amount) or not 0 < Decimal(amount) <= _MOST_DOLLARS:
+        raise serializers.ValidationError(f"Write dollars such as 25 or 0.50, above 0 and up to {_MOST_DOLLARS:,}.")
+    return money.to_pico(Decimal(amount))
+
+
+class Limits(Strict):
+    rate = serializers.CharField(required=False, allow_null=True, help_text="Such as 5/s or 120/m. Null is no limit.")
+    max_cost = serializers.CharField(required=False, allow_null=True, help_text="In dollars. Null is no limit.")
+    max_failures = serializers.IntegerField(
+        required=False, min_value=0, max_value=1_000_000, help_text="In a row: 20 unless given, and 0 is no limit."
+    )
+
+    def validate_rate(self, text: str | None) -> float | None:
+        return None if text is None else parse_rate(text)
+
+    def validate_max_cost(self, text: str | None) -> int | None:
+        return None if text is None else parse_dollars(text)
+
+
+class ReleaseRequest(Limits):
+    preview = serializers.UUIDField()
+    latest = serializers.BooleanField(required=False, help_text="Run on current versions, not on the original ones.")
+    all = serializers.BooleanField(required=False, help_text="Needed for a preview that no term bounds.")
+    versions = serializers.DictField(
+        child=serializers.CharField(), required=False, help_text="With latest: refuse unless each agent is at this one."
+    )
+    canary = serializers.IntegerField(required=False, min_value=0, max_value=10_000)
+    min_recovered = serializers.FloatField(required=False, min_value=0, max_value=1, help_text="0.8 unless given.")
+    hold = serializers.BooleanField(required=False)
+
+
+class ReviewRequest(Strict):
+    decision = serializers.ChoiceField(["accept", "reject"])
+    items = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=1000)
+    all = serializers.BooleanField(default=False)
+
+    def validate(self, data: dict[str, Any]) -> dict[str, Any]:
+        if bool(data["items"]) == data["all"]:
+            raise serializers.ValidationError("Name the items to review, or pass --all, and not both.")
+        return data
+
+
+class VersionSerializer(serializers.Serializer):
+    agent = serializers.CharField()
+    version = serializers.CharField()
+    current = serializers.CharField(allow_null=True)
+    items = serializers.IntegerField()
+
+
+class WithSkips(serializers.Serializer):
+    preview = serializers.UUIDField(source="preview.uuid")
+    cohort_total = serializers.IntegerField(source="preview.total")
+    versions = VersionSerializer(many=True)
+    notes = serializers.ListField(child=serializers.CharField())
+
+    def get_fields(self) -> Any:
+        skips = {f"skipped_{c}": serializers.IntegerField(source=f"skipped.{c}", default=0) for c in SKIPS}
+        return super().get_fields() | skips
+
+
+class PlanSerializer(WithSkips):
+    release = OptionalText(source="existing", help_text="The release that this preview already has.")
+    releasable = serializers.IntegerField()
+    quota_remaining = serializers.IntegerField(allow_null=True)
+    estimated_cost_usd = Usd(source="estimated_cost")
+    unpriced = serializers.IntegerField()
+
+
+class ReleaseSerializer(WithSkips):
+    id = serializers.UUIDField(source="uuid")
+    state = serializers.ChoiceField(Release.State.values)
+    pause_code = OptionalText()
+    pause_reason = OptionalText()
+    selection = Terms(source="preview.terms")
+    released = serializers.IntegerField()
+    pending = serializers.IntegerField()
+    latest = serializers.BooleanField()
+    canary = serializers.IntegerField()
+    min_recovered = serializers.FloatField()
+    hold = serializers.BooleanField()
+    rate_per_second = serializers.FloatField(source="rate", allow_null=True)
+    max_cost_usd = Usd(source="max_cost")
+    max_failures = serializers.IntegerField()
+    created_by = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    ended_at = serializers.DateTimeField(allow_null=True)
+
+
+class ReleaseDetailSerializer(ReleaseSerializer):
+    counts = serializers.SerializerMethodField()
+    before_cost_usd = Usd(source="costs.before_cost")
+    after_cost_usd = Usd(source="costs.after_cost")
+    before_unpriced = serializers.IntegerField(source="costs.before_unpriced")
+    unpriced = serializers.IntegerField(source="costs.unpriced", help_text="Re-drives with a call that has no price.")
+
+    @extend_schema_field(OpenApiTypes.OBJECT)
+    def get_counts(self, release: Release) -> dict[str, int]:
+        return reports.verdict_counts(release)
+
+    def to_representation(self, release: Any) -> Any:
+        release.costs = reports.costs(release)
+        return super().to_representation(release)
+
+
+class MemberSerializer(serializers.Serializer):
+    source = serializers.UUIDField(source="source.uuid")  # type: ignore[assignment]
+    redrive = serializers.UUIDField(source="redrive.uuid")
+    item_id = OptionalText(source="source.item_id")
+    tenant = OptionalText(source="source.tenant")
+    agent = serializers.CharField(source="redrive.agent.name")
+    version = serializers.CharField(source="redrive.version.name")
+    verdict = serializers.ChoiceField(Member.Verdict.values)
+    reason = OptionalText()
+    before_outcome = serializers.CharField()
+    after_outcome = OptionalText()
+    before_cost_usd = Usd(source="before_cost")
+    after_cost_usd = Usd(source="after_cost")
+
+
+class StepDiffSerializer(serializers.Serializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    change = serializers.ChoiceField(["added", "dropped", "changed", "same"])
+    before = AnyJson(required=False)
+    after = AnyJson(required=False)
+    changes = serializers.ListField(child=AnyJson(), help_text="Each has a path, and before or after or both.")
+    total = serializers.IntegerField(help_text="All the changes, listed or not.")
+
+
+class MemberDiffSerializer(MemberSerializer):
+    steps = serializers.SerializerMethodField()
+
+    @extend_schema_field(StepDiffSerializer(many=True))
+    def get_steps(self, member: Member) -> Any:
+        return reports.step_diff(member)
+
+
+class PathChangeSerializer(serializers.Serializer):
+    step = serializers.CharField()
+    path = serializers.CharField(allow_blank=True)
+    change = serializers.ChoiceField(["added", "dropped", "changed"])
+    items = serializers.IntegerField()
+
+
+class RollUpSerializer(serializers.Serializer):
+    of = serializers.IntegerField(help_text="The items that have run.")
+    changes = PathChangeSerializer(many=True)
+    total = serializers.IntegerField(help_text="All the paths that changed, listed or not.")

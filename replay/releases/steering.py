@@ -1,0 +1,92 @@
+"""Moving a release on. Every re-drive is queued `held`; steering hands over as many as the brakes allow."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from papayya.ledger import audit, bulk, claims, locks, quota
+from papayya.ledger.models import Item
+from papayya.runner.tasks import nudge
+from replay.releases import brakes
+from replay.releases.models import Member, Release
+from replay.releases.states import State, move, unfinished
+
+LOOK_AHEAD = timedelta(seconds=2)  # how far a paced release is scheduled, and so its largest burst after a stall
+
+
+def lock(release: Release) -> Release:
+    """The fresh row, under the same locks and in the same order as when results are recorded."""
+    locks.lock_items(release.project)
+    return Release.objects.select_for_update(no_key=True).get(pk=release.pk)
+
+
+def steer(release: Release, *, streak: int = 0, unpriced: bool = False) -> None:
+    """Do whatever is due, and save. It is harmless to call again. The caller holds the release's locks."""
+    if release.state == State.CANCELLING:
+        _cancel_the_unstarted(release)
+        if not release.pending:
+            move(release, "settle", audit.SYSTEM, ran=release.done, cancelled=release.cancelled)
+    elif release.state in (State.RUNNING, State.PAUSED) and not release.pending:
+        move(release, "finish", audit.SYSTEM)
+    elif release.state == State.RUNNING:
+        if stop := _gate(release) or brakes.over_a_limit(release, streak=streak, unpriced=unpriced):
+            move(release, "pause", audit.SYSTEM, code=stop.code, reason=stop.reason)
+        else:
+            _hand_over(release)
+    release.save()
+
+
+def _gate(release: Release) -> brakes.Stop | None:
+    if not release.gated or release.done < release.canary:
+        return None
+    stop = brakes.at_the_gate(release)
+    if stop is None:
+        release.gated = False
+        audit.note(release.project, audit.SYSTEM, "release.canary_passed", release)
+    return stop
+
+
+def _hand_over(release: Release) -> None:
+    room = brakes.room(release)
+    slots = _slots(release, room) if release.rate else None
+    held = unfinished(release).filter(held=True, state=Item.State.QUEUED, pk__gt=release.frontier).order_by("pk")
+    keys = list(held.values_list("pk", flat=True)[: room if slots is None else len(slots)])
+    if not keys:
+        return
+    if slots and release.rate:
+        rows = [{"id": key, "held": False, "not_before": slot} for key, slot in zip(keys, slots, strict=False)]
+        bulk.update_rows(Item, rows)
+        release.next_slot = slots[len(keys) - 1] + timedelta(seconds=1 / release.rate)
+    else:
+        Item.objects.filter(pk__in=keys).update(held=False)
+    release.in_flight += len(keys)
+    release.frontier = keys[-1]
+    nudge()
+
+
+def _slots(release: Release, room: int) -> list[datetime]:
+    """The start times that fall within LOOK_AHEAD. Slots that passed unused are not made up for."""
+    assert release.rate
+    now = timezone.now()
+    waiting = Item.objects.filter(sequence=None, state=Item.State.QUEUED, held=False, run=release.run_id).count()
+    first = max(now, release.next_slot or now)
+    due = int((now + LOOK_AHEAD - first).total_seconds() * release.rate // 1) + 1
+    backlog = max(1, int(LOOK_AHEAD.total_seconds() * release.rate)) - waiting
+    return [first + timedelta(seconds=n / release.rate) for n in range(min(room, due, backlog))]
+
+
+def _cancel_the_unstarted(release: Release) -> None:
+    stopped = unfinished(release).filter(state=Item.State.QUEUED).update(state=Item.State.CANCELLED, **claims.UNCLAIMED)
+    if not stopped:
+        return
+    if release.run.usage:
+        quota.give_back(release.run.usage, stopped)
+    members = release.members.filter(verdict=Member.Verdict.PENDING, redrive__state=Item.State.CANCELLED)
+    before = release.members.filter(source=OuterRef("pk")).values("before_triage")
+    Item.objects.filter(pk__in=members.values("source"), triage=Item.Triage.REPLAYED).update(triage=Subquery(before))
+    members.filter(redrive__attempts__gt=0).update(reason="an attempt was interrupted, and may have run in part")
+    members.update(verdict=Member.Verdict.CANCELLED)
+    release.cancelled += stopped
