@@ -58,12 +58,12 @@ class Stage:
         if not (found := shutil.which("papayya")) or Path(found).resolve() != (scripts / "papayya").resolve():
             self.say(f'$ export PATH={shlex.quote(str(scripts))}:"$PATH"', style="36")
 
-    def run(self, *arguments: str, expect: int = 0) -> str:
-        """Show a command, run it, and show and return what it printed."""
+    def run(self, *arguments: str, expect: int = 0, whole: bool = False) -> str:
+        """Show a command, run it, and return what it printed. A long middle is not shown, unless `whole`."""
         self.show("papayya", *arguments)
         done = self._execute(arguments, stderr=subprocess.STDOUT)
         lines = done.stdout.splitlines()
-        if done.returncode == expect and (hidden := len(lines) - _HEAD - _TAIL) > 2:
+        if done.returncode == expect and not whole and (hidden := len(lines) - _HEAD - _TAIL) > 2:
             lines[_HEAD:-_TAIL] = [f"[{hidden:,} more lines]"]
         for line in lines:
             self.say(f"  {line}".rstrip())

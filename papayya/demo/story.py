@@ -43,7 +43,7 @@ def look_at_the_damage(stage: Stage) -> int:
         f'3. Nothing crashed, but {cohort["total"]:,} items of {tenants} tenants came back as {{"summary": ""}}. '
         "The step declares that it owes a summary, so they were graded degraded. Here is one."
     )
-    stage.run("items", "show", members[0]["id"])
+    stage.run("items", "show", members[0]["id"], whole=True)
     return int(cohort["total"])
 
 
@@ -66,11 +66,12 @@ def prove_the_fix(stage: Stage) -> None:
 def release(stage: Stage, preview: str) -> None:
     stage.tell("7. Deploy the fix, re-drive exactly the items that were pulled, and read the diff.")
     stage.run("deploy", FIXED)
-    stage.run("release", "--preview", preview, "--latest", "-y")
+    stage.run("release", "--preview", preview, "--latest", "-y", whole=True)
 
 
 def take_stock(stage: Stage, affected: int) -> dict[str, int]:
-    recovered = stage.ask("releases", "list")["releases"][0]["counts"]["recovered"]
+    (listed,) = stage.ask("releases", "list")["releases"]
+    recovered = stage.ask("releases", "show", listed["id"])["counts"]["recovered"]
     left = _cohort(stage)["total"]
     if recovered != affected or left:
         raise Derailed(f"Only {recovered:,} of {affected:,} items recovered, and {left:,} still wait.")
