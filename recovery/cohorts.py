@@ -69,7 +69,8 @@ def explain(cohort: Cohort, total: int) -> list[str]:
         return notes
     if "ids" in terms and (absent := _not_among(cohort.items, terms["ids"])):
         notes.append(
-            f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: {clip(', '.join(absent), 99)}. "
+            f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: "
+            f"{clip(', '.join(absent), 100)}. "
             "They are unknown, or outside the other terms, such as the default --outcome not_ok."
         )
     if not terms.get("include_triaged"):

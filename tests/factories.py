@@ -4,7 +4,7 @@ import factory
 from django.contrib.auth.models import User
 
 from papayya.ledger.ingest import ingest
-from papayya.ledger.models import Agent, AgentVersion, Item, Project
+from papayya.ledger.models import Agent, AgentVersion, Bundle, Item, Project
 
 
 class ProjectFactory(factory.django.DjangoModelFactory):
@@ -29,6 +29,9 @@ class VersionFactory(factory.django.DjangoModelFactory):
     agent = factory.SubFactory(AgentFactory)
     name = factory.Sequence("version-{}".format)
     home = AgentVersion.Home.SERVER
+    bundle = factory.LazyAttribute(
+        lambda version: Bundle.objects.create(project=version.agent.project, digest=uuid.uuid4().hex, archive=b"")
+    )
 
     class Meta:
         model = AgentVersion

@@ -6,6 +6,8 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
+MARKER = "only-the-owner-may-see-this"
+
 needs_postgres = pytest.mark.skipif(
     "postgresql" not in settings.DATABASES["default"]["ENGINE"],
     reason="SQLite runs one writer at a time, so there is no race to lose",

@@ -1,0 +1,64 @@
+import base64
+import io
+import uuid
+import zipfile
+
+from papayya.runner import runs
+from replay.releases import controls
+from tests.factories import RecordFactory
+from tests.releases.support import GOOD, bad_items, deploy, execute, preview_of, start
+from tests.support import MARKER
+
+
+def cases(project):
+    deploy(project, MARKER, agent="loop")
+    released, *_ = bad_items(project, 3, agent="loop", partition_key=MARKER, input=MARKER)
+    paused = start(project, preview_of(project, agent="loop"))
+    execute(GOOD, batch=1, rounds=1)
+    controls.pause(paused, actor="tests")
+    bad_items(project, 1, agent="loop", partition_key=MARKER)
+    running = {"id": str(start(project, preview_of(project, agent="loop")))}
+    [item] = bad_items(project, 1, agent="loop", partition_key=MARKER, input=MARKER)
+    preview = {"id": preview_of(project, agent="loop").uuid}
+    draft = runs.draft(project, "loop", uuid.uuid4())
+    runs.stage(draft, 0, [{"input": MARKER}])
+    run, release = {"id": draft.uuid}, {"id": str(paused)}
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        packed.writestr("agent.py", "")
+    deployment = {"archive": base64.b64encode(archive.getvalue()).decode(), "entry": "agent.py"}
+    late_step = RecordFactory(id=str(item.uuid), agent="loop", steps=[{"label": "late", "key": "1"}])
+    return {
+        ("ingest", "post"): ({}, {"items": [late_step | {"run": str(draft.uuid)}]}),
+        ("project", "get"): ({}, None),
+        ("agents", "get"): ({}, None),
+        ("agent-archive", "post"): ({}, {"agent": "loop"}),
+        ("deployments", "post"): ({}, deployment | {"agents": [{"name": "loop"}]}),
+        ("runs", "get"): ({}, None),
+        ("runs", "post"): ({}, {"agent": "loop", "id": draft.uuid}),
+        ("run", "get"): (run, None),
+        ("run", "delete"): (run, None),
+        ("run-items", "post"): (run, {"offset": 1, "items": [{"input": 1}]}),
+        ("run-start", "post"): (run, {"total": 1}),
+        ("items", "get"): ({}, {"outcome": "any"}),
+        ("item", "get"): ({"id": str(item.uuid)}, None),
+        ("triage", "get"): ({}, None),
+        ("triage", "post"): ({}, {"action": "dismiss", "items": [str(item.uuid)]}),
+        ("previews", "post"): ({}, {"selection": {"preview": preview["id"], "since": "2020-01-01"}}),
+        ("preview", "get"): (preview, None),
+        ("preview-sample", "get"): (preview, None),
+        ("preview-fixtures", "get"): (preview, None),
+        ("releases", "get"): ({}, None),
+        ("releases", "post"): ({}, {"preview": preview["id"], "latest": True}),
+        ("release-plan", "post"): ({}, {"preview": preview["id"], "latest": True}),
+        ("release", "get"): (release, None),
+        ("release-pause", "post"): (running, None),
+        ("release-resume", "post"): (release, {}),
+        ("release-cancel", "post"): (release, None),
+        ("release-again", "post"): (release, None),
+        ("release-review", "post"): (release, {"decision": "accept", "all": True}),
+        ("release-records", "get"): (release, None),
+        ("release-changes", "get"): (release, None),
+        ("release-export", "get"): (release, None),
+        ("release-diff", "get"): (release | {"item": str(released.uuid)}, None),
+    }
