@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import copy
 import functools
@@ -21,6 +22,7 @@ from papayya.sdk.calls import Call
 from papayya.sdk.finishing import finish
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import Expectations, settled
+from papayya.sdk.recorded import NoRecording
 from papayya.sdk.run import Run
 from papayya.sdk.trace import Trace
 from papayya.sdk.work import Work
@@ -182,12 +184,32 @@ class _ItemCall(Call):
         super().__init__(trace, fn, args, kwargs, options)
         self.deliver, self.input_loss = deliver, input_loss
 
+    def begin_stream(self) -> None:
+        super().begin_stream()
+        if self.trace.recording:
+            _streaming.add(self)
+
     def keep(self, step: Step, value: Any) -> None:
+        _streaming.discard(self)
+        if self.trace.pid != os.getpid():
+            return  # a forked child's copy of its parent's item
+        error: Any = step.get("error", {})
+        if error.get("type") == NoRecording.__name__ and not self.trace.misses:
+            self.trace.miss("unknown", f"it ran in another process, where nothing is recorded ({error['message']})")
         last: Any = self.trace.steps[-1] if self.trace.steps else {}
         if last.get("skipped") and "error" not in step and any(value is v for v in self.trace.stand_ins):
             step.pop("output", None)  # what the effect would have returned is not known, so it is not graded
             step["checks"] = self.marks
         self.deliver(self.trace.close(step, self.input_loss))
+
+
+_streaming: set[_ItemCall] = set()
+
+
+@atexit.register  # after the sender's handler, and so run before it
+def _abandon_streams() -> None:
+    for call in list(_streaming):
+        call.abandon()
 
 
 def _name(value: object) -> str | None:

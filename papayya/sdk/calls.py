@@ -77,6 +77,9 @@ class Call:
         self.chunks = []
         self.trace.streaming[self] = None
 
+    def abandon(self) -> None:
+        self.end("abandoned")
+
     def chunk(self, value: Any) -> None:
         self.yielded += 1
         if self.ended or self.chunks is None or not self.trace.recording:
@@ -264,7 +267,7 @@ def _adopted(call: Call, result: Any) -> Any:
         call.end("complete", result)
         return result
     call.begin_stream()
-    weakref.finalize(follower, call.end, "abandoned")
+    weakref.finalize(follower, call.abandon).atexit = False
     return result
 
 

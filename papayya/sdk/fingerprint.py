@@ -13,6 +13,7 @@ import hashlib
 import inspect
 import os
 import re
+import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from string import Template
@@ -24,6 +25,8 @@ from papayya.sdk.recorded import input_digest
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(__file__) + os.sep, "<frozen")
 _SETTING_NAME = re.compile(r"(^|_)(url|uri|host|port|endpoint|dsn|path|dir|file|log|timeout|region)$", re.I)
+_CREDENTIAL = re.compile(r"api_?key|password|secret|(access|auth|bearer)_token|^(extra_)?headers$", re.I)
+_SERVER = re.compile(r"base_url|api_base|endpoint", re.I)
 _ADDRESS = re.compile(r"(\w+://|/|[A-Za-z]:\\)\S*\Z")
 _DATA = (int, float, bool, tuple, list, dict, set, frozenset)
 _MOST_REMEMBERED = 2_000
@@ -31,7 +34,7 @@ _remembered: dict[tuple[int, ...], tuple[str, Any]] = {}
 
 
 def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The arguments by parameter name, without `self` and `run`."""
+    """The arguments by parameter name, without `self`, `run` and credentials."""
     target, owner, args, kwargs = _opened(fn, args, kwargs)
     code = getattr(target, "__code__", None)
     names = code.co_varnames[owner is not None : code.co_argcount] if type(code) is CodeType else ()
@@ -40,10 +43,19 @@ def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
         named["*args"] = list(args[len(names) :])
     if names and names[0] in ("self", "cls"):
         named.pop(names[0], None)
-    return {name: v for name, v in (named | kwargs).items() if type(v).__module__ != "papayya.sdk.run"}
+    return {
+        name: "[not recorded]" if _is_credential(name) else value
+        for name, value in (named | kwargs).items()
+        if type(value).__module__ != "papayya.sdk.run"
+    }
 
 
-def of(fn: Any, namespace: Mapping[str, Any]) -> str:
+@functools.lru_cache(maxsize=_MOST_REMEMBERED)
+def _is_credential(name: str) -> bool:
+    return _CREDENTIAL.search(name) is not None
+
+
+def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
     """The digest of `fn`. `namespace` is that of the agent, whose package is the user's wherever it is installed."""
     target, owner, _, _ = _opened(fn, (), {})
     if (
@@ -54,13 +66,16 @@ def of(fn: Any, namespace: Mapping[str, Any]) -> str:
     package = str(namespace.get("__name__", "")).partition(".")[0]
     if type(target) is not FunctionType or not _is_users(target.__code__.co_filename, target.__module__, package):
         return _digest([getattr(target, "__qualname__", type(target).__qualname__)])
+    if owner is None and args and target.__code__.co_varnames[:1] in (("self",), ("cls",)):
+        owner = args[0]  # a method that was decorated in its class
     try:
-        key = (id(target.__code__), id(target.__globals__), id(type(owner)))
+        cls = owner if owner is None or isinstance(owner, type) else type(owner)
+        key = (id(target.__code__), id(target.__globals__), id(cls))
         if key not in _remembered:
             if len(_remembered) >= _MOST_REMEMBERED:
                 _remembered.clear()
-            digest = _digest(sorted(set(_Reach(package).function(target, _class_of(target, owner)))))
-            _remembered[key] = (digest, (target.__code__, target.__globals__, type(owner)))  # held, so ids stay theirs
+            digest = _digest(sorted(set(_Reach(package).function(target, cls))))
+            _remembered[key] = (digest, (target.__code__, target.__globals__, cls))  # held, so ids stay theirs
         captured = list(_captured(target, owner, package))
         return _digest([_remembered[key][0], *captured]) if captured else _remembered[key][0]
     except Exception:  # it then matches only another that could not be read
@@ -92,13 +107,6 @@ def _attributes(value: Any) -> Mapping[str, Any]:
         return {}
 
 
-def _class_of(fn: FunctionType, owner: Any) -> Any:
-    if owner is not None:
-        return owner if isinstance(owner, type) else type(owner)
-    found = fn.__globals__.get(fn.__qualname__.partition(".")[0])
-    return found if issubclass(type(found), type) else None
-
-
 def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
     """What a closure or an instance holds is as much the call's input as its arguments are."""
     for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
@@ -107,13 +115,21 @@ def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
             if type(value) is FunctionType:
                 if _is_users((inner := _opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
                     yield _digest([_source(inner.__code__)])
-            elif not _is_setting(name, value):
+            elif not _is_credential(name) and not _SERVER.search(name):
                 yield f"{name}={input_digest(values.encode(value)[0])}"
     if owner is not None:
-        held = _attributes(owner)
-        for name in sorted(_names(fn.__code__) & held.keys()):
-            if type(held[name]) is str and not _is_setting(name, held[name]):
-                yield f"{name}={held[name]}"
+        yield from _texts(owner, _names(fn.__code__))
+
+
+def _texts(instance: Any, names: set[str]) -> Iterator[str]:
+    held = _attributes(instance)
+    for name in sorted(names & held.keys()):
+        if type(held[name]) is str and not _is_setting(name, held[name]):
+            yield f"{name}={held[name]}"
+
+
+def _file_of(cls: type) -> str:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None) or "<frozen>"
 
 
 class _Reach:
@@ -134,6 +150,9 @@ class _Reach:
             for default in (*node.args.defaults, *filter(None, node.args.kw_defaults)):
                 names |= {part.id for part in ast.walk(default) if isinstance(part, ast.Name)}
         yield from self.scope(fn.__globals__, names)
+        yield from self.members(cls, names)
+
+    def members(self, cls: Any, names: set[str]) -> Iterator[str]:
         for base in getattr(cls, "__mro__", ())[:-1]:
             for name in sorted(names & vars(base).keys()):
                 yield from self.value(name, vars(base)[name], {}, names, cls)
@@ -169,6 +188,9 @@ class _Reach:
                 yield from self.scope(scope, {n.id for s in statements for n in ast.walk(s) if isinstance(n, ast.Name)})
             elif not statements and name.isupper():
                 yield f"{name}={input_digest(values.encode(value)[0])}"
+        elif scope and _is_users(_file_of(kind), kind.__module__, self.package):  # such as `settings.PROMPT`
+            yield from _texts(value, names)
+            yield from self.members(kind, names)
 
     def cls(self, cls: type) -> Iterator[str]:
         module = inspect.getmodule(cls)
@@ -264,8 +286,9 @@ def _spelt(node: Any) -> str:
         return "" if node.value == "" else ascii(node.value)
     if not isinstance(node, ast.AST):
         return str(node)
-    parts = (f"{name}={_spelt(part)}" for name, part in ast.iter_fields(node) if part and name != "annotation")
-    return f"{type(node).__name__}({','.join(parts)})" if not isinstance(node, ast.AnnAssign) else ast.unparse(node)
+    hints = ("annotation",) if isinstance(node, ast.arg) else ()  # those of a class are its schema
+    parts = (f"{name}={_spelt(part)}" for name, part in ast.iter_fields(node) if part and name not in hints)
+    return f"{type(node).__name__}({','.join(parts)})"
 
 
 def _digest(parts: list[str]) -> str:

@@ -61,7 +61,7 @@ class _Outbox:
         self._lock = threading.RLock()  # the collector can end an item, and so submit it, at any point
         self._bytes = 0
         self._wake = threading.Event()
-        self._waiters: list[threading.Event] = []
+        self._waiters: list[tuple[float, threading.Event]] = []
         self._thread: threading.Thread | None = None
 
     def rouse(self) -> bool:
@@ -82,7 +82,7 @@ class _Outbox:
         if (left := deadline - time.monotonic()) <= 0:
             return False
         done = threading.Event()
-        self._waiters.append(done)
+        self._waiters.append((deadline, done))
         if self.rouse():
             return done.wait(left)
         self.courier.timeout = min(self.courier.timeout, left / 2)
@@ -95,10 +95,10 @@ class _Outbox:
             self._gather()
             self._wake.clear()
             waiters = self._waiters[:]
-            self._round(float("inf") if waiters else None)
+            self._round(max((deadline for deadline, _ in waiters), default=None))
             for waiter in waiters:
                 self._waiters.remove(waiter)
-                waiter.set()
+                waiter[1].set()
 
     def _gather(self) -> None:
         pass

@@ -10,10 +10,11 @@ import contextlib
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from papayya.core import limits
 from papayya.sdk import config
@@ -23,6 +24,7 @@ DEFAULT_MAX_MB = 256
 
 _NAME = re.compile(r"(\d+)-[0-9a-f]+-(\d+)\.(items|signals|lost)\.v1\.jsonl")
 _MEASURE_EVERY = 1.0
+_turns: dict[tuple[int, Path], threading.Lock] = {}
 
 
 class Entry(NamedTuple):
@@ -88,18 +90,15 @@ class Spool:
     @contextlib.contextmanager
     def turn(self) -> Iterator[bool]:
         """Whether this process may deliver now. Two at once would be harmless, since the server knows a resend."""
-        if sys.platform == "win32":
-            yield True
+        own = _turns.setdefault((os.getpid(), self.folder), threading.Lock())  # a file lock lets in every thread
+        if not own.acquire(blocking=False):
+            yield False
             return
-        import fcntl
-
-        with open(self.folder / "lock", "ab") as lock:
-            try:
-                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by a forked child
-                mine = True
-            except OSError as error:
-                mine = not isinstance(error, BlockingIOError | PermissionError)  # a file system with no locks
-            yield mine
+        try:
+            with open(self.folder / "lock", "ab") as file:
+                yield _locked(file)
+        finally:
+            own.release()
 
     def _write(self, kind: str, count: int, text: str) -> Entry:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -113,3 +112,14 @@ class Spool:
             partial.unlink(missing_ok=True)
             raise
         return Entry(path, kind, count, len(text), time.time())
+
+
+def _locked(file: BinaryIO) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by a forked child
+        except OSError as error:
+            return not isinstance(error, BlockingIOError | PermissionError)  # otherwise, a file system with no locks
+    return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any, NoReturn, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
@@ -52,7 +53,8 @@ def wrap(fn: Any, label: object, options: dict[str, Any], *, llm: bool, trace: T
     """A function of the same kind as `fn` that records its calls: on `trace`, or else on whichever item is running."""
     if not callable(fn):
         raise TypeError('A step takes the function itself, then its arguments: run.step("label", function)(argument).')
-    if declared := _declared.get(inner := getattr(fn, "__func__", fn)) if inspect.isroutine(fn) else None:
+    inner = fn.__func__ if type(fn) is MethodType else fn
+    if type(inner) is FunctionType and (declared := _declared.get(inner)):
         # Already a step: this names it and adds to its options, rather than recording it twice.
         fn = declared[0] if inner is fn else declared[0].__get__(fn.__self__)
         both = declared[1].get("checks", []) + options.get("checks", [])
@@ -132,7 +134,7 @@ class StepCall(Call):
         if trace.recording:
             self.inputs, self.input_loss = values.encode(fingerprint.named_arguments(fn, args, kwargs))
             if self.replayable:
-                self.code = fingerprint.of(fn, trace.namespace)
+                self.code = fingerprint.of(fn, args, trace.namespace)
         super().__init__(trace, fn, args, kwargs, options)
 
     def invoke(self) -> Any:
@@ -148,10 +150,13 @@ class StepCall(Call):
             if self.attempt == 1:
                 trace.miss(self.label, found)
             return super().invoke()
-        self.answer = found
-        self.marks += [check for check in found.step.get("checks", ()) if check.get("name") == "mark_degraded"]
-        self.number = self._carry_over(found.step)
+        self._reuse(found)
         return self._as_called(found.delivered(lambda: self._stop("the recorded stream was not read this far")), found)
+
+    def _reuse(self, answer: Answer) -> None:
+        self.answer = answer
+        self.marks += [check for check in answer.step.get("checks", ()) if check.get("name") == "mark_degraded"]
+        self.number = self._carry_over(answer.step)
 
     def _stop(self, reason: str) -> NoReturn:
         if self.trace.recording:
@@ -182,16 +187,20 @@ class StepCall(Call):
             value = answer.delivered(lambda: None)
         else:
             value = Played(()) if inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target) else None
-        if answer is not found:
+        if answer is found:
+            self._reuse(found)
+        elif answer is None or value is not None:
             self.trace.stand_ins.append(value)
         return self._as_called(value, answer)
 
     def _as_called(self, value: Any, answer: Answer | None) -> Any:
         if (inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn)) and type(value) is not Played:
             return Played(value if type(value) is list else [value])
-        if self.notes.get("awaited") or inspect.iscoroutinefunction(inspect.unwrap(self.fn)):
-            return _ready(value)
-        return _ready(value) if answer and answer.step.get("awaited") else value
+        if answer and answer.step.keys() & {"code", "effect"}:  # recorded by this SDK, which saw how it was delivered
+            later = answer.step.get("awaited")
+        else:
+            later = inspect.iscoroutinefunction(inspect.unwrap(self.fn))
+        return _ready(value) if later or self.notes.get("awaited") else value
 
     def keep(self, step: Any, value: Any) -> None:
         step.update(label=self.label, input=self.inputs, started_at=moment(self.started))
@@ -209,8 +218,9 @@ class StepCall(Call):
         if self.answer:
             step["reused"] = True
         if self.skipped:
-            step = {key: part for key, part in step.items() if key not in ("output", "output_loss", "checks", "stream")}
             step["skipped"] = True
+        if self.skipped and not self.answer:  # what it returned only stood in for an answer
+            step = {key: part for key, part in step.items() if key not in ("output", "output_loss", "checks", "stream")}
         elif self.llm and "output" in step:
             step["llm"] = self._reply(step)
         if "error" in step:

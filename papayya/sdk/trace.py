@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -46,6 +47,7 @@ class Trace:
         self.stand_ins: list[Any] = []  # what skipped effects returned in place of a real answer
         self.numbers = itertools.count(1)
         self.closed = False
+        self.pid = os.getpid()
         self._started = time.time()
         self._last: Step | None = None  # as it was before redaction
         self._dropped = 0
@@ -54,6 +56,9 @@ class Trace:
     def add(self, step: Step) -> None:
         if self.closed:
             say_once(f'The step "{step["label"]}" ended after its item did, so it was not recorded. Wait for it.')
+            return
+        if self.pid != os.getpid():
+            say_once(f'The step "{step["label"]}" ran in another process than its item, so it was not recorded.')
             return
         room = limits.STEPS_PER_ITEM - len(self.steps)
         if room <= _RESERVED and (room <= _RESERVED // 2 or grade({"id": "", "agent": "", "steps": [step]}).ok):

@@ -17,7 +17,7 @@ from papayya.core import jsontext, limits
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.fixture import Fixture, read_fixture
-from papayya.core.grading import grade
+from papayya.core.grading import DEGRADED, FAILED, grade
 from papayya.core.record import Record, Step
 from papayya.core.text import suggestion
 from papayya.core.validation import clean_record
@@ -165,7 +165,24 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
     after = grade(result.record)
     result.outcome = after.outcome
     result.verdict, result.reason = judge(fixture.outcome, fixture.symptom, result.record, after)
+    if result.verdict == FIXED and (label := _unproved_effect(before, result.record)):
+        result.verdict = NO_VERDICT
+        result.reason = f'the fault showed in the result of the "{label}" step, an effect, which verify never runs'
     return result
+
+
+def _unproved_effect(before: Record, after: Record) -> str:
+    """The effect whose result made the item not ok, if leaving that effect out is all that was seen to change."""
+    graded = grade(before)
+    if graded.outcome == FAILED:
+        raised = rec.error_of(before) or {"type": ""}
+        keys = ("type", "message")
+        at_fault = [s for s in before["steps"] if all(s.get("error", {}).get(key) == raised.get(key) for key in keys)]
+    else:
+        degraded = [position for position, facts in enumerate(graded.steps) if facts.outcome == DEGRADED]
+        at_fault = [rec.holder(before["steps"], position) for position in degraded[:1]]
+    unknown = {step["label"] for step in after["steps"] if step.get("skipped") and "output" not in step}
+    return next((step["label"] for step in at_fault if step["label"] in unknown), "")
 
 
 class _Overdue(BaseException):

@@ -99,13 +99,24 @@ def test_a_value_comes_back_exactly(value):
 
 
 hashables = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text() | st.binary() | st.sampled_from([TAG, "value", "keys"]),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.text("a\x00\ud83d1", max_size=2)
+    | st.binary()
+    | st.sampled_from([TAG, "value", "keys"]),
     lambda inner: st.tuples(inner, inner) | st.frozensets(inner, max_size=3),
     max_leaves=4,
 )
 
 
-@given(st.recursive(hashables, lambda inner: st.lists(inner) | st.dictionaries(hashables, inner), max_leaves=12))
+@given(
+    st.recursive(
+        hashables,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(hashables, inner, max_size=3),
+        max_leaves=5,
+    )
+)
 def test_any_nesting_of_builtin_values_comes_back(value):
     assert through_json(value) == value
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,6 +21,10 @@ def _own_process_state(monkeypatch, tmp_path):
     monkeypatch.setattr(notices, "_said", set())
     monkeypatch.setattr(sender, "_outboxes", {})
     yield
+    for outboxes in sender._outboxes.values():  # their threads live on, and must find nothing to send
+        outboxes.flush(0)
+        outboxes.items.take_unreported()
+        shutil.rmtree(outboxes.items.spool.folder, ignore_errors=True)
     for name, module in list(sys.modules.items()):
         if str(vars(module).get("__file__") if module else "").startswith(str(tmp_path)):
             del sys.modules[name]

@@ -3,9 +3,11 @@ import inspect
 import pickle
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -283,6 +285,16 @@ def test_concurrent_async_items_keep_their_own_steps(sent):
     assert {i["input"]: [s["output"] for s in i["steps"][:-1]] for i in sent()} == {"a": [*"aaa"], "b": [*"bbb"]}
 
 
+def test_any_callable_can_be_a_step_and_credentials_among_its_arguments_are_left_out():
+    def agent(run):
+        return [run.step("a", str.upper)("a"), run.step("b", dict)(api_key="sk-1"), run.step("c", partial(pow, 2))(3)]
+
+    record = execute(papayya.agent(agent))
+    assert output_of(record) == ["A", {"api_key": "sk-1"}, 8]
+    inputs = [step["input"] for step in record["steps"][:-1]]
+    assert inputs == [{"*args": ["a"]}, {"api_key": "[not recorded]"}, {"*args": [2, 3]}]
+
+
 def test_an_idempotency_key_is_stable_for_an_item_and_a_label():
     agent = papayya.agent(lambda run: [run.idempotency_key(label) for label in "aab"], name="a")
     first, again, other = (output_of(agent.execute({"id": id})) for id in "112")
@@ -305,7 +317,7 @@ def test_past_the_limit_on_steps_the_item_and_its_bad_steps_are_still_kept():
 @pytest.mark.parametrize(("error", "attempts"), [(TimeoutError, 4), (ConnectionResetError, 4), (KeyError, 1)])
 def test_retries_back_off_on_transient_errors_only(error, attempts, monkeypatch):
     waits = []
-    monkeypatch.setattr("papayya.sdk.calls.time", type("Clock", (), vars(__import__("time")) | {"sleep": waits.append}))
+    monkeypatch.setattr("papayya.sdk.calls.time", type("Clock", (), vars(time) | {"sleep": waits.append}))
 
     @papayya.step(retries=3)
     def flaky():

@@ -154,8 +154,10 @@ SOURCE = """
     class Shape:
         title: str
 
+    settings = Shape("From settings.")
+
     def build(text):
-        return "Summarise: " + text
+        return "Summarise: " + text + settings.title
 
     class Client:
         STYLE = "Plain words."
@@ -207,6 +209,7 @@ def after_edit(folder, old, new):
         "title",
         "Closure",
         "Warm",
+        "From settings",
         "Plain",
     ],
 )

@@ -58,6 +58,7 @@ def test_what_the_server_does_not_take_is_spooled_and_arrives_later_once(wire, f
         if fault != "hang":
             assert offline_cli("spool", "flush").code == 1
     wire.fault = None
+    wire.released.set()
     assert offline_cli("spool", "flush").code == 0
     assert (inputs(wire), len(wire.signals), Spool().entries()) == ([0, 1, 2], 1, [])
     assert {path for path, _, _ in wire.requests} == {"/api/v1/ingest/", "/api/v1/signals/"}

@@ -155,6 +155,23 @@ def test_one_miss_fails_the_run_though_the_others_pass(verify):
     assert (result.code, verdicts(result)) == (1, ["fixed", "fixed", "no_verdict"])
 
 
+@pytest.mark.parametrize(
+    ("body", "unchanged", "changed"),
+    [("{'summary': ''}", "still_not_ok", "no_verdict"), ("1 / 0", "no_verdict", "no_verdict")],
+)
+def test_leaving_out_the_effect_that_went_wrong_is_not_a_fix(offline_cli, tmp_path, body, unchanged, changed):
+    source = f"""
+        @papayya.agent
+        def writer(run, text):
+            run.step("save", lambda text: {body}, effect=True, expect_fields=["summary"])(text)
+            return "done"
+    """
+    save_fixture(tmp_path / "fixtures", execute(load_agents(write(tmp_path / "agent.py", source))["writer"], "a"))
+    assert verdicts(offline_cli("verify", "--json")) == [unchanged]
+    write(tmp_path / "agent.py", source.replace("])(text)", "])(text + '!')"))
+    assert verdicts(offline_cli("verify", "--json")) == [changed]
+
+
 def test_jobs_run_side_by_side(verify):
     together = "\n    import threading\n    all_three = threading.Barrier(3)\n"
     result = verify(together + FIXED.replace('print("working")', "all_three.wait(60)"), "--jobs", 3, "--json")
