@@ -14,6 +14,8 @@ from papayya.demo import folder as files
 from papayya.demo.stage import Derailed, Stage
 from tests.server import PAPAYYA, PATIENCE, login, plain_env, run, running, wait_for
 
+pytestmark = pytest.mark.skipif("DATABASE_URL" in os.environ, reason="the demo is always on SQLite; that run covers it")
+
 
 def read_object(stream):
     """The indented JSON object that a command prints before it goes on running."""
@@ -33,7 +35,6 @@ def is_free(port):
     return True
 
 
-@pytest.mark.skipif("DATABASE_URL" in os.environ, reason="the demo is always on SQLite, so that run covers it")
 def test_the_demo_recovers_what_the_bug_broke_and_leaves_a_server_to_repeat_it_on(server, tmp_path):
     transcript = tmp_path / "transcript"
     env = server.env | {"TMPDIR": str(tmp_path)}  # a reader who has a server of their own configured
