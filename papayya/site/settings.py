@@ -109,6 +109,14 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
 BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
 
+DRIFT_SCAN_SECONDS = env.float("PAPAYYA_DRIFT_SCAN_SECONDS", 60)
+
+EMAIL_URL = env.str("PAPAYYA_EMAIL_URL", "")  # with none, no email is sent
+if EMAIL_URL:
+    vars().update(env.email_url("PAPAYYA_EMAIL_URL"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("PAPAYYA_EMAIL_FROM", "papayya@localhost")
+
 USE_I18N = False
 TIME_ZONE = "UTC"
 LOGIN_URL = "admin:login"
