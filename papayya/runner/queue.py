@@ -153,6 +153,7 @@ def _requeue(project: Project, orphans: QuerySet[Item]) -> None:
     with transaction.atomic():
         locks.lock_items(project)
         for version, token in list(orphans.values_list("version", "claim_token").distinct()):
+            assert token is not None
             # Should the old holder wake, it must not claim an item that its child is still running.
             claims.let_go(AgentVersion.objects.filter(pk=version), token)
             spent = orphans.filter(claim_token=token, attempts__gte=MOST_ATTEMPTS)

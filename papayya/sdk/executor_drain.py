@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
@@ -39,24 +38,6 @@ class Queue(Protocol):
         """These never started."""
 
 
-class _Pace:
-    """How many items finished lately."""
-
-    def __init__(self) -> None:
-        self._finishes: deque[tuple[float, int]] = deque()
-        self.last = time.monotonic()
-
-    def note(self, count: int) -> None:
-        self.last = time.monotonic()
-        self._finishes.append((self.last, count))
-
-    def ahead(self) -> int:
-        horizon = time.monotonic() - AHEAD_SECONDS
-        while self._finishes and self._finishes[0][0] < horizon:
-            self._finishes.popleft()
-        return sum(count for _, count in self._finishes)
-
-
 def drain(queue: Queue, executor: Executor, *, should_stop: Callable[[], bool] = lambda: False) -> int:
     """Run items until none is left, or until `should_stop` and those in flight have finished. Returns how many ran.
 
@@ -74,7 +55,8 @@ class _Drain:
         self._queue = queue
         self._executor = executor
         self._should_stop = should_stop
-        self._pace = _Pace()
+        self._finished_at = time.monotonic()
+        self._ahead = 0  # how many items may be claimed at once, if that is more than `concurrency`
         self._stopping = False
         self._quick = False  # the latest items took less than AHEAD_SECONDS each
         self._claim_at = 0.0
@@ -105,11 +87,11 @@ class _Drain:
             return True
         if executor.unfinished <= executor.concurrency:
             return False
-        return not self._quick or time.monotonic() - self._pace.last > _STALL_SECONDS
+        return not self._quick or time.monotonic() - self._finished_at > _STALL_SECONDS
 
     def _claim(self) -> None:
         executor = self._executor
-        window = max(executor.concurrency, min(self._pace.ahead(), limits.BATCH_ITEMS) if self._quick else 0)
+        window = max(executor.concurrency, self._ahead)
         room = min(window - executor.unfinished, limits.BATCH_ITEMS)
         early = time.monotonic() < self._claim_at and (executor.unfinished or self._due_soon)
         if room <= 0 or early or executor.recovering:
@@ -141,9 +123,15 @@ class _Drain:
         if records:
             self._queue.record(records)
             self._recorded += len(records)
-            self._pace.note(len(records))
-            self._quick = _mean_seconds(records) < AHEAD_SECONDS
+            self._adapt(records)
         return bool(records or returned)
+
+    def _adapt(self, records: list[Record]) -> None:
+        """By the child's own speed. By the clock, a slow queue would get ever smaller batches, and so slow further."""
+        seconds = max(_mean_seconds(records), 1e-6)
+        self._finished_at, self._quick = time.monotonic(), seconds < AHEAD_SECONDS
+        fits = int(self._executor.concurrency * AHEAD_SECONDS / seconds)
+        self._ahead = min(fits, max(self._ahead, 2 * len(records)), limits.BATCH_ITEMS)
 
 
 def _mean_seconds(records: list[Record]) -> float:

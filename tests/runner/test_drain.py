@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from papayya.sdk.executor import Executor
@@ -47,6 +49,14 @@ def test_quick_items_are_claimed_in_batches(executor):
     assert drain(queue, executor) == 2_000
     assert len({record["id"] for record in queue.records}) == 2_000
     assert queue.claims < 500
+
+
+def test_batches_grow_even_when_the_queue_is_slow(executor):
+    queue = ListQueue(["pass"] * 300)
+    claim = queue.claim
+    queue.claim = lambda limit: time.sleep(0.1) or claim(limit)
+    assert drain(queue, executor) == 300
+    assert queue.most_out > 30
 
 
 def test_slow_items_are_never_claimed_early(executor):
