@@ -1,16 +1,17 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.record import RECORD_VERSION
-from papayya.ledger import audit, quota
+from papayya.ledger import audit, quota, rates
 from papayya.ledger.ingest import ingest
-from papayya.ledger.models import Item
+from papayya.ledger.models import Item, Rate
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
 from papayya.site.api import ProjectViewSet, Strict
 
@@ -55,6 +56,7 @@ class ProjectSerializer(serializers.Serializer):
     name = serializers.CharField()
     monthly_quota = serializers.IntegerField(allow_null=True)
     quota_remaining = serializers.IntegerField(allow_null=True)
+    repricing = serializers.BooleanField(help_text="Stored items are still catching up with the rate card.")
 
 
 class ProjectView(ProjectViewSet):
@@ -64,5 +66,39 @@ class ProjectView(ProjectViewSet):
     def show(self, request: Request) -> Response:
         """The key's project."""
         project = self.project
-        left = quota.remaining(project)
-        return Response({"name": project.name, "monthly_quota": project.monthly_quota, "quota_remaining": left})
+        state = {"quota_remaining": quota.remaining(project), "repricing": project.repricing_set.exists()}
+        return Response({"name": project.name, "monthly_quota": project.monthly_quota, **state})
+
+
+def _price(**options: Any) -> serializers.DecimalField:
+    help_text = "Dollars for a million tokens."
+    return serializers.DecimalField(12, 6, min_value=0, normalize_output=True, help_text=help_text, **options)
+
+
+class RateSerializer(Strict):
+    model = serializers.CharField(max_length=255)
+    input = _price()
+    output = _price()
+    cached_input = _price(required=False, allow_null=True)
+    cache_write = _price(required=False, allow_null=True)
+
+
+class RateView(mixins.ListModelMixin, ProjectViewSet):
+    """The project's rate card. A model that it lacks is priced from genai-prices, or not at all."""
+
+    scopes = {"list": "read", "create": "operate", "destroy": "operate"}
+    queryset = Rate.objects.all()
+    serializer_class = RateSerializer
+    page_order = "model"
+
+    @extend_schema(responses={200: RateSerializer})
+    def create(self, request: Request) -> Response:
+        """Add or replace a model's line, and reprice its stored calls."""
+        return Response(
+            RateSerializer(rates.set_rate(self.project, actor=self.actor, **self.body(RateSerializer))).data
+        )
+
+    def destroy(self, request: Request, model: str) -> Response:
+        """Remove a model's line, and reprice its stored calls."""
+        rates.remove_rate(self.project, model, actor=self.actor)
+        return Response(status=204)

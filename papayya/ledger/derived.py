@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +53,13 @@ class Entry:
 def make_entry(record: Record, pricer: Pricer) -> Entry:
     body = serialise(record)
     return Entry(record, body, grade(record), [_call(step, pricer) for step in record["steps"]])
+
+
+def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> None:
+    """Call it under `locks.lock_items`: a repricing that began before these rows exist would never see them."""
+    if pricer.refresh():
+        for entry in entries:
+            entry.calls = [_call(step, pricer) for step in entry.record["steps"]]
 
 
 def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> None:

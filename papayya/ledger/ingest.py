@@ -19,7 +19,7 @@ from papayya.core.merging import append_steps
 from papayya.core.record import Record
 from papayya.core.validation import clean_record
 from papayya.ledger import bulk, claims, locks, names
-from papayya.ledger.derived import Entry, make_entry, write_steps
+from papayya.ledger.derived import Entry, keep_prices_current, make_entry, write_steps
 from papayya.ledger.models import Item, ItemRecord, Project
 from papayya.ledger.prices import Pricer
 
@@ -79,6 +79,7 @@ def ingest(
                     receipt.reject(index, entry.record, error)
                     continue
             changed[id] = entry
+        keep_prices_current(changed.values(), pricer)
         _write(project, sequence, list(changed.values()), known, origin)
     receipt.stored = len(changed)
     for entry in changed.values():
@@ -106,6 +107,7 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
         sequence = locks.lock_items(project)
         held = _rows(project, list(entries.values()), claim_token=token, state=Item.State.RUNNING)
         done = [entry for id, entry in entries.items() if id in held]
+        keep_prices_current(done, pricer)
         _write(project, sequence, done, held, Item.Origin.RUN)
         if done:
             items_finished.send(Item, project=project, entries=done)

@@ -2,49 +2,72 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from papayya.core.money import to_pico
 from papayya.ledger.models import Project, Rate
 
-_MOST = 10**15  # $1,000: a call that seems dearer has wrong counts or a wrong rate, and an item's sum must fit a column
+RATE_FIELDS = ("input", "output", "cached_input", "cache_write")
+_MOST = 10**15  # $1,000: a dearer call has wrong counts or a wrong rate, and an item's sum must fit its column
+_SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8})$")
 
 
 class Pricer:
     def __init__(self, project: Project) -> None:
-        self._card = {rate.model: rate for rate in Rate.objects.filter(project=project)}
+        self._rows = Rate.objects.filter(project=project).values_list("model", *RATE_FIELDS)
+        self._card = self._read()
+
+    def refresh(self) -> bool:
+        """Read the card again, and say whether it had changed."""
+        before, self._card = self._card, self._read()
+        return before != self._card
 
     def cost(self, call: Mapping[str, Any]) -> int | None:
         """Picodollars for one call, in the terms of `core.record.Llm`; None when it cannot be priced."""
         model = call.get("model")
         if not model or call.get("input_tokens") is None:
             return None
-        tokens = [call.get(kind) or 0 for kind in ("input_tokens", "cached_tokens", "cache_write_tokens")]
-        if tokens[1] + tokens[2] > tokens[0]:
+        total, cached, written, output = (
+            call.get(kind) or 0 for kind in ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+        )
+        if cached + written > total:
             return None
-        rate = self._card.get(model)
-        output = call.get("output_tokens") or 0
-        dollars = _by_card(rate, *tokens, output) if rate else _by_list(model, *tokens, output)
-        return None if dollars is None or to_pico(dollars) > _MOST else to_pico(dollars)
+        bare = model.rpartition("/")[2]
+        if rate := self._card.get(model) or self._card.get(bare) or self._card.get(_SNAPSHOT.sub("", bare)):
+            fresh, answer, *cache = rate
+            # Cached tokens with no rate of their own cost what fresh ones do.
+            read, write = (fresh if price is None else price for price in cache)
+            dollars = ((total - cached - written) * fresh + cached * read + written * write + output * answer).scaleb(
+                -6
+            )
+        elif (dollars := _list_price(bare, total, cached, written, output)) is None:
+            return None
+        return pico if (pico := to_pico(dollars)) <= _MOST else None
+
+    def _read(self) -> dict[str, Any]:
+        return {row[0]: row[1:] for row in self._rows.all()}
 
 
-def _by_card(rate: Rate, total: int, cached: int, written: int, output: int) -> Decimal:
-    """Cached tokens with no rate of their own cost what fresh ones do."""
-    return (
-        (total - cached - written) * rate.input
-        + cached * (rate.input if rate.cached_input is None else rate.cached_input)
-        + written * (rate.input if rate.cache_write is None else rate.cache_write)
-        + output * rate.output
-    ).scaleb(-6)
+def _list_price(model: str, total: int, cached: int, written: int, output: int) -> Decimal | None:
+    from genai_prices import Usage
 
-
-def _by_list(model: str, total: int, cached: int, written: int, output: int) -> Decimal | None:
-    from genai_prices import Usage, calc_price  # slow to import
-
-    usage = Usage(input_tokens=total, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
-    try:
-        return calc_price(usage, model.rpartition("/")[2]).total_price
-    except (LookupError, ValueError):
+    if (prices := _listing(model)) is None:
         return None
+    usage = Usage(input_tokens=total, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
+    return Decimal(prices.calc_price(usage)["total_price"])
+
+
+@lru_cache(maxsize=1024)
+def _listing(model: str) -> Any:
+    from genai_prices import Usage, calc_price  # slow to import, and its search is most of the cost of a price
+
+    for provider in (None, "aws"):  # Bedrock's names are found only under their provider
+        try:
+            return calc_price(Usage(), model, provider_id=provider).model_price
+        except LookupError:
+            continue
+    return None

@@ -18,8 +18,7 @@ from replay.releases.again import preview_again
 from replay.releases.models import Member, Release
 from replay.releases.options import Options
 from replay.releases.planning import Plan
-
-Detail = forms.ReleaseDetailSerializer
+from replay.releases.serializers import ReleaseSerializer
 
 
 class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
@@ -29,39 +28,43 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         ("create", "pause", "resume", "cancel", "review"), "operate"
     )
     queryset = Release.objects.select_related("preview")
-    serializer_class = forms.ReleaseSerializer
+    serializer_class = ReleaseSerializer
 
-    @extend_schema(request=forms.ReleaseRequest, responses={201: Detail, 200: Detail})
+    @extend_schema(request=forms.ReleaseRequest, responses={201: ReleaseSerializer, 200: ReleaseSerializer})
     def create(self, request: Request) -> Response:
         """Re-drive a saved preview, whole or not at all. Sent again, it answers 200 with the first release."""
         release, created = release_preview(*self._request(), actor=self.actor)
-        return Response(Detail(release).data, status=201 if created else 200)
+        return Response(ReleaseSerializer(release).data, status=201 if created else 200)
 
     @extend_schema(request=forms.ReleaseRequest, responses=forms.PlanSerializer)
     def plan(self, request: Request) -> Response:
         """What the same request would release. Nothing changes."""
         return Response(forms.PlanSerializer(Plan.of(*self._request()).describe()).data)
 
-    @extend_schema(responses=Detail)
+    @extend_schema(responses=ReleaseSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
         """One release, by its id or a unique prefix of it, with its totals."""
-        return Response(Detail(reports.find_release(self.project, id)).data)
+        return Response(ReleaseSerializer(reports.find_release(self.project, id)).data)
 
-    @extend_schema(request=None, responses=Detail)
+    @extend_schema(request=None, responses=ReleaseSerializer)
     def pause(self, request: Request, id: str) -> Response:
         """Start nothing more. What has started finishes."""
-        return Response(Detail(controls.pause(reports.find_release(self.project, id), actor=self.actor)).data)
+        return Response(
+            ReleaseSerializer(controls.pause(reports.find_release(self.project, id), actor=self.actor)).data
+        )
 
-    @extend_schema(request=forms.Limits, responses=Detail)
+    @extend_schema(request=forms.Limits, responses=ReleaseSerializer)
     def resume(self, request: Request, id: str) -> Response:
         """Go on, with any new limits."""
         release = reports.find_release(self.project, id)
-        return Response(Detail(controls.resume(release, actor=self.actor, **self.body(forms.Limits))).data)
+        return Response(ReleaseSerializer(controls.resume(release, actor=self.actor, **self.body(forms.Limits))).data)
 
-    @extend_schema(request=None, responses=Detail)
+    @extend_schema(request=None, responses=ReleaseSerializer)
     def cancel(self, request: Request, id: str) -> Response:
         """Stop what has not started, give its quota back, and return its sources to triage."""
-        return Response(Detail(controls.cancel(reports.find_release(self.project, id), actor=self.actor)).data)
+        return Response(
+            ReleaseSerializer(controls.cancel(reports.find_release(self.project, id), actor=self.actor)).data
+        )
 
     @extend_schema(request=None, responses={201: PreviewSerializer})
     def again(self, request: Request, id: str) -> Response:

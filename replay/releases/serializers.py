@@ -117,9 +117,6 @@ class ReleaseSerializer(WithSkips):
     created_by = serializers.CharField()
     created_at = serializers.DateTimeField()
     ended_at = serializers.DateTimeField(allow_null=True)
-
-
-class ReleaseDetailSerializer(ReleaseSerializer):
     counts = serializers.SerializerMethodField()
     before_cost_usd = Usd(source="costs.before_cost")
     after_cost_usd = Usd(source="costs.after_cost")

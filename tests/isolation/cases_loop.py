@@ -3,6 +3,7 @@ import io
 import uuid
 import zipfile
 
+from papayya.ledger.models import Rate
 from papayya.runner import runs
 from replay.releases import controls
 from tests.factories import RecordFactory
@@ -12,6 +13,8 @@ from tests.support import MARKER
 
 def cases(project):
     deploy(project, MARKER, agent="loop")
+    for model in ("house", MARKER):
+        Rate.objects.create(project=project, model=model, input=1, output=1)
     released, *_ = bad_items(project, 3, agent="loop", partition_key=MARKER, input=MARKER)
     paused = start(project, preview_of(project, agent="loop"))
     execute(GOOD, batch=1, rounds=1)
@@ -31,6 +34,9 @@ def cases(project):
     return {
         ("ingest", "post"): ({}, {"items": [late_step | {"run": str(draft.uuid)}]}),
         ("project", "get"): ({}, None),
+        ("rates", "get"): ({}, None),
+        ("rates", "post"): ({}, {"model": "house", "input": "2", "output": "2"}),
+        ("rate", "delete"): ({"model": "house"}, None),
         ("agents", "get"): ({}, None),
         ("agent-archive", "post"): ({}, {"agent": "loop"}),
         ("deployments", "post"): ({}, deployment | {"agents": [{"name": "loop"}]}),

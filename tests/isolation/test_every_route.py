@@ -22,7 +22,7 @@ from tests.support import MARKER
 
 def routes():
     for route in get_resolver().namespace_dict["api"][1].url_patterns:
-        for method, action in route.callback.actions.items():
+        for method, action in list(route.callback.actions.items()):
             if method != "head":
                 yield route.name, method, route.callback.cls.scopes[action]
 

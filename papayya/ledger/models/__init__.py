@@ -1,7 +1,7 @@
 from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
 from papayya.ledger.models.items import Item, ItemRecord, Run, Shape, ShapePath, Step
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
-from papayya.ledger.models.rates import Rate
+from papayya.ledger.models.rates import Rate, Repricing
 
 __all__ = [
     "Agent",
@@ -14,6 +14,7 @@ __all__ = [
     "ItemRecord",
     "Project",
     "Rate",
+    "Repricing",
     "Run",
     "Sequence",
     "Shape",

@@ -20,3 +20,14 @@ class Rate(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+
+class Repricing(models.Model):
+    """The calls of one model that are still to be priced again, since its rate changed."""
+
+    project = models.ForeignKey(Project, models.CASCADE)
+    model = models.CharField(max_length=255)
+    after = models.BigIntegerField(default=0)  # the last step that is done
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "model"], name="one_repricing_a_model")]
