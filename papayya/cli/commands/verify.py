@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,12 +15,13 @@ from papayya.cli import output
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.text import clip, counted
-from papayya.sdk import context, verify_report
+from papayya.sdk import config, context, verify_report
 from papayya.sdk.loading import load_agents
 from papayya.sdk.verify import VERDICTS, Answers, Result, fixture_paths, passes, read_case, verify_all
 
 app = typer.Typer()
 _MOST_JOBS = 256
+_DEPLOYED = re.compile("[0-9a-f]{12}")
 
 
 @app.command()
@@ -52,12 +54,16 @@ def verify(
             raise Refused(f"The report cannot be written to {junit}. Name a file in a writable folder.")
     answers: Answers = "recorded_or_live" if live_on_miss else "recorded" if recorded else "live"
     cases = [read_case(path) for path in fixture_paths(fixtures)]
+    deployed = any(_DEPLOYED.fullmatch(case.fixture.record["agent_version"] or "") for case in cases if case.fixture)
+    version = _version_if_deployed(Path(agent_module)) if deployed else None  # before the agent can write files
     with context.verification(answers), _hosting_users_code():
         agents = load_agents(agent_module)
         if not recorded:
             output.note(verify_report.expected_spend(cases))
         with output.progress("Verifying", len(cases)) as progress:
             results = verify_all(cases, agents, answers=answers, jobs=jobs, progress=progress)
+    for result in results:
+        result.version = result.version or version
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_bytes(verify_report.as_junit(results, strict=strict))
@@ -69,6 +75,19 @@ def verify(
     else:
         _print(results, strict=strict)
     return 0 if passes(results, strict=strict) else 1
+
+
+def _version_if_deployed(file: Path) -> str | None:
+    """The name that `deploy` would give this code, so that unchanged code is not reported as another version."""
+    try:
+        from papayya.sdk import bundle, bundle_files
+
+        files = bundle_files.select(file, config.home()).files if file.is_file() else {}
+        package = f"{file.parent.resolve().name}/" if "__init__.py" in files else ""
+        archive = bundle.pack({package + name: path for name, path in files.items()})
+        return bundle.version_name(bundle.digest_of(archive, package + file.name))
+    except (Refused, OSError, ImportError):
+        return None
 
 
 def _print(results: Sequence[Result], *, strict: bool) -> None:
