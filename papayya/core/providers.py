@@ -231,7 +231,7 @@ def _anthropic_stream(events: list[_Body]) -> Llm:
     for event in events:
         if event.get("type") == "content_block_start":
             own = deltas[str(event.get("index"))]
-            filled = {"text": _joined(own, "text"), "input": _joined(own, "partial_json") or {}}
+            filled: _Body = {"text": _joined(own, "text"), "input": _joined(own, "partial_json") or {}}
             blocks.append(_object(event.get("content_block")) | filled)
     word = "error" if events[-1].get("type") == "error" else _last(deltas.get("None", []), "stop_reason")
     return _anthropic({"model": message.get("model"), "usage": usage, "content": blocks, "stop_reason": word})
@@ -299,7 +299,12 @@ def _joined(parts: list[_Body], name: str) -> str:
 
 
 def _count(body: _Body, *names: str) -> int | None:
-    value = _first(body, *names)
+    value = None
+    for name in names:  # `_first`, without the call: this runs many times for every reply
+        if (value := body.get(name)) is not None:
+            break
+    if value is None:
+        return None
     if (type(value) is float and value.is_integer()) or (type(value) is str and value.isdecimal() and len(value) < 12):
         value = int(value)
     return value if type(value) is int and value >= 0 else None

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path, PurePath
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
@@ -32,6 +33,7 @@ SECRET_NAME = re.compile(r"(^|_)(key|token)$|apikey|secret|passw|auth(?!or)|auth
 
 _MOST_PARTS = limits.VALUE_BYTES // 2  # more could not fit the limit, and shared parts can multiply without end
 _LONG_INT = 10**4000  # Python refuses to print an integer of over 4,300 digits
+_NESTED = (dict, list)
 _IMPORTABLE = ("openai.types.", "anthropic.types.", "google.genai.types.")
 
 # kind: (class, to JSON, from JSON)
@@ -83,8 +85,8 @@ def plain(value: Any) -> Any:
     """An encoded value with every tag taken off, for reading."""
     value = view(value)
     if type(value) is dict:
-        return {key: plain(child) for key, child in value.items()}
-    return [plain(child) for child in value] if type(value) is list else value
+        return {key: plain(v) if type(v) in _NESTED else v for key, v in value.items()}
+    return [plain(v) if type(v) in _NESTED else v for v in value] if type(value) is list else value
 
 
 class _Encoder:
@@ -96,7 +98,7 @@ class _Encoder:
         self.parts = 0
 
     def walk(self, value: Any, depth: int) -> Any:
-        cls = type(value)
+        cls: Any = type(value)
         if cls is str or cls is bool or value is None:
             return value
         if cls is int:
@@ -114,7 +116,7 @@ class _Encoder:
                 return self.elements(value, depth + 1)
             if cls is dict and TAG not in value and all(type(key) is str for key in value):
                 return self.fields(value, depth + 1)
-            return self.tagged(value, cls, depth + 2)
+            return (self.model if _is_model(cls) else self.tagged)(value, cls, depth + 2)
         finally:
             self.inside.discard(id(value))
 
@@ -129,12 +131,10 @@ class _Encoder:
     def tagged(self, value: Any, cls: Any, depth: int) -> Any:
         if kind := _SCALAR_KINDS.get(cls):
             return {TAG: kind, "value": _SCALARS[kind][1](value)}
-        if hasattr(cls, "__pydantic_validator__") and hasattr(cls, "model_construct"):
-            return self.model(value, cls, depth)
         if cls is datetime:
             zone = getattr(value.tzinfo, "key", None)
             return {TAG: "datetime", "value": value.isoformat(), **({"zone": zone} if zone else {})}
-        if _SEQUENCES.get(cls.__name__) is cls:
+        if cls in _SEQUENCES.values():
             elements = self.elements(value, depth)
             bound = {"maxlen": value.maxlen} if cls is deque and value.maxlen is not None else {}
             return {
@@ -142,10 +142,10 @@ class _Encoder:
                 "value": sorted(elements, key=dumps) if cls in (set, frozenset) else elements,
                 **bound,
             }
-        if _MAPPINGS.get(cls.__name__) is cls:
+        if cls in _MAPPINGS.values():
             return {TAG: cls.__name__, **self.entries(value.items(), depth)}
-        if cls is defaultdict and value.default_factory in _FACTORIES.values():
-            return {TAG: "defaultdict", **self.entries(value.items(), depth), "factory": value.default_factory.__name__}
+        if cls is defaultdict and (factory := value.default_factory) in _FACTORIES.values():
+            return {TAG: "defaultdict", **self.entries(value.items(), depth), "factory": factory.__name__}
         if cls is SimpleNamespace:
             return {TAG: "namespace", **self.entries(vars(value).items(), depth)}
         if issubclass(cls, enum.Enum):
@@ -154,7 +154,7 @@ class _Encoder:
             return self.instance("namedtuple", cls, self.fields(dict(zip(cls._fields, value, strict=True)), depth))
         if dataclasses.is_dataclass(cls):
             held = {f.name: getattr(value, f.name) for f in dataclasses.fields(cls)}
-            return self.instance("dataclass", cls, self.fields(held | getattr(value, "__dict__", {}), depth))
+            return self.instance("dataclass", type(value), self.fields(held | getattr(value, "__dict__", {}), depth))
         if cls.__module__ == "numpy" and hasattr(cls, "dtype") and value.dtype.kind in "biufU":
             shape = list(value.shape) if cls.__name__ == "ndarray" else None
             return {TAG: "numpy", "value": self.walk(value.tolist(), depth), "dtype": value.dtype.str, "shape": shape}
@@ -178,12 +178,19 @@ class _Encoder:
         return {"value": self.fields(named, depth), **({"keys": keys} if keys else {})}
 
     def model(self, value: Any, cls: type, depth: int) -> Any:
-        given = value.__pydantic_fields_set__
-        held = {name: v for name, v in vars(value).items() if (v is not None or name in given) and name[:1] != "_"}
-        defaulted = [name for name in held if name not in given]
-        encoded = self.instance("model", cls, self.walk(held | (value.__pydantic_extra__ or {}), depth - 1))
-        if getattr(cls, "__pydantic_root_model__", False):
-            encoded["value"] = encoded["value"].get("root")
+        given, held, defaulted = value.__pydantic_fields_set__, {}, []
+        for name, child in value.__dict__.items():
+            if name in given:
+                held[name] = child
+            elif child is not None and name[:1] != "_":
+                held[name] = child
+                defaulted.append(name)
+        if extra := value.__pydantic_extra__:
+            encoded = self.instance("model", cls, self.walk(held | extra, depth - 1))
+        else:
+            encoded = self.instance("model", cls, self.fields(held, depth))
+        if "root" in held and getattr(cls, "__pydantic_root_model__", False):
+            encoded["value"] = encoded["value"]["root"]
         if defaulted:
             encoded["unset"] = defaulted
         if private := getattr(value, "__pydantic_private__", None):
@@ -230,6 +237,12 @@ class _Encoder:
 _SHOWN = {str, int, float, bool, type(None), list, tuple, dict, datetime}
 
 
+@lru_cache(maxsize=1024)
+def _is_model(cls: type) -> bool:
+    return hasattr(cls, "__pydantic_validator__") and hasattr(cls, "model_construct")
+
+
+@lru_cache(maxsize=1024)
 def _class_name(cls: type) -> str:
     """A class of the running script is named by its file, which is how it is found when that file is imported."""
     module = cls.__module__
@@ -306,7 +319,7 @@ def _instance(kind: str, cls: Any, held: Any, value: dict[str, Any], namespace: 
     if kind == "enum" and issubclass(cls, enum.Enum):
         return cls(held)
     if kind == "namedtuple" and issubclass(cls, tuple):
-        return tuple.__new__(cls, [(cls._field_defaults | held)[name] for name in cls._fields])  # type: ignore[attr-defined]
+        return tuple.__new__(cls, [(cls._field_defaults | held)[name] for name in cls._fields])
     built: Any = object.__new__(cls)
     if kind == "dataclass" and dataclasses.is_dataclass(cls):
         for field in dataclasses.fields(cls):

@@ -218,13 +218,13 @@ def _name(value: object) -> str | None:
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, fn: Callable[Concatenate[Run, P], R], /) -> Agent[P, R]: ...  # type: ignore[overload-overlap]
+    def __call__(self, fn: Callable[Concatenate[Run, P], R], /) -> Agent[P, R]: ...
     @overload
     def __call__(self, fn: Callable[P, R], /) -> Agent[P, R]: ...
 
 
 @overload
-def agent(fn: Callable[Concatenate[Run, P], R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]: ...  # type: ignore[overload-overlap]
+def agent(fn: Callable[Concatenate[Run, P], R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]: ...
 @overload
 def agent(fn: Callable[P, R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]: ...
 @overload

@@ -58,7 +58,8 @@ def _from_name(name: str) -> ModuleType:
 
 
 def _from_file(path: Path) -> ModuleType:
-    root, packages = path.parent, []
+    root = path.parent
+    packages: list[str] = []
     while (root / "__init__.py").is_file() and root.name.isidentifier():
         root, packages = root.parent, [root.name, *packages]
     for folder in (str(root), str(path.parent))[:: -1 if packages else 1]:

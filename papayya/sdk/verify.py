@@ -200,7 +200,8 @@ def _within_time(agent: Agent[Any, Any], work: Work) -> Record:
         thread = threading.Thread(target=lambda: records.append(agent.execute(work, steps)), daemon=True)
         thread.start()
         thread.join(limit)
-    if records and (rec.error_of(records[0]) or {}).get("type") != _Overdue.__name__:
+    error = rec.error_of(records[0]) if records else None
+    if records and not (error and error["type"] == _Overdue.__name__):
         return records[0]
     message = f"The item ran for over {limit:g} s, its max_duration_seconds."
     last: Step = {"label": rec.OUTPUT, "error": {"type": "TimeoutError", "message": message, "category": "timeout"}}

@@ -119,7 +119,8 @@ def explain(result: Result) -> str:
     if result.record and result.outcome:
         lines.append(f"now      {_ending(result.outcome, result.record)}")
         lines += [f"note     {note}" for note in (version_shift(result), steps_sentence(result)) if note]
-        lines += (rec.error_of(result.record) or {}).get("traceback", "").splitlines()
+        if error := rec.error_of(result.record):
+            lines += error.get("traceback", "").splitlines()
     return "\n".join(map(printable, lines))
 
 

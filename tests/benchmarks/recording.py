@@ -91,7 +91,10 @@ CASES = {
 
 def import_ms(statement):
     timed = f"import time; t = time.process_time(); {statement}; print((time.process_time() - t) * 1000)"
-    return statistics.median(float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(ROUNDS))
+    with tempfile.TemporaryDirectory() as cache:  # with bytecode, as an installed package has
+        command = [sys.executable, "-X", f"pycache_prefix={cache}", "-c", timed]
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        return statistics.median([float(subprocess.check_output(command, env=env)) for _ in range(ROUNDS + 1)][1:])
 
 
 def main():
