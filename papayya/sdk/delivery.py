@@ -22,15 +22,16 @@ from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
 
 BATCH_BYTES = 4 * limits.MIB
 TIMEOUT_SECONDS = 30.0
-_NEVER = (400, 413, 422)  # the message is at fault; any other failure is the server's or the key's, and can pass
+_NEVER = (400, 409, 413, 422)  # the message is at fault; any other failure can pass
+_MOST_PASSED_OVER = 3
 
 
 class Later(Exception):
     """The server did not take the messages, and may yet."""
 
-    def __init__(self, reason: str, wait: float = 0) -> None:
+    def __init__(self, reason: str, status: int = 0, wait: float = 0) -> None:
         super().__init__(reason)
-        self.wait = wait
+        self.status, self.wait = status, wait
 
 
 class _Never(Exception):
@@ -86,19 +87,22 @@ class Courier:
         with spool.turn() as mine:
             if not mine:
                 return False
-            entries, failure = spool.entries(), None
-            for kind in (ITEMS, LOST, SIGNALS):
-                try:
-                    for group in _groups([entry for entry in entries if entry.kind == kind]):
-                        if time.monotonic() > until:
-                            return False
+            entries, failures = spool.entries(), []
+            for kind in (ITEMS, LOST, SIGNALS):  # a key may be good for one kind and not another
+                for group in _groups([entry for entry in entries if entry.kind == kind]):
+                    if time.monotonic() > until and not failures:
+                        return False
+                    try:
                         self._send_files(spool, kind, group)
-                except Later as error:  # a key may be good for one kind and not another
-                    failure = failure or error
-                    if error.__cause__ is not None:
-                        break
-            if failure:
-                raise failure
+                    except Later as error:
+                        if not error.status:
+                            raise
+                        failures.append(error)
+                        # A batch that always crashes the server must not hold up those behind it.
+                        if error.status != 500 or len(failures) > _MOST_PASSED_OVER:
+                            break
+            if failures:
+                raise failures[0]
         return True
 
     def _send_files(self, spool: Spool, kind: str, group: list[Entry]) -> None:
@@ -152,7 +156,7 @@ class Courier:
         said = clip(str(problem.get("message", ""))) if type(problem) is dict else ""
         if status == 413 or (status in _NEVER and said):  # a bare 400 is a proxy's, or a host that is not allowed
             raise _Never(said or "it is too large for a proxy on the way")
-        raise Later(f"it answered {status} {said}".strip(". "), float(wait) if wait.isdecimal() else 0)
+        raise Later(f"it answered {status} {said}".strip(". "), status, float(wait) if wait.isdecimal() else 0)
 
     def _open(self, request: urllib.request.Request) -> Any:
         if request.type not in ("http", "https"):

@@ -91,6 +91,14 @@ def test_one_item_that_spoils_a_batch_costs_no_other(wire, sent, capsys):
     assert "The server refused an item" in capsys.readouterr().err
 
 
+def test_a_batch_that_crashes_the_server_is_kept_and_holds_up_no_other(wire, offline_cli):
+    wire.fault = lambda body: 500 if body["items"][0]["input"] == "poison" else None
+    Spool().put("items", ['{"input": "poison"}'] * limits.BATCH_ITEMS)
+    Spool().put("items", ['{"input": "sound"}'])
+    flushed = offline_cli("spool", "flush", "--json")
+    assert (flushed.code, inputs(wire), flushed.json["remaining"]["items"]) == (1, ["sound"], limits.BATCH_ITEMS)
+
+
 def test_a_value_is_whole_below_the_limit_and_cut_past_it(sent):
     echo("x" * 5_000_000)
     echo("x" * limits.VALUE_BYTES)
