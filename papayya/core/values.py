@@ -231,7 +231,8 @@ class _Encoder:
 
     def lossy(self, value: Any, likeness: Any) -> dict[str, Any]:
         self.loss = self.loss or "lossy"
-        return {TAG: "lossy", "class": _class_name(type(value)), "value": likeness}
+        cls: type = type(value)
+        return {TAG: "lossy", "class": _class_name(cls), "value": likeness}
 
 
 _SHOWN = {str, int, float, bool, type(None), list, tuple, dict, datetime}

@@ -190,7 +190,8 @@ class Items(_Outbox):
                     break
                 self.courier.send(ITEMS, batch)
             # A second at a time, so that a long backlog does not hold up new records.
-            while not context.verifying() and not self.courier.drain(self.spool, time.monotonic() + 1):
+            leave = 0 if deadline else SIGNAL_SECONDS
+            while not context.verifying() and not self.courier.drain(self.spool, time.monotonic() + 1, leave=leave):
                 if deadline is None or time.monotonic() > deadline:
                     self._wake.set()
                     break
