@@ -10,14 +10,14 @@ import inspect
 import os
 import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.core.record import Record, Step
 from papayya.core.text import identifier, optional_identifier
-from papayya.sdk import binding, config, context, sender, steps
+from papayya.sdk import binding, config, context, grounding, sender, steps
 from papayya.sdk.calls import Call
 from papayya.sdk.finishing import finish
 from papayya.sdk.notices import say_once
@@ -41,6 +41,8 @@ class AgentOptions(Expectations, total=False):
     concurrency: int
     max_duration_seconds: float
     redact: Callable[[Any], Any]
+    steps: Iterable[str]  # the plan that a sealed run is held to
+    min_supports: int  # for each `run.claim`; 1 by default
 
 
 class Agent(Generic[P, R]):
@@ -60,6 +62,7 @@ class Agent(Generic[P, R]):
             raise Refused("max_duration_seconds must be a number above 0.")
         if self.redact is not None and not callable(self.redact):
             raise Refused("redact must be a function that takes a value and returns what may be recorded of it.")
+        self._plan = grounding.declared_plan(options)
         self._options = options
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(fn), "__globals__", {})
         self._adopt(fn)
@@ -101,7 +104,7 @@ class Agent(Generic[P, R]):
         """
         work = {**work, "agent": work.get("agent") or self.name}
         work["agent_version"] = work.get("agent_version") or self.version
-        trace = Trace(work, steps=steps, redact=self.redact, namespace=self._namespace)
+        trace = Trace(work, steps=steps, redact=self.redact, namespace=self._namespace, plan=self._plan)
         records: list[Record] = []
         try:
             args, kwargs = self.arguments(work.get("input"))
@@ -140,7 +143,7 @@ class Agent(Generic[P, R]):
             return _ItemCall(trace, self._given(trace), args, kwargs, {}, lambda record: None)
         value, exact = (names["input"], True) if names else binding.input_of(self.__signature__, args, kwargs)
         work["input"], loss = values.encode(value)
-        trace = Trace(work, redact=self.redact, namespace=self._namespace)
+        trace = Trace(work, redact=self.redact, namespace=self._namespace, plan=self._plan)
         deliver = functools.partial(sender.send_record, connection)
         return _ItemCall(trace, self._given(trace), args, kwargs, self._options, deliver, loss if exact else "lossy")
 

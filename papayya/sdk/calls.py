@@ -43,6 +43,7 @@ class Call:
 
     def _reset(self) -> None:
         self.ended = False
+        self.notes.pop("grounding", None)
         self.marks: list[Check] = []
         self.chunks: list[Any] | None = None
         self.originals: list[Any] = []  # the chunks themselves, kept only for checks

@@ -10,6 +10,7 @@ from papayya.core import jsontext, values
 from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
+from papayya.sdk import grounding
 from papayya.sdk.notices import say_once
 from papayya.sdk.recorded import input_digest
 
@@ -31,6 +32,8 @@ def of_step(steps: list[Step], hook: Hook) -> Step:
             step[part] = _of_parts(step[part], names, hook)
     if "checks" in step:
         step["checks"] = [_of_parts(check, ["reason", "error"], hook) for check in step["checks"]]
+    if "grounding" in step:
+        step["grounding"] = grounding.redacted(step["grounding"], lambda value: scrubbed(value, hook))
     if "returned" in step:
         step["returned"] = scrubbed(step["returned"], hook)
     if step.get("llm") != original.get("llm") or ("stream" in step and _spans_chunks(step.get("output"), hook)):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
+from papayya.sdk import grounding
 from papayya.sdk.options import LlmOptions, StepOptions, settled
 from papayya.sdk.steps import wrap
 from papayya.sdk.trace import Trace
@@ -46,6 +49,21 @@ class Run:
     def llm_step(self, label: str, fn: F, /, **options: Unpack[LlmOptions]) -> F:
         """As `step`, for a function that calls a model."""
         return wrap(fn, label, settled(options, LlmOptions), llm=True, trace=self._trace)
+
+    def evidence(self, uri: str, content: str | bytes) -> str:
+        """Keep a source that the answer rests on. Gives its id, for `claim`."""
+        return grounding.evidence(self._trace, uri, content)
+
+    def claim(self, text: str, supports: Iterable[grounding.Support] = ()) -> str:
+        """State `text`, and give it back. Too little support, or a bad span, degrades the item.
+
+        A support is `(id, start, end)` in bytes of UTF-8, `(id, "an exact quote")`, or an id alone for all of it.
+        """
+        return grounding.claim(self._trace, text, supports)
+
+    def pin(self, name: str, path: str | os.PathLike[str]) -> Path:
+        """Record the hash of a corpus or an index. Read from the path that it gives: in a replay, the sealed copy."""
+        return grounding.pin(self._trace, name, path)
 
     def idempotency_key(self, label: str) -> str:
         """The same for every attempt at this item. Another label, another item or a re-drive gets another."""

@@ -155,6 +155,8 @@ class StepCall(Call):
 
     def _reuse(self, answer: Answer) -> None:
         self.answer = answer
+        if "grounding" in answer.step:
+            self.notes["grounding"] = answer.step["grounding"]
         self.marks += [check for check in answer.step.get("checks", ()) if check.get("name") == "mark_degraded"]
         self.number = self._carry_over(answer.step)
 

@@ -14,6 +14,7 @@ from papayya.core import jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
 from papayya.sdk import redaction
+from papayya.sdk.grounding import Grounding
 from papayya.sdk.notices import say_once
 from papayya.sdk.recorded import Recordings
 from papayya.sdk.work import Work
@@ -33,6 +34,7 @@ class Trace:
         steps: list[Step] | None = None,
         redact: Callable[[Any], Any] | None = None,
         namespace: dict[str, Any] | None = None,
+        plan: dict[str, Any] | None = None,
     ) -> None:
         self.work, self.recording, self.redact = work, recording, redact
         self.namespace = namespace or {}  # the globals of the agent's module
@@ -43,6 +45,7 @@ class Trace:
         self.recordings = Recordings(work.get("recorded") or [], self.namespace)
         self.misses: list[dict[str, str]] = []
         self.marks: list[Check] = []
+        self.plan, self.grounding = plan or {}, Grounding()
         self.streaming: dict[Call, None] = {}
         self.stand_ins: list[Any] = []  # what skipped effects returned in place of a real answer
         self.numbers = itertools.count(1)
@@ -87,6 +90,8 @@ class Trace:
         last["label"] = OUTPUT
         if self.marks:
             last["checks"] = last.get("checks", []) + self.marks
+        if self.grounding.entries:
+            ending["grounding"] = self.grounding.entries
         steps = [last]
         before = self._last
         if before and "output" in last and "output" in before and jsontext.same(before["output"], last["output"]):
@@ -111,6 +116,8 @@ class Trace:
             record["input_loss"] = input_loss
         if self.redact:
             redaction.apply(record, "input", self.redact)
+        if self.plan:
+            record["plan"] = self.plan
         if self.misses:
             record["misses"] = self.misses
         if self._dropped:
