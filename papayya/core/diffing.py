@@ -50,6 +50,7 @@ def _answers(record: Record) -> dict[tuple[str, int], Any]:
     """A model's answer rather than its envelope, whose id and time always differ; an error in place of an output."""
     seen: Counter[str] = Counter()
     answers = {}
+    answer: Any
     for position, step in enumerate(record["steps"]):
         source = holder(record["steps"], position)
         if error := step.get("error"):

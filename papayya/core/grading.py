@@ -152,7 +152,7 @@ def _emptiness(answer: Any) -> str:
         return "empty_false"
     if not paths.is_blank(answer):
         return ""
-    return {str: "empty_string", list: "empty_sequence", dict: "empty_dict"}[type(answer)]
+    return "empty_string" if type(answer) is str else "empty_sequence" if type(answer) is list else "empty_dict"
 
 
 def _degenerate(answer: Any) -> bool:

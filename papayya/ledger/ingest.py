@@ -127,7 +127,8 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
     # What ran here keeps the names that it was queued under, whatever its record says.
     named = origin not in _EXECUTED_HERE
     links = names.columns_for(project, [entry.record for entry in entries], origin) if named else [{}] * len(entries)
-    inserts, updates = [], []
+    inserts: list[dict[str, Any]] = []
+    updates: list[dict[str, Any]] = []
     for at, (entry, link) in enumerate(zip(entries, links, strict=True)):
         record, row = entry.record, known.get(entry.record["id"], {})
         columns = entry.columns() | link | {"updated_at": now, "sequence": row.get("sequence"), "finished_at": None}

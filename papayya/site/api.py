@@ -57,7 +57,7 @@ class ProjectViewSet(viewsets.GenericViewSet):
             if len(values) > 1 or not values[0].strip():
                 raise Refused(f'Give "{name}" once and with a value, or leave it out.')
         if is_chunked(request._request):
-            request._stream = request._request  # type: ignore[attr-defined]
+            request._stream = request._request  # type: ignore[assignment]
 
     def body(self, serializer: type[serializers.Serializer]) -> dict[str, Any]:
         return _validated(serializer, self.request.data)

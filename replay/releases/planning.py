@@ -106,7 +106,7 @@ class Plan:
             "notes": self.notes(versions, skipped),
         }
 
-    def _classified(self) -> QuerySet[Item]:
+    def _classified(self) -> Any:
         # A source that was released before the preview was saved is in it on purpose: by --include-triaged or --again.
         since = Q(release__created_at__gte=self.preview.created_at) & ~Q(verdict=Member.Verdict.CANCELLED)
         taken = Member.objects.filter(Q(verdict=Member.Verdict.PENDING) | since, source=OuterRef("pk"))
@@ -132,6 +132,12 @@ class Plan:
 
 def _check(preview: Preview, options: Options) -> None:
     terms = preview.terms
+    if terms.get("flagged") and not terms.keys() & {"outcome", "probe", "drift_episode", "preview"}:
+        raise Refused(
+            "Most flagged items ended ok, and a release does not widen its own selection. "
+            "Add --outcome any to re-drive them all, or --outcome not_ok for the others only.",
+            code="outcome_needed",
+        )
     if is_unbounded(terms) and not options.all:
         raise Refused(
             "This would re-drive everything that is not ok, of every agent. Add a term such as --agent, or pass --all.",

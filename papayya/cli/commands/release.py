@@ -44,7 +44,7 @@ def release(
     Example: papayya release --agent summarizer --since 24h --latest --canary 20
     """
     client = Client()
-    request = {
+    request: dict[str, Any] = {
         "latest": latest,
         "all": everything or "preview" in selection,
         "canary": canary,
