@@ -1,0 +1,1 @@
+"""Drift: baselines that arm themselves, scans, and the episodes that they open."""
