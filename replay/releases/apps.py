@@ -6,6 +6,9 @@ class ReleasesConfig(AppConfig):
 
     def ready(self) -> None:
         from papayya.ledger.ingest import items_finished
+        from replay.releases.alerts import announce_move
         from replay.releases.judging import judge_finished
+        from replay.releases.states import release_moved
 
         items_finished.connect(judge_finished)
+        release_moved.connect(announce_move)
