@@ -126,7 +126,7 @@ def installation(tmp_path_factory):
     log = folder / "server.log"
     split = os.environ.get("DATABASE_URL") and os.environ.get("CELERY_BROKER_URL")
     with ExitStack() as stack:
-        env = plain_env(PAPAYYA_HOME=folder / "home")
+        env = plain_env(PAPAYYA_HOME=folder / "home", PAPAYYA_LOG_VALUES=1)
         if split:
             env |= stack.enter_context(scratch_services())
         stream = stack.enter_context(log.open("a"))

@@ -15,8 +15,9 @@ from papayya.core.errors import Refused
 from papayya.core.text import identifier
 from papayya.sdk import config
 
-_BUSY = (429, 502, 503, 504)
+_BUSY = (502, 503, 504)
 _PAUSES = (0.5, 1, 2)
+_THROTTLED_TRIES = 6
 
 
 class Client:
@@ -58,13 +59,23 @@ class Client:
         with self._reaching():
             for pause in _PAUSES if resend else ():
                 try:
-                    response = self._http.request(method, path, **options)
+                    response = self._unthrottled(method, path, options)
                     if response.status_code not in _BUSY:
                         return _answer(response)
                 except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
                     pass
                 time.sleep(pause)
-            return _answer(self._http.request(method, path, **options))
+            return _answer(self._unthrottled(method, path, options))
+
+    def _unthrottled(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+        """A request that met the rate limit changed nothing, so any may be sent again, but for a spent stream."""
+        for _ in range(_THROTTLED_TRIES if isinstance(options.get("content", b""), str | bytes) else 0):
+            response = self._http.request(method, path, **options)
+            if response.status_code != 429:
+                return response
+            wait = response.headers.get("Retry-After", "")
+            time.sleep(min(int(wait), 30) if wait.isdecimal() else 1)
+        return self._http.request(method, path, **options)
 
     def each(self, path: str, **parameters: Any) -> Iterator[Any]:
         """Every result of a paged list."""

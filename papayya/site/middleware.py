@@ -1,23 +1,57 @@
 from __future__ import annotations
 
+import logging
 import re
+import time
 import uuid
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
+
+from papayya.site import logs
 
 Handler = Callable[[HttpRequest], HttpResponse]
 _PLAIN_ID = re.compile(r"[A-Za-z0-9._-]{8,64}")
+_PROBES = ("/healthz", "/readyz")
+logger = logging.getLogger("papayya.requests")
 
 
 def request_id(respond: Handler) -> Handler:
-    """Give every response an `X-Request-Id`: the sender's, when it is a plain token."""
+    """Give every response an `X-Request-Id`: the sender's, when it is a plain token. Log lines carry it too."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         sent = request.META.get("HTTP_X_REQUEST_ID", "")
-        request.META["HTTP_X_REQUEST_ID"] = sent if _PLAIN_ID.fullmatch(sent) else uuid.uuid4().hex
-        response = respond(request)
-        response["X-Request-Id"] = request.META["HTTP_X_REQUEST_ID"]
+        id = request.META["HTTP_X_REQUEST_ID"] = sent if _PLAIN_ID.fullmatch(sent) else uuid.uuid4().hex
+        started, outer = time.perf_counter(), logs.request_id.set(id)
+        try:
+            response = respond(request)
+            response["X-Request-Id"] = id
+            if logger.isEnabledFor(logging.INFO):
+                _log(request, response, time.perf_counter() - started)
+        finally:
+            logs.request_id.reset(outer)
         return response
 
     return middleware
+
+
+def probes(respond: Handler) -> Handler:
+    """A load balancer asks by address, which is not among the allowed hosts."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info in _PROBES:
+            request.resolver_match = resolve(request.path_info)
+            return request.resolver_match.func(request)
+        return respond(request)
+
+    return middleware
+
+
+def _log(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
+    """The route and not the path, which may hold an `item_id`."""
+    route = f"/{request.resolver_match.route}" if request.resolver_match else None
+    fields = {"method": request.method, "route": route, "status": response.status_code, "ms": round(seconds * 1000, 1)}
+    if key := getattr(request, "auth", None):
+        fields |= {"project": key.project.name, "actor": f"key:{key.name}"}
+    logger.info("request", extra={"fields": fields})

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
@@ -26,7 +27,13 @@ ALLOWED_HOSTS += env.list("PAPAYYA_ALLOWED_HOSTS", default=[])
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_NAME = "papayya_session"  # cookies ignore ports, and the user's own Django may be on this host too
 CSRF_COOKIE_NAME = "papayya_csrf"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^(?!admin)"]  # clients behind the proxy use plain HTTP, and would not follow
+    SECURE_HSTS_SECONDS = 24 * 60 * 60  # preload lists ask for a year, so this commits no domain to them
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 OUR_APPS = [
     app
@@ -35,6 +42,7 @@ OUR_APPS = [
         "papayya.ledger",
         "papayya.runner",
         "papayya.intake",
+        "papayya.operations",
         "papayya.alerts",
         "signals",
         "recovery",
@@ -62,6 +70,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "papayya.site.middleware.request_id",
+    "papayya.site.middleware.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -109,6 +118,19 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
 BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
 
+RATE_LIMIT = env.float("PAPAYYA_RATE_LIMIT", 500)  # requests a second for each key; 0 is no limit
+CACHES: dict[str, Any] = {
+    alias: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": alias}
+    for alias in ("default", "rates")
+}
+if CELERY_BROKER_URL.startswith(("redis:", "rediss:")):
+    CACHES["rates"] = {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": CELERY_BROKER_URL,
+        "KEY_PREFIX": f"{BROKER_PREFIX}rates",
+        "OPTIONS": {"socket_timeout": 0.5, "socket_connect_timeout": 0.5},
+    }
+
 DRIFT_SCAN_SECONDS = env.float("PAPAYYA_DRIFT_SCAN_SECONDS", 60)
 
 EMAIL_URL = env.str("PAPAYYA_EMAIL_URL", "")  # with none, no email is sent
@@ -130,6 +152,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["papayya.ledger.authentication.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["papayya.site.scopes.HasScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["papayya.site.throttling.KeyRate"],
     "DEFAULT_PARSER_CLASSES": ["papayya.site.bodies.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
@@ -148,11 +171,18 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],  # enums stay inline, where equal field names in different apps cannot collide
 }
 
+_LOG_VALUES = env.bool("PAPAYYA_LOG_VALUES", False)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("PAPAYYA_LOG_LEVEL", "WARNING")},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "formatters": {"json": {"()": "papayya.site.logs.JsonLines", "values": _LOG_VALUES}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": env.str("PAPAYYA_LOG_LEVEL", "WARNING").upper()},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        "httpx": {"level": "WARNING"},  # it would log the address of a webhook, which is often its password
+        "httpcore": {"level": "WARNING"},
+        "papayya.agents": {"level": "INFO" if _LOG_VALUES else "WARNING"},
+    },
 }

@@ -1,0 +1,1 @@
+"""Running Papayya for a team: readiness, metrics, backups, moving house and purging."""
