@@ -10,13 +10,15 @@ from papayya.core import money
 from papayya.core.record import holder
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import for_listing
-from papayya.site.admin import RecordAdmin, when
+from papayya.site.admin import RecordAdmin
+from papayya.site.display import when
 
 _SHOWN_CHARS = 20_000
 
 
 @admin.register(Item)
 class ItemAdmin(RecordAdmin):
+    sidebar = ("", "Triage", "inbox")
     list_display = ("__str__", "agent", "tenant", "outcome", "reason", "triage", "created")
     list_filter = ("outcome", "triage", "origin")
     search_fields = ("item_id__exact",)

@@ -2,31 +2,52 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, reduce
 from typing import Any
 
-from django.apps import apps
+from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
-COUNT_CAP = 10_000
+from papayya.core.errors import Refused
+from papayya.core.text import storable
+from papayya.site.access import allowed, project_of, projects_of, require, switch_to
+from papayya.site.display import COUNT_CAP, url_of
 
 
-def projects_of(request: HttpRequest) -> QuerySet[Any]:
-    projects = apps.get_model("ledger", "Project").objects.all()
-    return projects if getattr(request.user, "is_superuser", False) else projects.filter(members=request.user.pk)
+def render(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
+    return TemplateResponse(request, template, admin.site.each_context(request) | {"title": title} | context)
 
 
-def actor_of(request: HttpRequest) -> str:
-    return f"user:{request.user.get_username()}"
+def back(request: HttpRequest, otherwise: str = "admin:index") -> HttpResponse:
+    """To the page that the form was on."""
+    came_from = request.headers.get("Referer", "")
+    return redirect(came_from if url_has_allowed_host_and_scheme(came_from, request.get_host()) else otherwise)
 
 
-def when(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S %Z}" if moment else "-"
+def page(needs: str = "view", *, detail: bool = True, methods: tuple[str, ...] = ("GET", "HEAD", "POST")) -> Callable:
+    """Serve an admin's method at `ID/name/`, or without `detail` at `name/`, as `admin:APP_MODEL_name`."""
+
+    def mark(method: Any) -> Any:
+        method.route = (needs, detail, methods)
+        return method
+
+    return mark
+
+
+def operation(needs: str, *, detail: bool = True) -> Callable:
+    """A `page` for POST only. It returns a response, or a sentence to show on the page that it came from."""
+    return page(needs, detail=detail, methods=("POST",))
 
 
 class CappedPaginator(Paginator):
@@ -38,26 +59,138 @@ class CappedPaginator(Paginator):
         return int(rows.order_by().values("pk")[: COUNT_CAP + 1].count())
 
 
-class ProjectAdmin(ModelAdmin):
+class _List(ChangeList):
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
+        rows = super().get_queryset(request, exclude_parameters)
+        return rows.filter(**{self.model_admin.project_path: project_of(request)})  # type: ignore[attr-defined]
+
+    def url_for_result(self, result: Any) -> str:
+        return url_of(result)
+
+
+class RecordAdmin(ModelAdmin):
+    """For rows that only operations write. A list holds the chosen project's; opening a row chooses its project."""
+
     project_path = "project"
+    view_needs = "view"
+    sidebar: tuple[str, str, str] | None = None  # section, title, icon
+    buttons_on: dict[str, str] = {}  # "item", "preview" or "episode": a template to add to that page's buttons
+    intro = ""
+    empty = "Nothing is here yet."
+    detail_template = ""
+    change_list_template = "admin/list.html"
+    list_per_page = 50
+    list_max_show_all = 0
     show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
     paginator = CappedPaginator
 
+    def detail(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        """The context of `detail_template`, beside `row`."""
+        return {}
+
+    def listing(self, request: HttpRequest) -> dict[str, Any]:
+        """More context for `change_list_template`."""
+        return {}
+
+    def render(self, request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
+        crumbs = [(self._title, self._list_url)]
+        return render(request, template, title, **{"crumbs": crumbs} | context)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        mine = list(projects_of(request).values_list("pk", flat=True))
-        return super().get_queryset(request).filter(**{f"{self.project_path}__in": mine})
+        return super().get_queryset(request).filter(**{f"{self.project_path}__in": projects_of(request)})
 
-
-class RecordAdmin(ProjectAdmin):
-    """For rows that only operations write. A page may be addressed by the row's public `uuid` too."""
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _List
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        if object_id.isdecimal() or not hasattr(self.model, "uuid"):
-            return super().get_object(request, object_id, from_field)
+        field = "pk" if object_id.isdecimal() and len(object_id) < 19 else "uuid"
         try:
-            return self.get_queryset(request).filter(uuid=object_id).first()
+            found = hasattr(self.model, field) and list(self.get_queryset(request).filter(**{field: object_id})[:50])
         except ValidationError:
-            return None
+            found = []
+        if not found:
+            raise Http404
+        # Senders choose items' ids, so two projects may hold the same one.
+        row = next((row for row in found if self._project(row) == project_of(request)), found[0])
+        switch_to(request, self._project(row))
+        return row
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        require(request, self.view_needs)
+        if not storable("".join(f"{name}{values}" for name, values in request.GET.items())):
+            messages.error(request, "The address holds a control character, which no name may.")
+            return redirect(self._list_url)
+        try:
+            context = {"title": self._title} | (self.listing(request) if request.method != "POST" else {})
+            return super().changelist_view(request, context)
+        except Refused as refusal:
+            messages.error(request, refusal.message)
+            return redirect(request.get_full_path() if request.method == "POST" else self._list_url)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        require(request, self.view_needs)
+        row = self.get_object(request, object_id)
+        if request.method == "POST":
+            return HttpResponseNotAllowed(["GET"])
+        if not self.detail_template:
+            return redirect(self._list_url)
+        return self.render(request, self.detail_template, **{"title": str(row), "row": row} | self.detail(request, row))
+
+    def get_urls(self) -> list[URLPattern]:
+        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
+        routes = [
+            path(
+                f"{'<str:object_id>/' if route[1] else ''}{name.replace('_', '-')}/",
+                self.admin_site.admin_view(self._view(getattr(self, name), route[0], route[2])),
+                name=f"{prefix}_{name}",
+            )
+            for name in dir(type(self))
+            if (route := getattr(getattr(type(self), name), "route", None))
+        ]
+        return routes + [url for url in super().get_urls() if not (url.name or "").endswith(("_history", "_delete"))]
+
+    def _view(self, method: Callable, needs: str, methods: tuple[str, ...]) -> Callable:
+        def view(request: HttpRequest, object_id: str = "") -> HttpResponse:
+            require(request, needs)
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
+            rows = [self.get_object(request, object_id)] if object_id else []
+            home = url_of(rows[0]) if rows else self._list_url
+            try:
+                answer = method(request, *rows)
+            except Refused as refusal:
+                messages.error(request, refusal.message)
+                return back(request, home) if request.method == "POST" else redirect(home)
+            if isinstance(answer, str):
+                messages.success(request, answer)
+                return back(request, home)
+            return answer
+
+        return view
+
+    def _project(self, row: Any) -> Any:
+        return reduce(getattr, self.project_path.split("__"), row)
+
+    @property
+    def _title(self) -> str:
+        return self.sidebar[1] if self.sidebar else str(capfirst(self.opts.verbose_name_plural))
+
+    @property
+    def _list_url(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return allowed(request, self.view_needs)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return allowed(request, self.view_needs)
+
+    def has_triage_permission(self, request: HttpRequest) -> bool:
+        return allowed(request, "triage")
+
+    def has_release_permission(self, request: HttpRequest) -> bool:
+        return allowed(request, "release")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

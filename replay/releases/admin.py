@@ -9,6 +9,7 @@ from replay.releases.models import Release
 
 @admin.register(Release)
 class ReleaseAdmin(RecordAdmin):
+    sidebar = ("", "Releases", "rocket_launch")
     list_display = ("uuid", "state", "released", "created_by", "created_at")
     fields = ("uuid", "state", "pause_reason", "released", "verdicts", "created_by", "created_at")
 

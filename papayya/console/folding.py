@@ -1,0 +1,65 @@
+"""A JSON value as foldable HTML. Strings keep their line breaks, and everything is escaped."""
+
+from __future__ import annotations
+
+import json
+from itertools import islice
+from typing import Any
+
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+
+from papayya.core.text import counted, printable
+
+MOST_VALUES = 1_500
+MOST_ENTRIES = 200  # of one list or object
+MOST_CHARS = 60_000
+_LONG = 600  # a longer string starts folded
+_OPEN_DEPTH = 3
+_DEEPEST = 30
+
+
+def fold(value: Any) -> SafeString:
+    return mark_safe(f'<div class="pp-json">{_Folder().entry("", value, 0)}</div>')
+
+
+def readable(text: str) -> str:
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n"))
+
+
+class _Folder:
+    def __init__(self) -> None:
+        self.values, self.chars = MOST_VALUES, MOST_CHARS
+
+    def entry(self, key: str, value: Any, depth: int) -> str:
+        self.values -= 1
+        if isinstance(value, str):
+            return self._text(key, value)
+        if not value or not isinstance(value, dict | list):
+            kind = "number" if isinstance(value, int | float) else "blank"
+            return f'<div>{key}<span class="pp-{kind}">{escape(json.dumps(value, default=str))}</span></div>'
+        is_object = isinstance(value, dict)
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        rows = []
+        for name, inner in islice(pairs, MOST_ENTRIES if depth < _DEEPEST else 0):
+            if self.values <= 0:
+                break
+            label = f'<span class="pp-{"key" if is_object else "index"}">{escape(printable(str(name)[:300]))}:</span> '
+            rows.append(self.entry(label, inner, depth + 1))
+        if len(rows) < len(value):
+            rows.append(f'<div class="pp-cut">and {len(value) - len(rows):,} more, not shown</div>')
+        size = f"{{{counted(len(value), 'key')}}}" if is_object else f"[{counted(len(value), 'item')}]"
+        opened = " open" if depth == 0 or (depth < _OPEN_DEPTH and len(value) <= 20) else ""
+        return f'<details{opened}><summary>{key}<span class="pp-index">{size}</span></summary>{"".join(rows)}</details>'
+
+    def _text(self, key: str, text: str) -> str:
+        shown = text[: max(self.chars, 200)]
+        self.chars -= len(shown)
+        body = f'<span class="pp-{"string" if text.strip() else "blank"}">"{escape(readable(shown))}"</span>'
+        if len(shown) < len(text):
+            body += f' <span class="pp-cut">and {len(text) - len(shown):,} more characters, not shown</span>'
+        if len(text) <= _LONG:
+            return f"<div>{key}{body}</div>"
+        start = f'<span class="pp-string pp-start">"{escape(printable(text[:240]))}…</span>'
+        size = f'<span class="pp-index">{len(text):,} characters</span>'
+        return f"<details><summary>{key}{start} {size}</summary><div>{body}</div></details>"

@@ -1,0 +1,65 @@
+// Copy buttons, menus, dialogs, selection across pages, and regions that refresh themselves.
+(() => {
+  const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+  async function copy(button) {
+    const text = button.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    // Plain HTTP has no clipboard object, except on localhost.
+    const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+    if (!copied && !document.execCommand("copy")) return;
+    getSelection().removeAllRanges();
+    button.firstElementChild.textContent = "check";
+    setTimeout(() => (button.firstElementChild.textContent = "content_copy"), 1500);
+  }
+
+  function showSelection(form, across = false) {
+    const toggle = form.querySelector("[data-toggle]");
+    if (!toggle) return;
+    const boxes = all("[name=_selected_action]", form);
+    const count = boxes.filter((box) => box.checked).length;
+    const offer = form.querySelector("[data-across]");
+    toggle.checked = count > 0 && count === boxes.length;
+    toggle.indeterminate = count > 0 && !toggle.checked;
+    form.elements.select_across.value = across ? "1" : "0";
+    if (offer) offer.hidden = across || !toggle.checked;
+    const label = across ? `All ${offer.dataset.across} selected` : count ? `${count} selected` : "Select";
+    form.querySelector("[data-selected]").textContent = label;
+    all("[data-needs-selection]", form).forEach((button) => (button.disabled = !count));
+  }
+
+  async function refresh() {
+    if (!document.querySelector("[data-live]")) return;
+    const busy = () => document.hidden || document.querySelector("dialog[open], [data-live] :is(:checked, .pp-menu[open], :active)");
+    const answer = busy() ? null : await fetch(location.href).catch(() => null);
+    if (answer?.ok && !answer.redirected) {
+      const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".pp");
+      if (fresh && !busy()) document.querySelector(".pp").replaceWith(fresh);
+      all("[data-selection]").forEach((form) => showSelection(form));
+    }
+    setTimeout(refresh, 2000);
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    all(".pp-menu[open]").forEach((menu) => menu.contains(target) || menu.removeAttribute("open"));
+    const button = target.closest("button");
+    if (button?.matches("[data-copy]")) copy(button);
+    if (button?.matches("[data-across]")) showSelection(button.form, true);
+    if (button?.matches("[data-opens]")) document.getElementById(button.dataset.opens).showModal();
+    if (button?.matches("[data-closes]")) button.closest("dialog").close();
+  });
+
+  document.addEventListener("change", ({ target }) => {
+    if (target.matches("[data-toggle]")) all("[name=_selected_action]", target.form).forEach((box) => (box.checked = target.checked));
+    if (target.matches("[data-toggle], [name=_selected_action]")) showSelection(target.form);
+    if (target.matches("[data-submits]")) target.form.requestSubmit();
+  });
+
+  document.addEventListener("submit", (event) => {
+    const question = event.submitter?.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
+  addEventListener("pageshow", () => all("[data-selection]").forEach((form) => showSelection(form)));
+  addEventListener("DOMContentLoaded", () => setTimeout(refresh, 1000));
+})();

@@ -1,0 +1,117 @@
+"""The pieces that admin templates share."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.contrib import admin
+from django.contrib.admin.templatetags import admin_list
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+
+from papayya.console.folding import fold, readable
+from papayya.core import money
+from papayya.core.text import counted
+from papayya.core.times import iso
+from papayya.site.display import COUNT_CAP, badge, url_of, when
+
+register = template.Library()
+for _filter in (when, badge, url_of, readable, counted):
+    register.filter(_filter)
+register.filter("json", fold)
+
+_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "-"
+    seconds = (timezone.now() - moment).total_seconds()
+    text = next((f"{int(seconds // size)} {unit} ago" for size, unit in _UNITS if seconds >= size), "just now")
+    if not -60 < seconds < 30 * 86_400:
+        text = when(moment)[:10] + " UTC"
+    return format_html('<time datetime="{}" title="{}">{}</time>', iso(moment), when(moment), text)
+
+
+@register.filter
+def number(value: int | None) -> str:
+    return f"{value or 0:,}"
+
+
+@register.filter
+def capped(value: int) -> str:
+    return f"{COUNT_CAP:,}+" if value > COUNT_CAP else f"{value:,}"
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    """Only none and all are shown as 0% and 100%."""
+    if share is None:
+        return "-"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
+@register.filter
+def cost(pico: int | None) -> str:
+    return f"${pico / 1e12:,.2f}" if pico and pico >= 10**12 else money.shown(money.usd(pico))
+
+
+@register.filter
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return "-"
+    if ms < 1_000:
+        return "<1 ms" if ms < 1 else f"{ms:.0f} ms"
+    return f"{ms / 1_000:.1f} s" if ms < 120_000 else f"{ms / 60_000:,.1f} min"
+
+
+@register.filter
+def short(id: object) -> str:
+    return str(id)[:8]
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)
+
+
+@register.inclusion_tag("admin/parts/command.html")
+def command(text: str) -> dict[str, Any]:
+    return {"text": text}
+
+
+@register.simple_tag(takes_context=True)
+def form_tokens(context: Any) -> str:
+    """What every POST form holds: the CSRF token, and the project that the page showed."""
+    hidden = (
+        '<input type="hidden" name="csrfmiddlewaretoken" value="{}"><input type="hidden" name="in_project" value="{}">'
+    )
+    return format_html(hidden, context["csrf_token"], context["project"].pk)
+
+
+@register.simple_tag(takes_context=True)
+def buttons(context: Any, page: str) -> str:
+    """What other apps' admins add to this page, by their `buttons_on`."""
+    names = [getattr(each, "buttons_on", {}).get(page) for each in admin.site._registry.values()]
+    return mark_safe("".join(context.template.engine.get_template(name).render(context) for name in names if name))
+
+
+@register.inclusion_tag("admin/parts/results.html")
+def results(cl: Any) -> dict[str, Any]:
+    return admin_list.result_list(cl)
+
+
+@register.simple_tag
+def choices(cl: Any, spec: Any) -> list[dict[str, Any]]:
+    return list(spec.choices(cl))
+
+
+@register.simple_tag
+def page_of(cl: Any) -> Any:
+    return cl.paginator.get_page(cl.page_num)
