@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from papayya.core.errors import Refused, not_found
@@ -18,10 +18,11 @@ from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import AgentVersion, Item, Project, Run
 from papayya.site.api import refuse_unknown
-from recovery.filters import CohortFilter, as_uuids
-from recovery.models import Preview
+from recovery.filters import NOT_OK, CohortFilter, as_uuids
+from recovery.models import Preview, Probe
+from signals.flags import flagged
 
-_NARROWING = ("since", "until")  # all that may stand beside a frozen selection
+_NARROWING = ("since", "until", "flagged")  # all that may stand beside a frozen selection
 _UNSEEN = (Item.State.STAGED, Item.State.CANCELLED)
 
 
@@ -32,6 +33,7 @@ class Cohort:
     terms: dict[str, Any]  # as JSON, with spans such as `24h` resolved
     symptom: Symptom | None = None
     preview: Preview | None = None  # the saved preview that it is drawn from
+    window: tuple[str, str] | None = None  # where more than its terms bound it
     notes: list[str] = field(default_factory=list)  # what a reader would otherwise miss
 
 
@@ -39,32 +41,58 @@ def visible_items(project: Project) -> QuerySet[Item]:
     return Item.objects.filter(project=project).exclude(state__in=_UNSEEN)
 
 
-def select(project: Project, given: Mapping[str, Any], *, redrives: bool = False) -> Cohort:
-    """A written predicate leaves out what is ok, what is triaged and, unless `redrives`, what is a re-drive."""
-    terms = _read(given)
+def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) -> Cohort:
+    """A written predicate leaves out what is triaged and, unless it asks for flags, what is ok or a re-drive.
+
+    The `feed` holds re-drives, and flagged items beside those that are not ok.
+    """
+    terms = read_terms(given)
     cohort = Cohort(project, visible_items(project), {name: _as_json(value) for name, value in terms.items()})
     if "preview" in terms:
         _only(terms, "preview", _NARROWING)
         cohort.preview = find_preview(project, terms["preview"])
         cohort.items, cohort.symptom = cohort.preview.items, cohort.preview.symptom
+    elif "probe" in terms:
+        _only(terms, "probe", (*_NARROWING, "include_triaged"))
+        _from_probe(cohort, find_probe(project, terms["probe"]), terms)
     else:
-        _check_names(project, terms)
-        terms.setdefault("outcome", "not_ok")
-        if not terms.get("include_triaged"):
-            cohort.items = cohort.items.filter(triage=Item.Triage.OPEN)
-        if not redrives:
-            cohort.items = cohort.items.exclude(origin=Item.Origin.RELEASE)
-    cohort.items = CohortFilter({name: _as_json(value) for name, value in terms.items()}, cohort.items).qs
+        _from_predicate(cohort, terms, feed)
+    if not cohort.preview and not terms.get("include_triaged"):
+        cohort.items = cohort.items.filter(triage=Item.Triage.OPEN)
+    if terms.get("flagged"):
+        cohort.items = cohort.items.filter(flagged(project))
+    cohort.items = CohortFilter(cohort.terms, cohort.items).qs
     return cohort
+
+
+def _from_probe(cohort: Cohort, probe: Probe, terms: Mapping[str, Any]) -> None:
+    since, until = terms.get("since", probe.since), terms.get("until", probe.until)
+    cohort.items, cohort.symptom = probe.items, probe.symptom
+    cohort.window = iso(max(since, probe.since)), iso(min(until, probe.until))
+    cohort.notes.append(f"The probe selects {probe.why}.")
+    if since < probe.since or until > probe.until:
+        cohort.notes.append("A probe's window can only shrink. For a wider one, search by example again.")
+
+
+def _from_predicate(cohort: Cohort, terms: Mapping[str, Any], feed: bool) -> None:
+    _check_names(cohort.project, terms)
+    if not feed and not terms.get("flagged"):
+        cohort.items = cohort.items.exclude(origin=Item.Origin.RELEASE)
+    if "outcome" in terms:
+        return
+    if terms.get("flagged"):
+        cohort.notes.append("Most flagged items ended ok, so --flagged selects at --outcome any unless you give one.")
+    else:
+        not_ok = Q(outcome__in=NOT_OK)
+        cohort.items = cohort.items.filter(not_ok | flagged(cohort.project) if feed else not_ok)
 
 
 def explain(cohort: Cohort, total: int) -> list[str]:
     """The cohort's notes, and why it is smaller than its terms may suggest."""
     notes, terms = list(cohort.notes), cohort.terms
-    if "since" in terms or "until" in terms:
-        notes.append(
-            f"Window: from {terms.get('since', 'the start')} up to, not including, {terms.get('until', 'now')}."
-        )
+    if cohort.window or "since" in terms or "until" in terms:
+        since, until = cohort.window or (terms.get("since", "the start"), terms.get("until", "now"))
+        notes.append(f"Window: from {since} up to, not including, {until}.")
     if cohort.preview:
         return notes
     if "ids" in terms and (absent := _not_among(cohort.items, terms["ids"])):
@@ -94,7 +122,14 @@ def find_preview(project: Project, id: uuid.UUID | str) -> Preview:
     return preview
 
 
-def _read(given: Mapping[str, Any]) -> dict[str, Any]:
+def find_probe(project: Project, id: uuid.UUID | str) -> Probe:
+    probe = Probe.objects.filter(project=project, uuid=id).first()
+    if probe is None:
+        raise not_found(f"There is no probe {id}. `papayya pull --like ID` proposes some.")
+    return probe
+
+
+def read_terms(given: Mapping[str, Any]) -> dict[str, Any]:
     refuse_unknown(given, CohortFilter.base_filters, "term")
     given = {name: value for name, value in given.items() if value is not None}
     if blank := next((name for name, value in given.items() if not str(value).strip()), None):

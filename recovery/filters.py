@@ -90,6 +90,8 @@ class CohortFilter(filters.FilterSet):
     since = BoundFilter(field_name="created_at", lookup_expr="gte", help_text="A time, or a span such as 24h.")
     until = BoundFilter(field_name="created_at", lookup_expr="lt", help_text="The first moment that is left out.")
     include_triaged = FlagFilter(method="resolved_by_select")
+    flagged = FlagFilter(method="resolved_by_select", help_text="Called bad or corrected. Implies any outcome.")
+    probe = filters.UUIDFilter(method="resolved_by_select", help_text="A proposal of a search by example.")
     preview = filters.UUIDFilter(method="resolved_by_select", help_text="The members of a saved preview.")
 
     def by_model(self, items: QuerySet[Item], name: str, model: str) -> QuerySet[Item]:

@@ -5,7 +5,10 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from papayya.ledger.models import Item, Project
+from papayya.core.conditions import Condition
+from papayya.core.verdicts import Symptom
+from papayya.ledger.matching import item_matches
+from papayya.ledger.models import Agent, Item, Project
 
 
 class Preview(models.Model):
@@ -35,3 +38,42 @@ class PreviewMember(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["preview", "item"], name="previewed_once")]
+
+
+class Probe(models.Model):
+    """A predicate that was derived from one item. Nothing in it ever moves."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="probes")
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    example = models.ForeignKey(Item, models.SET_NULL, null=True, blank=True, related_name="+")
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="probes")
+    tenant = models.CharField(max_length=255, blank=True)  # "" is the items that have none
+    all_tenants = models.BooleanField(default=False)
+    label = models.CharField(max_length=255)
+    condition = models.CharField(max_length=300)  # with its threshold, if it has one
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    sequence = models.BigIntegerField()  # the project's last at derivation, which keeps back-dated items out
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+    @property
+    def why(self) -> str:
+        return f'every item whose "{self.label}" step {Condition.parse(self.condition).sentence()}'
+
+    @property
+    def symptom(self) -> Symptom:
+        return {"signs": [{"label": self.label, "condition": self.condition}]}
+
+    @property
+    def scope(self) -> models.QuerySet[Item]:
+        """All that it could select, whatever the condition."""
+        items = Item.objects.filter(agent=self.agent_id, sequence__lte=self.sequence)
+        items = items.filter(created_at__gte=self.since, created_at__lt=self.until)
+        return items if self.all_tenants else items.filter(tenant=self.tenant)
+
+    @property
+    def items(self) -> models.QuerySet[Item]:
+        return self.scope.filter(item_matches(self.agent_id, self.label, Condition.parse(self.condition)))

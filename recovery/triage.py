@@ -17,8 +17,8 @@ _NAMED_IN_THE_LOG = 20
 
 
 def feed(project: Project, terms: Mapping[str, Any]) -> QuerySet[Item]:
-    """Unlike a written predicate, the feed holds the re-drives that ended not ok."""
-    return select(project, terms, redrives=True).items
+    """Unlike a written predicate, the feed holds flagged items, and the re-drives that ended not ok."""
+    return select(project, terms, feed=True).items
 
 
 @transaction.atomic

@@ -2,11 +2,14 @@ from django.urls import path
 
 from recovery.api.items import ItemView, TriageView
 from recovery.api.previews import PreviewView
+from recovery.api.probes import ProbeView
 
 api = [
     path("items/", ItemView.as_view({"get": "list"}), name="items"),
     path("items/<path:id>/", ItemView.as_view({"get": "retrieve"}), name="item"),
     path("triage/", TriageView.as_view({"get": "list", "post": "create"}), name="triage"),
+    path("probes/", ProbeView.as_view({"post": "create"}), name="probes"),
+    path("probes/<uuid:id>/", ProbeView.as_view({"get": "retrieve"}), name="probe"),
     path("previews/", PreviewView.as_view({"post": "create"}), name="previews"),
     path("previews/<uuid:id>/", PreviewView.as_view({"get": "retrieve"}), name="preview"),
     path("previews/<uuid:id>/sample/", PreviewView.as_view({"get": "sample"}), name="preview-sample"),

@@ -35,6 +35,8 @@ _FLAGS = {
     "until": _text("--until", "TIME", "Up to, and not including, this time."),
     "outcome": _text("--outcome", "WORD", "not_ok (the default), any, ok, degraded or failed."),
     "include_triaged": _switch("--include-triaged", "Admit acknowledged, dismissed and replayed items."),
+    "flagged": _switch("--flagged", "Only items that someone called bad or corrected."),
+    "probe": _text("--probe", "ID", "The items of a proposal that `pull --like` made."),
     "preview": _text("--preview", "ID", "The members of a preview that `pull` saved."),
 }
 

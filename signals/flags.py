@@ -1,0 +1,53 @@
+"""Flagged items: those that someone called bad, or corrected."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Q
+
+from papayya.core import jsontext
+from papayya.core.record import output_of
+from papayya.core.verdicts import Symptom
+from papayya.ledger.models import Item, ItemRecord, Project
+from signals.models import FLAGS, Signal
+from signals.naming import named, named_by
+
+_AT_ONCE = 500
+
+
+def flagged(project: Project, *, since: datetime | None = None) -> Q:
+    """A filter on items. `since` is compared with the time of the judgement."""
+    return named_by(project, verdict__in=FLAGS, **({"occurred_at__gte": since} if since else {}))
+
+
+def praised(project: Project) -> Q:
+    """A filter on items: someone called them good."""
+    return named_by(project, verdict="good")
+
+
+def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
+    """For the flagged items among `keys`: the output that was called wrong, and the latest correction of it."""
+    symptoms: dict[int, Symptom] = {}
+    for start in range(0, len(keys), _AT_ONCE):
+        corrections = _corrections(project, keys[start : start + _AT_ONCE])
+        for stored in ItemRecord.objects.filter(item__in=list(corrections)).iterator(25):
+            symptom = symptoms[stored.pk] = {"flagged_output": jsontext.digest(output_of(stored.load()))}
+            # A "correction" that changes nothing must not make unfixed code pass.
+            if corrections[stored.pk] not in ("", symptom["flagged_output"]):
+                symptom["corrected_output"] = corrections[stored.pk]
+    return symptoms
+
+
+def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
+    """The digest of each flagged item's latest correction, or "" if it has none."""
+    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
+    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items])
+    maybe |= Q(item_id__in={name for _, name in items if name})
+    signals = named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS)).order_by("occurred_at", "pk")
+    wanted, found = set(keys), dict[int, str]()
+    for key, correction in signals.values_list("named", "correction").iterator():
+        if key in wanted:
+            found[key] = jsontext.digest(jsontext.loads(correction)) if correction else found.get(key, "")
+    return found

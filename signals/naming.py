@@ -1,0 +1,68 @@
+"""Which item a signal names. It is worked out in SQL at each read, so that items which arrive later count."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import BigIntegerField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce, NullIf
+
+from papayya.ledger.models import Item, Project
+from signals.models import Signal
+
+_FEW = 1_000
+
+
+def named(signals: QuerySet[Signal]) -> Any:
+    """`signals`, each with `named`: the key of its item, or None while it has none."""
+    ours = Item.objects.filter(project=OuterRef("project"), uuid=OuterRef("item_uuid"))
+    # Nothing here may tempt a planner away from the index on `item_id`, hence the project by way of the agent.
+    same = Item.objects.filter(
+        item_id=OuterRef("item_id"),
+        agent__project=OuterRef("project"),
+        agent__name=Coalesce(NullIf(OuterRef("agent"), Value("")), F("agent__name")),
+    )
+    same = same.alias(of=Coalesce("tenant", Value(""))).filter(of=OuterRef("tenant"))
+    # An item that raised gave no output to judge, so it is named only when no other had finished.
+    before = same.filter(finished_at__lte=OuterRef("occurred_at"))
+    ways = (
+        ours.exclude(item_id=OuterRef("item_id")),
+        before.alias(raised=Q(outcome=Item.Outcome.FAILED)).order_by("raised", "-finished_at", "-pk"),
+        same.filter(finished_at__gt=OuterRef("occurred_at")).order_by("finished_at", "pk"),
+    )
+    keys = (Subquery(way.values("pk")[:1]) for way in ways)
+    return signals.annotate(named=Coalesce("pinned", *keys, output_field=BigIntegerField()))
+
+
+def with_items(signals: Sequence[Signal]) -> Sequence[Signal]:
+    """Give each of `signals` the attribute `item`: the item that it names now, or None."""
+    keys = dict(named(Signal.objects.filter(pk__in=[signal.pk for signal in signals])).values_list("pk", "named"))
+    items = Item.objects.select_related("agent").in_bulk({key for key in keys.values() if key})
+    for signal in signals:
+        signal.item = items.get(keys[signal.pk])  # type: ignore[attr-defined]
+    return signals
+
+
+def signals_of(item: Item) -> QuerySet[Signal]:
+    """Oldest judgement first."""
+    maybe = Q(pinned=item) | Q(item_uuid=item.uuid) | Q(item_id=item.item_id, pinned=None)
+    return named(Signal.objects.filter(maybe, project=item.project_id)).filter(named=item.pk).order_by("occurred_at")
+
+
+def named_by(project: Project, **terms: Any) -> Q:
+    """A filter on items: those named by one of the project's signals that meets `terms`.
+
+    A few signals are resolved at once. Many are looked up from each item, so that a first page stops when it is full.
+    """
+    signals = Signal.objects.filter(project=project, **terms)
+    if signals[: _FEW + 1].count() <= _FEW:
+        return Q(pk__in=sorted({key for key in named(signals).values_list("named", flat=True) if key}))
+
+    def by(**clue: Any) -> Q:
+        likely = signals.filter(**clue)
+        # The first test is cheap, and a planner can hash it.
+        return Q(Exists(likely), Exists(named(likely).filter(named=OuterRef("pk"))))
+
+    pinned = Exists(signals.filter(pinned=OuterRef("pk")))
+    return Q(pinned) | by(item_id=OuterRef("item_id"), pinned=None) | by(item_uuid=OuterRef("uuid"))

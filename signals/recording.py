@@ -1,0 +1,112 @@
+"""Storing signals. The SDK, `papayya flag`, the API and the admin all come through here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from papayya.core import limits
+from papayya.core.errors import Refused
+from papayya.core.text import clip, counted, suggestion
+from papayya.ledger import audit
+from papayya.ledger.models import Agent, Item, Project
+from signals.models import Signal
+from signals.naming import with_items
+from signals.reading import pin, read_signal
+
+
+@dataclass
+class Recorded:
+    signal: Signal
+    item: Item | None  # the one that it names now
+    created: bool  # False when its external_id was known; `signal` is then the first one
+    clashed: bool = False  # and that one says something else
+    note: str = ""  # why it names none, or why it was not stored
+
+
+def record_signal(project: Project, sent: Mapping[str, Any], *, actor: str) -> Recorded:
+    """`sent` is the API's body. Its `item` may also be an `Item`."""
+    [result] = record_signals(project, [sent], actor=actor)
+    if isinstance(result, Refused):
+        raise result
+    return result
+
+
+def record_signals(project: Project, batch: Sequence[Any], *, actor: str) -> list[Recorded | Refused]:
+    """One result a signal, in order. A refused signal costs no other."""
+    if len(batch) > limits.BATCH_ITEMS:
+        message = f"The batch has {len(batch):,} signals. Send at most {limits.BATCH_ITEMS:,} at a time."
+        raise Refused(message, code="too_large", status=413)
+    read: list[Signal | Refused] = []
+    for sent in batch:
+        try:
+            read.append(read_signal(project, sent))
+        except Refused as error:
+            read.append(error)
+    signals = [signal for signal in read if isinstance(signal, Signal)]
+    _pin_our_ids(project, signals)
+    kept = _store(project, signals, actor)
+    with_items(kept)
+    results = iter([_result(signal, stored) for signal, stored in zip(signals, kept, strict=True)])
+    return [each if isinstance(each, Refused) else next(results) for each in read]
+
+
+def _pin_our_ids(project: Project, signals: list[Signal]) -> None:
+    ids = [signal.item_uuid for signal in signals if signal.item_uuid]
+    items = {item.uuid: item for item in Item.objects.filter(project=project, uuid__in=ids).select_related("agent")}
+    for signal in signals:
+        if signal.item_uuid and (item := items.get(signal.item_uuid)) and item.item_id != signal.item_id:
+            pin(signal, item)
+
+
+@transaction.atomic
+def _store(project: Project, signals: list[Signal], actor: str) -> list[Signal]:
+    """For each signal, its row: its own, or the first that had its external_id."""
+    for signal in signals:
+        signal.created_by = clip(actor, 200)
+    # In one order, so that two overlapping batches cannot deadlock.
+    Signal.objects.bulk_create(sorted(signals, key=lambda signal: signal.external_id), ignore_conflicts=True)
+    new = Signal.objects.in_bulk([signal.uuid for signal in signals], field_name="uuid")
+    repeated = [signal.external_id for signal in signals if signal.uuid not in new]
+    earlier = Signal.objects.filter(project=project, external_id__in=repeated).exclude(external_id="")
+    first = {signal.external_id: signal for signal in earlier}
+    if new:
+        subject = next(iter(new)) if len(new) == 1 else counted(len(new), "signal")
+        audit.note(project, actor, "signal.record", subject, count=len(new))
+    return [new.get(signal.uuid) or first[signal.external_id] for signal in signals]
+
+
+def _result(sent: Signal, stored: Signal) -> Recorded:
+    item: Item | None = stored.item  # type: ignore[attr-defined]
+    result = Recorded(stored, item, sent.uuid == stored.uuid)
+    same_item = (sent.item_id, sent.tenant) == (stored.item_id, stored.tenant) or (item and sent.pinned == item)
+    if not same_item or sent.verdict != stored.verdict:
+        result.clashed = True
+        result.note = (
+            f'The external_id "{sent.external_id}" is that of another signal ({stored}), so this one was not stored. '
+            "Give each judgement an external_id of its own."
+        )
+    elif item is None:
+        result.note = why_unmatched(stored)
+    return result
+
+
+def why_unmatched(signal: Signal) -> str:
+    agents = Agent.objects.filter(project=signal.project_id)
+    chosen = agents.filter(name=signal.agent) if signal.agent else agents
+    tenants = set(Item.objects.filter(item_id=signal.item_id, agent__in=chosen).values_list("tenant", flat=True)[:50])
+    if signal.tenant in tenants:
+        return f'"{signal.item_id}" has not finished. The signal will name it when it has.'
+    if tenants and not signal.tenant:
+        return (
+            f'"{signal.item_id}" exists only under a partition_key (tenant), and a signal without one names only items '
+            "without one. Send it again with the partition_key."
+        )
+    if tenants:
+        return f'No "{signal.item_id}" has the partition_key (tenant) "{signal.tenant}" yet, though another one exists.'
+    hint = suggestion(signal.agent, agents.values_list("name", flat=True)[:1000]) if not chosen.exists() else ""
+    unknown = f' No agent is named "{signal.agent}".{hint}' if hint else ""
+    return f'No item is named "{signal.item_id}" yet. The signal will name it as soon as it is recorded.{unknown}'
