@@ -36,15 +36,15 @@ def move_in(home: Path, report: Callable[[str, int], object]) -> None:
         if Project.objects.exists() or User.objects.exists():
             raise Refused("That PostgreSQL database holds projects or users already. Name an empty one.")
         models = [m for m in apps.get_models(include_auto_created=True) if m._meta.managed and not m._meta.proxy]
-        with transaction.atomic():
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             # Migrating made permissions and groups, under other keys than the source's rows point at.
             for model in models:
                 model._base_manager.all()._raw_delete(connection.alias)  # type: ignore[attr-defined]
             for model in models:
                 report(model._meta.db_table, _copy(model))
-            with connection.cursor() as cursor:
-                for statement in connection.ops.sequence_reset_sql(no_style(), models):
-                    cursor.execute(statement)
+            for statement in connection.ops.sequence_reset_sql(no_style(), models):
+                cursor.execute(statement)
             if (home / "files").is_dir() and (home / "files").resolve() != Path(settings.MEDIA_ROOT).resolve():
                 shutil.copytree(home / "files", settings.MEDIA_ROOT, dirs_exist_ok=True)
     with connection.cursor() as cursor:

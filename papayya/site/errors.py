@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import is_valid_path
 from django.views import defaults
@@ -13,10 +15,17 @@ from rest_framework.response import Response
 
 from papayya.core.errors import Refused
 
+logger = logging.getLogger(__name__)
+
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refused):
         return Response({"error": error.as_json()}, status=error.status)
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database failed.", exc_info=error)
+        cause = "The server's disk is full" if "disk is full" in str(error) else "The database did not answer"
+        message = f"{cause}. Send the request again when its operator has put that right."
+        return Response({"error": {"code": "unavailable", "message": message}}, 503, headers={"Retry-After": "1"})
     response = views.exception_handler(error, context)
     if response is None:
         return None

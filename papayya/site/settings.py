@@ -111,13 +111,14 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
 BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
 
+LEASE_SECONDS = env.float("PAPAYYA_LEASE_SECONDS", 30)  # a worker that is silent for longer loses its items
 RATE_LIMIT = env.float("PAPAYYA_RATE_LIMIT", 500)  # requests a second for each key; 0 is no limit
 CACHES: dict[str, Any] = {
     alias: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": alias}

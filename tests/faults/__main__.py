@@ -1,0 +1,108 @@
+"""Break a running Papayya, round after round, and check that nothing was lost: `make faults ARGS=--help`.
+
+It starts its own PostgreSQL and Redis on loopback, and signals only the processes that it started. Linux only.
+"""
+
+import argparse
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from tests.faults import checker, installations, traffic
+from tests.server import PAPAYYA, run, wait_for
+
+SIZES = {"split": installations.split, "up": installations.embedded}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, help="for each size; by default, one for each of its faults")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--size", choices=SIZES, action="append", help="by default, both")
+    parser.add_argument("--fault", action="append", help="only these")
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    passed = 0
+    for size in options.size or SIZES:
+        folder = Path(tempfile.mkdtemp(prefix=f"papayya-faults-{size}-")).resolve()
+        print(f"{size}: the logs are in {folder}, which is kept if a round fails", flush=True)
+        with SIZES[size](folder) as installation:
+            passed += play(installation, options)
+        shutil.rmtree(folder)
+    print(f"faults: {passed} passed, 0 failed")
+
+
+def play(installation, options):
+    chance, played = random.Random(options.seed), Counter()
+    faults = [name for name in installation.faults() if not options.fault or name in options.fault]
+    clients = start(installation)
+    for number in range(options.rounds or len(faults)):
+        if number % len(faults) == 0:
+            chance.shuffle(faults)
+        fault, began = faults[number % len(faults)], time.monotonic()
+        play_round(installation, clients, fault, f"round-{number}", random.Random(chance.random()))
+        judge(installation, clients, f"round {number + 1}, {fault}")
+        played[fault] += 1
+        print(f"  {number + 1:>3}  {fault:<28}{time.monotonic() - began:5.1f} s", flush=True)
+
+    verdicts = dict(installation.query("SELECT verdict, count(*) FROM releases_member GROUP BY 1"))
+    ((repeated,),) = installation.query("SELECT count(*) FROM ledger_item WHERE attempts > 1")
+    counts = {name: len(names) for name, names in vars(clients.acknowledged).items()}
+    print(f"  acknowledged {counts}; {clients.unanswered} requests unanswered; {repeated} items run again; {verdicts}")
+    stop(installation)
+    judge(installation, clients, "stopping")
+    return played.total()
+
+
+def start(installation):
+    installation.start()
+    installation.wait_until_ready()
+    key, folder = installation.manage("createkey", "faults"), installation.processes.folder / "code"
+    folder.mkdir()
+    (folder / "agent.py").write_text(traffic.AGENT)
+    env = installation.processes.env | {"PAPAYYA_BASE_URL": installation.urls[0], "PAPAYYA_API_KEY": key}
+    deployed = run([*PAPAYYA, "deploy"], cwd=folder, env=env)
+    assert deployed.code == 0, deployed.err
+    return traffic.Traffic(installation.urls, key)
+
+
+def play_round(installation, clients, fault, tenant, chance):
+    """One fault in four strikes about when the release is admitted, and the others while it runs."""
+    with clients.steady(chance), ThreadPoolExecutor(1) as operator:
+        preview, early = clients.incident(tenant), chance.random() < 0.25
+        releasing = operator.submit(clients.release, preview, random.Random(chance.random()))
+        if not early:
+            releasing.result()
+            begun = f"SELECT 1 FROM ledger_item WHERE origin = 'release' AND tenant = '{tenant}' AND attempts > 0"
+            wait_for(lambda: installation.query(begun), "the release to begin")
+        time.sleep(chance.uniform(0, 0.05 if early else 1))
+        getattr(installation, f"fault_{fault}")(chance)
+        installation.wait_until_ready()
+        releasing.result()
+        with suppress(AssertionError):  # the checker names it
+            wait_for(lambda: time.sleep(0.2) or not installation.query(checker.UNFINISHED))
+
+
+def stop(installation):
+    processes = installation.processes
+    for name in sorted(processes.started, key=lambda name: name == "redis"):
+        processes.stop(name, signal.SIGTERM)
+
+
+def judge(installation, clients, when):
+    with suppress(AssertionError):  # a child takes a moment to follow its parent
+        wait_for(lambda: not installation.processes.strays(), timeout=10)
+    strays = installation.processes.strays()
+    if problems := checker.check(installation.query, clients.acknowledged, strays):
+        sys.exit(f"FAILED after {when}: {problems}")
+
+
+if __name__ == "__main__":
+    main()
