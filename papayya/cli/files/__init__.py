@@ -1,0 +1,1 @@
+"""The files that people have, read as rows: `source` gives bytes, `reader` rows, and `checking` batches to send."""

@@ -1,0 +1,128 @@
+"""Which of a file's columns holds each of a command's fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from papayya.cli.files.cells import payload
+from papayya.cli.files.header import fold
+from papayya.core.errors import Refused
+from papayya.core.text import clip, suggestion
+
+ABSENT: Any = object()
+_MOST_LISTED = 40
+
+
+class Kind(Enum):
+    NAME = auto()  # text that people select by
+    TEXT = auto()
+    PAYLOAD = auto()  # any value; an empty cell is an empty text
+    DETAIL = auto()  # any value; an empty cell is none
+    COUNT = auto()
+    NUMBER = auto()
+    TIME = auto()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a command reads. A field is written as its names, the preferred one first: `item_id id`."""
+
+    fields: dict[str, Kind]
+    telling: tuple[str, ...]  # a row has one of these, which tells it from a wrapper round the rows
+
+
+class Place(NamedTuple):
+    field: str
+    kind: Kind
+    column: str
+    path: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join((self.column, *self.path))
+
+    def find(self, row: dict[str, Any], *, in_table: bool) -> Any:
+        value = payload(row[self.column]) if in_table and self.path else row[self.column]
+        for key in self.path:
+            if type(value) is list and key.isdecimal() and int(key) < len(value):
+                value = value[int(key)]
+            elif type(value) is dict and key in value:
+                value = value[key]
+            else:
+                return ABSENT
+        return value
+
+
+class Columns:
+    def __init__(self, layout: Layout, maps: Sequence[str]) -> None:
+        self._layout = layout
+        self._kinds = {names.split()[0]: kind for names, kind in layout.fields.items()}
+        self._names = {names.split()[0]: names.split() for names in layout.fields}
+        self.mapped = dict(map(self._parse, maps))
+        self._names |= {field: [column] for field, column in self.mapped.items()}
+        self.known = {fold(name) for names in self._names.values() for name in names}
+        self.seen: dict[str, None] = {}  # the file's first columns, in order
+        self.used: dict[Place, None] = {}
+        self.places = lru_cache(256)(self._note)
+
+    def is_row(self, value: Any) -> bool:
+        return type(value) is dict and any(place.field in self._layout.telling for place in self._find(value))
+
+    def has(self, *fields: str) -> bool:
+        return any(place.field in fields for place in self.used)
+
+    def unused(self) -> list[str]:
+        used = {place.column for place in self.used}
+        return [name for name in self.seen if name not in used]
+
+    def require(self, file: str, field: str, *others: str, advice: str = "") -> None:
+        """Refuse a file that has none of these fields."""
+        if self.has(field, *others):
+            return
+        wanted = self.mapped.get(field, field)
+        has = f" Its columns are: {listed(self.seen)}." if self.seen else ""
+        raise Refused(
+            f'{file} has no column "{wanted}".{suggestion(wanted, self.unused())}{has} '
+            f"Name the right one with --map {field}=COLUMN.{advice}",
+            code="missing_column",
+            column=wanted,
+        )
+
+    def _note(self, columns: tuple[str, ...]) -> list[Place]:
+        places = self._find(columns)
+        self.used |= dict.fromkeys(places)
+        if len(self.seen) <= _MOST_LISTED:
+            self.seen |= dict.fromkeys(columns)
+        return places
+
+    def _find(self, columns: Iterable[str]) -> list[Place]:
+        exact = {column: column for column in columns}
+        folded = {fold(column): column for column in reversed(exact)}
+        places = []
+        for field, names in self._names.items():
+            for name in names:
+                start, *path = name.split(".")
+                if column := exact.get(name) or folded.get(fold(name)):
+                    if field in self.mapped or column not in self.mapped.values():
+                        places.append(Place(field, self._kinds[field], column))
+                elif path and (column := exact.get(start) or folded.get(fold(start))):
+                    places.append(Place(field, self._kinds[field], column, tuple(path)))
+        return places
+
+    def _parse(self, given: str) -> tuple[str, str]:
+        name, _, column = (part.strip() for part in given.partition("="))
+        if not column:
+            raise Refused(f'--map is "{given}". Write it as FIELD=COLUMN, such as --map input=question.')
+        for field, names in self._names.items():
+            if fold(name) in map(fold, names):
+                return field, column
+        hint = f" Did you mean --map {column}={name}?" if column in self._names else suggestion(name, self._names)
+        raise Refused(f'--map names "{name}", which is no field.{hint} The fields are: {", ".join(self._names)}.')
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(clip(name, 40) for name in names[:_MOST_LISTED]) + (" and more" * (len(names) > _MOST_LISTED))

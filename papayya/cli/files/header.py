@@ -1,0 +1,49 @@
+"""Which of a table's first rows names its columns."""
+
+from __future__ import annotations
+
+import re
+import statistics
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from papayya.core import limits
+
+SEARCHED_ROWS = 30
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[\s_-]+")
+
+
+class Header(NamedTuple):
+    known: int  # how many of its names mean something to the command
+    at: int
+
+
+def fold(name: Any) -> str:
+    """`Item ID`, `item-id`, `itemId` and `item_id` are one name."""
+    name = unicodedata.normalize("NFKC", str(name)[: limits.NAME_CHARS]).strip().strip("\ufeff\u200b")
+    return _BETWEEN_WORDS.sub("", name).casefold()
+
+
+def is_blank(cell: Any) -> bool:
+    return type(cell) is str and (not cell or cell.isspace())
+
+
+def extent(cells: Sequence[Any]) -> int:
+    """The number of cells, without the blank ones at the end."""
+    return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1])), 0)
+
+
+def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> Header:
+    """The first row with most known names; failing that, the first that is as wide as the table."""
+    filled = [sum(not is_blank(cell) for cell in row) for row in rows]
+    best = Header(0, 0)
+    for at, row in enumerate(rows):
+        count = len({fold(cell) for cell in row} & set(known))
+        # One word such as "error" may well be data, unless all that is above it is narrower, as a title is.
+        if count > best.known and (count > 1 or all(above < max(filled[at], 2) for above in filled[:at])):
+            best = Header(count, at)
+    if best.known or not rows:
+        return best
+    width = statistics.median_high(map(extent, rows))
+    return Header(0, next((at for at, row in enumerate(rows) if extent(row) >= width and filled[at] > width / 2), 0))
