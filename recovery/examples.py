@@ -159,7 +159,7 @@ def _steps(search: Search) -> tuple[dict[str, list[Facts]], dict[str, list[Condi
         said += [condition for condition in outcomes_of(facts) if condition not in said + before]
         before = outcomes_of(facts)
     labels = [label for label in outcomes if label in steps or outcomes[label]]
-    kept = set(sorted(labels[::-1], key=lambda label: not outcomes[label])[:MOST_STEPS])
+    kept = set(sorted(labels, key=lambda label: bool(outcomes[label]))[-MOST_STEPS:])
     if len(labels) > MOST_STEPS:
         search.notes.append(
             f"Searched {MOST_STEPS} of the example's {len(labels):,} steps: those not ok, then the last."
