@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from papayya.ledger.models import Agent
-from recovery.drift.models import NEEDED, Baseline
+from recovery.drift.detector.limits import NEEDED
+from recovery.drift.models import Baseline
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ def borrow(agent: Agent | int, label: str, tenant: str | None) -> Borrowed:
 
     For None, all tenants: the lowest floor and the highest ceiling, so that what is normal for anyone lies inside.
     """
-    baselines = Baseline.objects.filter(agent=agent, label=label).defer("state").order_by("pooled")
+    baselines = Baseline.objects.filter(agent=agent, label=label).defer("state", "learned").order_by("pooled")
     if tenant is None:
-        found = list(baselines.filter(Q(pooled=True) | Q(own=True)))
+        found = list(baselines)
     else:
-        found = list(baselines.filter(Q(pooled=True) | Q(own=True, tenant=tenant))[:1])
+        found = list(baselines.filter(Q(pooled=True) | Q(tenant=tenant))[:1])
     seen = max((baseline.seen for baseline in found), default=0)
     armed = [baseline for baseline in found if baseline.armed]
     return Borrowed(

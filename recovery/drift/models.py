@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from papayya.core.conditions import Condition
 from papayya.ledger.models import Agent, Item, Project
-
-NEEDED = 200
+from recovery.drift.detector.limits import NEEDED
 
 
 class Cursor(models.Model):
@@ -21,29 +20,33 @@ class Cursor(models.Model):
 
 
 class Watch(models.Model):
-    """What the detector remembers of an agent beside its baselines and episodes."""
+    """What the detector remembers of one step beside its baselines."""
 
-    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="drift_watch")
-    unwatched_steps = models.BigIntegerField(default=0)  # recorded under a label past the limit
-    state = models.TextField()
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="drift_watches", db_index=False)
+    label = models.CharField(max_length=255)
+    unwatched_steps = models.BigIntegerField(default=0)  # on `output`: the agent's steps under labels past the limit
+    state = models.TextField()  # JSON as text, here and below, because the order of its keys matters
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "label"], name="one_watch_a_step")]
 
 
 class Baseline(models.Model):
-    """What a step's facts normally are, for one tenant or for the pool. The other columns are read off `state`."""
+    """What a step's facts normally are, for one tenant or for the pool. The other columns are read off the last two."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="baselines", db_index=False)
     label = models.CharField(max_length=255)
     pooled = models.BooleanField(default=False)
     tenant = models.CharField(max_length=255, blank=True)
-    own = models.BooleanField(default=False)  # its tenant has left the pool
     armed = models.BooleanField(default=False)
-    seen = models.BigIntegerField(default=0)  # the items that it has learned from
+    seen = models.BigIntegerField(default=0)  # the quiet items that it has taken in
     size_floor = models.BigIntegerField(null=True, blank=True)
     size_ceiling = models.BigIntegerField(null=True, blank=True)
     count_floor = models.BigIntegerField(null=True, blank=True)
     watched_fields = models.PositiveIntegerField(default=0)
     unwatched = models.BigIntegerField(default=0)  # keys and reasons that are, or were, past the limits
-    state = models.TextField()  # JSON as text, because the order of its keys matters
+    state = models.TextField()
+    learned = models.TextField()  # large, and rewritten only when a block of items joins it
 
     needed = NEEDED
 
@@ -55,7 +58,7 @@ class Baseline(models.Model):
 
 
 class Episode(models.Model):
-    """A period in which a step's facts moved. `story` is the detector's account; the other columns are read off it."""
+    """A period in which a step's facts moved. It needs none of its items, so it outlives them."""
 
     class State(models.TextChoices):
         OPEN = "open", "open"
@@ -68,18 +71,21 @@ class Episode(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="episodes")
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="episodes", db_index=False)
-    number = models.PositiveIntegerField()  # among its agent's
     label = models.CharField(max_length=255)
+    number = models.PositiveIntegerField()  # among its step's
     state = models.CharField(max_length=12, choices=State, default=State.OPEN)
-    story = models.JSONField(default=dict)
 
-    conditions = models.JSONField(default=list)  # as text, in the order in which they tripped
+    # What it selects: [{"tenant", "condition", "normal_share"}]. A null tenant is every one that is not `outside`.
+    thresholds = models.JSONField(default=list)
+    outside = models.JSONField(default=list)
+    first_sequence = models.BigIntegerField()
+    last_sequence = models.BigIntegerField(null=True, blank=True)
+
     tenants = models.JSONField(default=list)  # "" stands for the items that have none
     more_tenants = models.BooleanField(default=False)  # too many small tenants to name
     count = models.PositiveBigIntegerField(default=0)  # its items, as of the last scan
     rate_before = models.FloatField(default=0)  # of the first condition
     rate_after = models.FloatField(default=0)
-    normal_share = models.FloatField(default=0)  # of normal items that meet its loosest condition too
     changes = models.JSONField(default=list)  # at the onset: [{"what": "version" or "model", "before", "after"}]
 
     first_item = models.ForeignKey(Item, models.SET_NULL, null=True, blank=True, related_name="+")
@@ -90,16 +96,26 @@ class Episode(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="one_episode_a_number")]
+        constraints = [models.UniqueConstraint(fields=["agent", "label", "number"], name="one_episode_a_number")]
 
     def __str__(self) -> str:
         return str(self.uuid)
+
+    @property
+    def conditions(self) -> list[str]:
+        """In the order in which they tripped."""
+        return list(dict.fromkeys(entry["condition"] for entry in self.thresholds))
 
     @property
     def threshold(self) -> int | None:
         """That of the first condition, if it has one."""
         argument = Condition.parse(self.conditions[0]).argument
         return argument if isinstance(argument, int) else None
+
+    @property
+    def normal_share(self) -> float:
+        """The share of normal items that meet its loosest condition too."""
+        return max(entry["normal_share"] for entry in self.thresholds)
 
     @property
     def sentence(self) -> str:

@@ -1,0 +1,50 @@
+"""Finding an episode, and what an operator can do to it."""
+
+from __future__ import annotations
+
+import re
+import uuid
+
+from django.db import transaction
+
+from papayya.core.errors import Refused, not_found
+from papayya.core.text import clip
+from papayya.ledger import audit
+from papayya.ledger.models import Project
+from recovery.drift.models import Episode
+from recovery.drift.selecting import items_of, parts_of, symptom_of
+
+__all__ = ["acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
+
+_ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
+
+
+def find_episode(project: Project, reference: uuid.UUID | str) -> Episode:
+    """By its id, or a unique prefix of that."""
+    digits = str(reference).strip().lower().replace("-", "")
+    found = []
+    if _ID_PREFIX.fullmatch(digits):
+        span = (uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f")))
+        found = list(Episode.objects.filter(project=project, uuid__range=span).select_related("agent", "project")[:2])
+    shown = clip(str(reference), 60)
+    if not found:
+        raise not_found(f'There is no drift episode "{shown}". `papayya drift list` shows them.')
+    if len(found) > 1:
+        raise Refused(f'"{shown}" starts the id of several episodes. Give more of it.', code="ambiguous", status=409)
+    return found[0]
+
+
+@transaction.atomic
+def acknowledge(episode: Episode, *, actor: str) -> Episode:
+    """Say that someone is on it. It goes on collecting items, and closes by itself."""
+    if Episode.objects.filter(pk=episode.pk, state=Episode.State.OPEN).update(state=Episode.State.ACKNOWLEDGED):
+        audit.note(episode.project, actor, "episode.acknowledge", episode)
+    episode.refresh_from_db()
+    if episode.state != Episode.State.ACKNOWLEDGED:
+        raise _over(episode, "acknowledged")
+    return episode
+
+
+def _over(episode: Episode, done: str) -> Refused:
+    message = f"The episode is {episode.state}, and only an open one can be {done}. Its items can still be pulled."
+    return Refused(message, code="episode_over", status=409)
