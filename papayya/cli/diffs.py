@@ -23,6 +23,7 @@ _PATIENCE = 20  # seconds with nothing finished, before a word about the worker
 def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
     """The release once it has ended or paused."""
     started, pause, warned = time.monotonic(), 0.05, False
+    said = set(release["no_worker"])  # the plan has shown these
     try:
         with output.progress("Re-driving", release["released"]) as done:
             while release["state"] in ("running", "cancelling"):
@@ -35,6 +36,9 @@ def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
                     output.note(
                         "No item has finished yet. If they are not simply slow, check that a worker is running."
                     )
+                for sentence in sorted(set(release["no_worker"]) - said):
+                    said.add(sentence)
+                    output.note(sentence)
     except KeyboardInterrupt:
         output.note(
             f"Stopped waiting. The release itself goes on: `papayya releases show|pause|cancel {release['id']}`."
@@ -75,7 +79,8 @@ def report_item(client: Client, release: str, item: str, *, as_json: bool) -> No
         return
     output.table([_row(diff)])
     for step in diff["steps"]:
-        output.say(f"  {step['label']}: {step['change']}")
+        how = " (reused)" if step.get("reused") else " (deferred)" if step.get("deferred") else ""
+        output.say(f"  {step['label']}: {step['change']}{how}")
         for change in step["changes"]:
             sides = [
                 clip(json.dumps(change[s], ensure_ascii=False), 200) if s in change else "(absent)"
@@ -92,8 +97,12 @@ def _row(record: dict[str, Any]) -> list[Any]:
         record["item_id"] or record["source"],
         f"[{record['before_outcome']} -> {record['after_outcome'] or '…'}]",
         f"{money.shown(record['before_cost_usd'])} -> {money.shown(record['after_cost_usd'])}",
-        record["reason"] or "",
+        "  ".join(filter(None, [record["reason"], _reused(record["reused_calls"], record["saved_usd"])])),
     ]
+
+
+def _reused(calls: int, saved: str | None, unpriced: int = 0) -> str:
+    return f"reused {counted(calls, 'model call')} (saved: {money.shown(saved, unpriced)})" if calls else ""
 
 
 def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
@@ -109,6 +118,15 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
     after = money.shown(release["after_cost_usd"], release["unpriced"])
     before = money.shown(release["before_cost_usd"], release["before_unpriced"])
     output.say(f"Estimated cost of the re-drive: {after} (the originals: {before})")
+    if release["reuse_recorded"]:
+        reuse = release["reuse"]
+        output.say(f"It {_reused(reuse['calls'], reuse['saved_usd'], reuse['unpriced']) or 'reused no model call'}.")
+    feed = release["feed"]
+    if counts["recovered"] and (release["effects"] == "defer" or feed["applied"] or feed["superseded"]):
+        stale = f"; {feed['superseded']:,} superseded since" if feed["superseded"] else ""
+        output.say(f"{feed['not_applied']:,} recovered, not yet applied; {feed['applied']:,} applied{stale}.")
+    for sentence in release["no_worker"]:
+        output.say(sentence)
     output.say(f"Release {id} is {release['state']}. {release['pause_reason'] or ''}".rstrip())
     if release["state"] == "paused":
         output.say(f"Go on with `papayya releases resume {id}`, or stop with `papayya releases cancel {id}`.")

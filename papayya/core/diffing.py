@@ -18,7 +18,7 @@ _Path = tuple[str | int, ...]
 def diff_steps(before: Record, after: Record) -> list[dict[str, Any]]:
     """One entry a step: `added`, `dropped`, `changed` or `same`. The nth step of a label meets the nth of the other."""
     old, new = _answers(before), _answers(after)
-    entries = []
+    entries, steps = [], dict(zip(new, after["steps"], strict=True))
     for key in _in_order(list(old), list(new)):
         entry: dict[str, Any] = {"label": key[0], "changes": [], "total": 0}
         if key not in old or key not in new:
@@ -29,6 +29,9 @@ def diff_steps(before: Record, after: Record) -> list[dict[str, Any]]:
             entry["total"] = len(entry["changes"]) + sum(1 for _ in found)
             entry["change"] = "changed" if entry["total"] else "same"
         sides = {side: answers[key] for side, answers in (("before", old), ("after", new)) if key in answers}
+        step: Any = steps.get(key, {})
+        if step.get("skipped") or step.get("reused"):
+            entry["deferred" if step.get("skipped") else "reused"] = True
         entries.append(entry | sides)
     return entries
 

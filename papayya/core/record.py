@@ -72,6 +72,7 @@ class Step(TypedDict, total=False):
     key: str  # names a step that may be sent again, apart from its item
     input: Any
     input_loss: str
+    input_digest: str  # of an input that was redacted or is private, so that the call can still be matched
     output: Any  # left out when the step raised, or when its content was not captured
     output_loss: str
     echo: bool  # the output is that of the step before, and is stored there
@@ -98,6 +99,7 @@ class Record(TypedDict, total=False):
     input: Any
     input_source: str  # one of INPUT_SOURCES
     input_loss: str
+    input_ref: Any  # in place of a private input: what the agent's `load_input` turns back into it
     steps: Required[list[Step]]
 
 
@@ -128,4 +130,6 @@ def error_of(record: Record) -> Error | None:
 
 def input_problem(record: Record) -> str:
     """Why the input cannot be run again as the original (`none`, or one of LOSSES); empty when it can."""
+    if record.get("input_ref") is not None:
+        return ""
     return "none" if record.get("input_source") == "none" else record.get("input_loss", "")

@@ -14,6 +14,7 @@ from papayya.core.record import Record, Step
 from papayya.core.text import identifier, optional_identifier, storable
 from papayya.core.times import iso, parse_time
 
+REFERENCE_CHARS = 4_096
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 _LARGEST = 2**31 - 1
 _ENVELOPE_DEPTH = 5  # record, steps, step, llm, and room for a tag
@@ -37,11 +38,19 @@ def clean_record(sent: Any) -> Record:
     _typed(record, "running", bool, "")
     _choice(record, "input_source", rec.INPUT_SOURCES, "")
     _choice(record, "input_loss", rec.LOSSES, "")
+    if "input_ref" in record:
+        check_reference(record["input_ref"])
     if "input" not in record:
         record["input_source"] = "none"
     record.setdefault("input_source", "submitted_input")
     record["steps"] = _steps(record)
     return cast(Record, record)
+
+
+def check_reference(reference: Any) -> None:
+    if len(jsontext.dumps(reference)) > REFERENCE_CHARS:
+        message = f"input_ref is over {REFERENCE_CHARS:,} characters as JSON. Give a key or an address, not the input."
+        raise Refused(message, field="input_ref")
 
 
 def serialise(record: Record) -> str:

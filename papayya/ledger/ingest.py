@@ -27,6 +27,7 @@ from papayya.ledger.prices import Pricer
 items_finished = Signal()
 
 Merge = Callable[[Record, Record], Record | None]  # (stored, sent): the record to keep, or None for no change
+_KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref")
 _EXECUTED_HERE = (Item.Origin.RUN, Item.Origin.RELEASE)
 
 
@@ -99,7 +100,7 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
         try:
             entry = make_entry(clean_record(record | {"running": False}), pricer)
         except Refused as error:
-            kept = {key: record[key] for key in ("id", "agent", "input", "input_source") if key in record}
+            kept = {key: record[key] for key in _KEPT_ON_FAILURE if key in record}
             failure = {"type": "UnstorableRecord", "message": error.message}
             entry = make_entry(clean_record(kept | {"error": failure}), pricer)
         entries[entry.record["id"]] = entry

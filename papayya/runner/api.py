@@ -14,17 +14,17 @@ from rest_framework.response import Response
 from papayya.core import limits
 from papayya.ledger.models import Agent, Deployment, Run
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
-from papayya.runner import agents, drafts, runs
+from papayya.runner import agents, drafts, readiness, runs
 from papayya.sdk.agents import DEFAULT_DURATION_SECONDS, MOST_CONCURRENCY
 from papayya.site.api import OptionalText, ProjectViewSet, Strict, Usd
 
 
-def _name() -> serializers.CharField:
+def name_field() -> serializers.CharField:
     return serializers.CharField(max_length=limits.NAME_CHARS, trim_whitespace=False)
 
 
 class DeclaredAgent(Strict):
-    name = _name()
+    name = name_field()
     concurrency = serializers.IntegerField(default=1, min_value=1, max_value=MOST_CONCURRENCY)
     max_duration_seconds = serializers.FloatField(default=DEFAULT_DURATION_SECONDS, min_value=0, max_value=1e9)
 
@@ -65,18 +65,31 @@ class DeploymentView(ProjectViewSet):
         return Response(DeploymentSerializer({"agents": deployed}).data)
 
 
+class ReadinessSerializer(serializers.Serializer):
+    items = serializers.IntegerField(help_text=f"The latest finished ones, up to {readiness.RECENT:,}.")
+    redrivable = serializers.IntegerField(help_text="Those with an exact input, or a reference to it.")
+    problems = serializers.DictField(child=serializers.IntegerField(), help_text="The others, by cause.")
+    warning = OptionalText(help_text="Why a release would not run now.")
+
+
 class AgentSerializer(serializers.Serializer):
     name = serializers.CharField()
-    version = OptionalText(source="current_version.name", help_text="The version last deployed.")
+    version = OptionalText(source="current_version.name", help_text="The current one.")
+    runs_on = OptionalText(source="current_version.home", help_text="server or worker.")
     concurrency = serializers.IntegerField(source="current_version.concurrency", allow_null=True)
     max_duration_seconds = serializers.FloatField(source="current_version.max_duration_seconds", allow_null=True)
     deployed_at = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
     archived_at = serializers.DateTimeField(allow_null=True)
+    readiness = serializers.SerializerMethodField()
+
+    @extend_schema_field(ReadinessSerializer)
+    def get_readiness(self, agent: Agent) -> Any:
+        return ReadinessSerializer(readiness.of(agent)).data
 
 
 class NamedAgent(Strict):
-    agent = _name()
+    agent = name_field()
 
 
 class AgentView(mixins.ListModelMixin, ProjectViewSet):
@@ -84,7 +97,7 @@ class AgentView(mixins.ListModelMixin, ProjectViewSet):
 
     scopes = {"list": "read", "archive": "deploy"}
     serializer_class = AgentSerializer
-    queryset = Agent.objects.select_related("current_version").annotate(
+    queryset = Agent.objects.select_related("current_version", "project").annotate(
         deployed_at=Subquery(
             Deployment.objects.filter(version=OuterRef("current_version")).order_by("-pk").values("at")[:1]
         )
@@ -106,7 +119,7 @@ class RunItems(Strict):
     items = serializers.ListField(
         child=AnyJson(allow_null=True),
         max_length=limits.BATCH_ITEMS,
-        help_text="Objects with `input`, and optionally `item_id` and `partition_key`.",
+        help_text="Objects with `input` or `input_ref`, and optionally `item_id` and `partition_key`.",
     )
 
 
@@ -140,6 +153,7 @@ class RunProgress(serializers.Serializer):
     cost_usd = Usd(source="cost", help_text="Null until the run has finished.")
     unpriced = serializers.IntegerField(help_text="Items with a model call that could not be priced.")
     reasons = RunReason(many=True, help_text="The ten commonest, once the run has finished.")
+    notes = serializers.ListField(child=serializers.CharField(), help_text="Such as that no worker is connected.")
 
 
 class RunDetail(RunSerializer, RunProgress):

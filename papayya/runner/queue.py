@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import uuid
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from papayya.core import limits
@@ -16,9 +16,11 @@ from papayya.core.record import Error, Record
 from papayya.ledger import claims, ingest, locks
 from papayya.ledger.models import AgentVersion, Item, ItemRecord, Project
 from papayya.sdk.child import failed_record
-from papayya.sdk.work import Work
+from papayya.sdk.work import LEASE_SECONDS, Work, input_of
 
-LEASE_SECONDS = 30.0
+# Sent with claimed re-drives: `works` to add to, and the records of their `sources`, both by the re-drive's key.
+redrives_claimed = Signal()
+
 MOST_ATTEMPTS = 5
 _ORIGINS = (Item.Origin.RUN, Item.Origin.RELEASE)  # in order of priority
 _CLAIM_BYTES = 32 * limits.MIB
@@ -43,12 +45,13 @@ def _deployed() -> QuerySet[AgentVersion]:
     return AgentVersion.objects.filter(home=AgentVersion.Home.SERVER, bundle__isnull=False)
 
 
-def waiting_versions(within: float = 0) -> list[int]:
-    """The deployed versions that nobody holds, and that have an item due `within` so many seconds."""
+def waiting_versions(within: float = 0, among: QuerySet[AgentVersion] | None = None) -> list[int]:
+    """The versions that nobody holds, and that have an item due `within` so many seconds: by default, deployed ones."""
     items = _queued().filter(version=OuterRef("pk"), origin__in=_ORIGINS)
     by = timezone.now() + timedelta(seconds=within)
     due = Q(Exists(items.filter(not_before=None))) | Q(Exists(items.filter(not_before__lte=by)))
-    return list(claims.claimable(_deployed()).filter(due).order_by("pk").values_list("pk", flat=True))
+    versions = _deployed() if among is None else among
+    return list(claims.claimable(versions).filter(due).order_by("pk").values_list("pk", flat=True))
 
 
 def seconds_until_due(versions: list[int]) -> float | None:
@@ -66,22 +69,23 @@ def seconds_until_due(versions: list[int]) -> float | None:
 class Lease:
     """A version and the items claimed from it, under one token. This is `executor_drain.Queue` on the database."""
 
-    def __init__(self, version: AgentVersion, token: uuid.UUID) -> None:
+    def __init__(self, version: AgentVersion, token: uuid.UUID, seconds: float | None = None) -> None:
         self.version = version
         self.token = token
-        self.renew_seconds = LEASE_SECONDS / 6
+        self._seconds = seconds or LEASE_SECONDS
+        self.renew_seconds = self._seconds / 6
         self._project = version.agent.project
         self._row = AgentVersion.objects.filter(pk=version.pk)
         self._mine = _running().filter(version=version, claim_token=token)
-        self._most = 20  # items in the next claim, by the size of the last ones
+        self.most = 20  # items in the next claim, by the size of the last ones
         self._cut_short = False  # the last claim left items that are due
 
     @classmethod
-    def take(cls, version_pk: int) -> Lease | None:
+    def take(cls, version_pk: int, seconds: float | None = None) -> Lease | None:
         token, row = uuid.uuid4(), AgentVersion.objects.filter(pk=version_pk)
-        if not claims.claim(row, token, LEASE_SECONDS):
+        if not claims.claim(row, token, seconds or LEASE_SECONDS):
             return None
-        lease = cls(row.select_related("agent__project").get(), token)
+        lease = cls(row.select_related("agent__project").get(), token, seconds)
         _requeue(lease._project, _running().filter(version=version_pk).exclude(claim_token=token))
         return lease
 
@@ -90,17 +94,17 @@ class Lease:
         queued = _queued().filter(version=self.version)
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, LEASE_SECONDS):
+            if not claims.renew(self._row, self.token, self._seconds):
                 return []
             for origin in _ORIGINS:
                 paced = queued.filter(origin=origin, not_before__lte=timezone.now()).order_by("not_before", "pk")
                 for rows in (paced, queued.filter(origin=origin, not_before=None).order_by("not_before", "pk")):
-                    if room := min(limit, self._most) - len(won):
-                        won += claims.claim(rows, self.token, LEASE_SECONDS, limit=room, state=Item.State.RUNNING)
-        self._cut_short = len(won) == self._most
+                    if room := min(limit, self.most) - len(won):
+                        won += claims.claim(rows, self.token, self._seconds, limit=room, state=Item.State.RUNNING)
+        self._cut_short = len(won) == self.most
         works, gone, size = _works(won)
         if works:
-            self._most = max(1, min(limits.BATCH_ITEMS, _CLAIM_BYTES * len(works) // size))
+            self.most = max(1, min(limits.BATCH_ITEMS, _CLAIM_BYTES * len(works) // size))
         if gone:
             self.record([_without_input(work) for work in gone])
             self._cut_short = True
@@ -112,9 +116,9 @@ class Lease:
     def renew(self) -> bool:
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, LEASE_SECONDS):
+            if not claims.renew(self._row, self.token, self._seconds):
                 return False
-            claims.renew(self._mine, self.token, LEASE_SECONDS)
+            claims.renew(self._mine, self.token, self._seconds)
             return True
 
     def record(self, records: list[Record]) -> None:
@@ -172,27 +176,31 @@ def _works(pks: list[int]) -> tuple[list[Work], list[Work], int]:
     rows = {row["pk"]: row for row in Item.objects.filter(pk__in=pks).values(*columns)}
     # A re-drive has no record until it finishes; its input is in the record of its source.
     holders = {pk: row["replayed_from"] or pk for pk, row in rows.items()}
-    inputs: dict[int, Any] = {}
+    records: dict[int, Record] = {}
     size = 0
     for pk, body in ItemRecord.objects.filter(item__in=holders.values()).values_list("item", "body").iterator(50):
-        inputs[pk] = json.loads(body).get("input")
+        records[pk] = json.loads(body)
         size += len(body)
-    works: list[Work] = []
+    works: dict[int, Work] = {}
     gone: list[Work] = []
     for pk in pks:
         row = rows[pk]
-        (works if holders[pk] in inputs else gone).append(
-            {
-                "id": str(row["uuid"]),
-                "agent": row["agent__name"],
-                "agent_version": row["version__name"],
-                "item_id": row["item_id"] or None,
-                "partition_key": row["tenant"] or None,
-                "input": inputs.get(holders[pk]),
-                "mode": "redrive" if row["origin"] == Item.Origin.RELEASE else "live",
-            }
-        )
-    return works, gone, size
+        work: Work = {
+            "id": str(row["uuid"]),
+            "agent": row["agent__name"],
+            "agent_version": row["version__name"],
+            "item_id": row["item_id"] or None,
+            "partition_key": row["tenant"] or None,
+            "input": None,
+            "mode": "redrive" if row["origin"] == Item.Origin.RELEASE else "live",
+        }
+        if holders[pk] in records:
+            works[pk] = work | input_of(records[holders[pk]])
+        else:
+            gone.append(work)
+    if redrives := {pk: work for pk, work in works.items() if work["mode"] == "redrive"}:
+        redrives_claimed.send(Item, works=redrives, sources={pk: records[holders[pk]] for pk in redrives})
+    return list(works.values()), gone, size
 
 
 def _without_input(work: Work) -> Record:

@@ -15,11 +15,12 @@ from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.record import error_of
 from papayya.core.text import clip, counted, optional_identifier
+from papayya.core.validation import check_reference
 from papayya.ledger import audit, bulk, locks, quota
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Agent, AgentVersion, Item, ItemRecord, Project, Run
 from papayya.ledger.totals import total_cost
-from papayya.runner import drafts
+from papayya.runner import drafts, workers
 from papayya.runner.tasks import nudge
 from papayya.site.api import refuse_unknown
 
@@ -52,7 +53,7 @@ def stage(run: Run, offset: int, rows: Sequence[Any]) -> None:
         try:
             names = _names(row)
             record = {"id": str(id), "agent": version.agent.name, "agent_version": version.name, **names}
-            bodies[id] = _body(record, row["input"])
+            bodies[id] = _body(record, row)
         except Refused as error:
             raise Refused(f"items[{position - offset}]: {error.message}", code=error.code) from None
         items[id] = {
@@ -107,6 +108,7 @@ def summary(run: Run) -> dict[str, Any]:
     is_draft = run.origin == Item.Origin.RUN and not run.started_at
     state = "draft" if is_draft else "running" if states["queued"] or states["running"] else "finished"
     cost, unpriced = total_cost(run.items.all()) if state == "finished" else (None, 0)
+    waits_for = [(run.version.agent.name, run.version.name)] if run.version and states["queued"] else []
     return {
         "state": state,
         "total": sum(states.values()),
@@ -116,6 +118,7 @@ def summary(run: Run) -> dict[str, Any]:
         "cost": cost,
         "unpriced": unpriced,
         "reasons": _reasons(run) if state == "finished" else [],
+        "notes": workers.unattended(run.project, waits_for),
     }
 
 
@@ -137,7 +140,7 @@ def _runnable_version(agent: Agent) -> AgentVersion:
     if agent.archived_at:
         raise Refused(f'"{agent}" is archived. Deploy it again to run it.', code="agent_archived", status=409)
     if agent.current_version is None or not agent.current_version.home:
-        message = f'"{agent}" has no deployed version. Run `papayya deploy` in its folder first.'
+        message = f'"{agent}" has no deployed version. Run `papayya deploy` in its folder, or start `papayya worker`.'
         raise Refused(message, code="not_deployed", status=409)
     return agent.current_version
 
@@ -149,15 +152,19 @@ def _version_of(run: Run) -> AgentVersion:
 
 
 def _names(row: Any) -> dict[str, str | None]:
-    if type(row) is not dict or "input" not in row:
-        raise Refused('An item must be an object with an "input".')
-    refuse_unknown(row, ("input", "item_id", "partition_key"), "field")
+    if type(row) is not dict or ("input" in row) == (row.get("input_ref") is not None):
+        raise Refused('An item must be an object with an "input", or else with an "input_ref".')
+    refuse_unknown(row, ("input", "input_ref", "item_id", "partition_key"), "field")
     return {key: optional_identifier(row.get(key), key) for key in ("item_id", "partition_key")}
 
 
-def _body(record: dict[str, Any], value: Any) -> str:
+def _body(record: dict[str, Any], row: dict[str, Any]) -> str:
+    value, record = row.get("input", row.get("input_ref")), record | {"running": True, "steps": []}
     jsontext.check_depth(value)
-    body = jsontext.dumps(record | {"input_source": "submitted_input", "running": True, "steps": [], "input": value})
+    if "input" not in row:
+        check_reference(value)
+        return jsontext.dumps(record | {"input_source": "none", "input_ref": value})
+    body = jsontext.dumps(record | {"input_source": "submitted_input", "input": value})
     if len(body) > limits.VALUE_BYTES and len(jsontext.dumps(value)) > limits.VALUE_BYTES:
         raise Refused(f"The input is over {limits.VALUE_BYTES // limits.MIB} MiB. Pass a reference to it instead.")
     return body

@@ -84,11 +84,16 @@ def _category(error: BaseException) -> str:
     if not isinstance(error, SystemExit):
         statuses.append(getattr(error, "code", None))
     status = next((int(found) for found in statuses if isinstance(found, int) and 400 <= found < 600), 0)
+    timed_out = isinstance(getattr(error, "reason", None), TimeoutError)
+    found = category_of(names, status, _message(error))
+    return "timeout" if timed_out and found != "credit" else found
+
+
+def category_of(names: str, status: int, message: str) -> str:
+    """By the names of an error's classes, and its HTTP status or 0. Empty when neither says anything."""
     named = next((kind for kind, pattern in _BY_NAME if pattern.search(names)), "")
-    if (status or named) and _NO_CREDIT.search(_message(error)):
+    if (status or named) and _NO_CREDIT.search(message):
         return "credit"
-    if isinstance(getattr(error, "reason", None), TimeoutError):
-        return "timeout"
     return _BY_STATUS.get(status) or named or ("provider" if status >= 500 else "code" if status else "")
 
 

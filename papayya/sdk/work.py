@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Literal, Required, TypedDict
 
-from papayya.core.record import Step
+from papayya.core.record import Record, Step
 
 Mode = Literal["live", "verify", "redrive"]
+LEASE_SECONDS = 30.0  # how long after a worker's last word its items go to another
+SHORTEST_LEASE, LONGEST_LEASE = 2, 600
 
 
 class Work(TypedDict, total=False):
@@ -16,6 +18,7 @@ class Work(TypedDict, total=False):
     item_id: str | None
     partition_key: str | None
     input: Any  # as recorded: tagged values are rebuilt before the agent sees them
+    input_ref: Any  # in place of `input`, for the agent's `load_input`
     mode: Mode
 
     # Steps of an earlier record. Leave out any that must not be reused.
@@ -27,3 +30,11 @@ class Work(TypedDict, total=False):
     effects: Literal["run", "skip"]
     # By name, the paths that `run.pin` gives in place of its own: a sealed run's copies.
     pins: dict[str, str]
+
+
+def input_of(record: Record) -> Work:
+    """The keys of the work that runs `record` again on its input."""
+    keys: Any = {"input": record.get("input")}
+    if record.get("input_ref") is not None:
+        keys["input_ref"] = record["input_ref"]
+    return keys

@@ -20,6 +20,7 @@ from replay.releases.planning import Plan
 from replay.releases.steering import steer
 
 _AT_ONCE = 2_000
+_MANNER = ("latest", "include_superseded", "reuse_recorded", "effects")
 _BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
 
 
@@ -44,8 +45,7 @@ def _admit(plan: Plan, actor: str) -> Release:
         preview=preview,
         run=run,
         created_by=actor,
-        latest=options.latest,
-        **{name: getattr(options, name) for name in _BRAKES},
+        **{name: getattr(options, name) for name in (*_MANNER, *_BRAKES)},
     )
     release.released = _enlist(plan, release)
     release.skipped = plan.skipped(release)
@@ -100,6 +100,8 @@ def _enlist(plan: Plan, release: Release) -> int:
         "after_outcome": Value(""),
         "after_unpriced": Value(0, IntegerField()),
         "changes": Value(""),
+        "reused": Value(0, IntegerField()),
+        "saved_unpriced": Value(0, IntegerField()),
     }
     return bulk.insert_selected(Member, list(columns), plan.releasable().values_list(*columns.values()))  # type: ignore[arg-type]
 

@@ -27,7 +27,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     scopes = dict.fromkeys(("list", "retrieve", "plan", "again"), "read") | dict.fromkeys(
         ("create", "pause", "resume", "cancel", "review"), "operate"
     )
-    queryset = Release.objects.select_related("preview")
+    queryset = Release.objects.select_related("preview", "project")
     serializer_class = ReleaseSerializer
 
     @extend_schema(request=forms.ReleaseRequest, responses={201: ReleaseSerializer, 200: ReleaseSerializer})

@@ -56,7 +56,7 @@ def review(release: Release, members: QuerySet[Member], *, accept: bool, actor: 
     sources = list(waiting.values_list("source", flat=True))
     word = "accepted" if accept else "rejected"
     verdict = Member.Verdict.RECOVERED if accept else Member.Verdict.STILL_NOT_OK
-    if waiting.update(verdict=verdict, reason=f"{word} by {actor}"):
+    if waiting.update(verdict=verdict, reason=f"{word} by {actor}", applied_at=None):
         audit.note(release.project, actor, "release.review", release, **{word: len(sources)})
         if accept:
             sources_recovered.send(Release, release=release, sources=sources)

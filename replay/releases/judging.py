@@ -15,6 +15,8 @@ from papayya.core.verdicts import IN_A_RELEASE, judge
 from papayya.ledger import bulk
 from papayya.ledger.derived import Entry
 from papayya.ledger.models import Item, ItemRecord
+from papayya.ledger.prices import Pricer
+from replay.releases import reuse
 from replay.releases.models import Member, Release
 from replay.releases.steering import steer
 
@@ -38,6 +40,7 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     sources = [member.source_id for member, _ in pairs]
     originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__in=sources)}
     rows, recovered, streak = [], [], 0
+    pricer = Pricer(release.project) if release.reuse_recorded else None
     for member, entry in pairs:
         verdict, reason = judge(
             member.before_outcome, member.symptom or release.preview.symptom, entry.record, entry.grade
@@ -54,6 +57,7 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
                 "after_unpriced": entry.unpriced,
                 "changes": jsontext.dumps(changed_paths(original.load(), entry.record)) if original else "",
             }
+            | (reuse.savings(entry.record, pricer) if pricer else {})
         )
         if verdict == Member.Verdict.RECOVERED:
             recovered.append(member.source_id)

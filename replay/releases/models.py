@@ -20,6 +20,10 @@ class Release(models.Model):
         CANCELLED = "cancelled"
         FINISHED = "finished"
 
+    class Effects(models.TextChoices):
+        RUN = "run", "run them"
+        DEFER = "defer", "leave them out"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="releases")
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     preview = models.OneToOneField(Preview, models.RESTRICT, related_name="release")  # so a resend is recognised
@@ -29,6 +33,9 @@ class Release(models.Model):
     ended_at = models.DateTimeField(null=True, blank=True)
 
     latest = models.BooleanField(default=False)
+    include_superseded = models.BooleanField(default=False)
+    reuse_recorded = models.BooleanField(default=False)
+    effects = models.CharField(max_length=5, choices=Effects, default=Effects.RUN)
     versions = models.JSONField(default=list)
     released = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=dict)  # by cause
@@ -92,12 +99,16 @@ class Member(models.Model):
     after_cost = models.BigIntegerField(null=True)
     after_unpriced = models.PositiveIntegerField(default=0)
     changes = models.TextField(blank=True)  # `core.diffing.changed_paths` as JSON; text, so that equal ones group
+    reused = models.PositiveIntegerField(default=0)  # model calls that were answered from the source
+    saved = models.BigIntegerField(null=True)  # what they would have cost
+    saved_unpriced = models.PositiveIntegerField(default=0)
+    applied_at = models.DateTimeField(null=True, blank=True)  # when the feed's reader acknowledged it
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["source"], condition=Q(verdict="pending"), name="one_live_release_a_source")
         ]
         indexes = [
-            models.Index(fields=["release", "verdict"], name="member_verdict"),
+            models.Index(fields=["release", "verdict", "applied_at"], name="member_verdict"),
             models.Index(fields=["release", "source"], name="member_source"),
         ]

@@ -8,6 +8,9 @@ class Options:
     latest: bool = False
     all: bool = False  # allows a preview that no term bounds
     versions: dict[str, str] | None = None  # with `latest`: the version of each agent that the operator was shown
+    include_superseded: bool = False
+    reuse_recorded: bool = False
+    effects: str = "run"  # or "defer"
     canary: int = 0
     min_recovered: float = 0.8
     hold: bool = False

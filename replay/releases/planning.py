@@ -12,18 +12,21 @@ from papayya.core.text import counted
 from papayya.ledger import quota
 from papayya.ledger.models import Agent, AgentVersion, Item
 from papayya.ledger.totals import total_cost
+from papayya.runner import workers
 from recovery.cohorts import is_unbounded
 from recovery.models import Preview
 from replay.releases.models import Member, Release
 from replay.releases.options import Options
+from replay.releases.superseding import superseded
 
 SKIPS = {
     "running": "still running; a later release takes them",
     "redrive": "re-drives themselves, and a re-drive is never re-driven",
     "already_released": "taken by another release",
     "triaged": "triaged since the preview was saved",
+    "superseded": "a later item with the same agent, tenant and item_id is ok; --include-superseded takes them",
     "agent_gone": "their agent is archived; deploy it again",
-    "no_version": "no deployed version to run on; deploy the agent, and pass --latest",
+    "no_version": "no deployed version to run on; deploy the agent or start `papayya worker`, and pass --latest",
     "no_input": "no usable input: it was not recorded, or is cut, lossy or redacted",
 }
 
@@ -94,6 +97,7 @@ class Plan:
         items, skipped = self.releasable(), self.skipped()
         versions = self.versions(items)
         cost, unpriced = total_cost(items)
+        no_worker = workers.unattended(self.preview.project, [(v["agent"], v["version"]) for v in versions])
         return {
             "preview": self.preview,
             "existing": Release.objects.filter(preview=self.preview).first(),
@@ -103,7 +107,8 @@ class Plan:
             "quota_remaining": quota.remaining(self.preview.project),
             "estimated_cost": cost,
             "unpriced": unpriced,
-            "notes": self.notes(versions, skipped),
+            "no_worker": no_worker,
+            "notes": self.notes(versions, skipped) + [f"Warning: {sentence}" for sentence in no_worker],
         }
 
     def _classified(self) -> Any:
@@ -120,12 +125,15 @@ class Plan:
             "redrive": Q(origin=Item.Origin.RELEASE),
             "already_released": Q(Exists(taken)),
             "triaged": ~Q(triage=Item.Triage.OPEN),
+            "superseded": superseded(),
             "agent_gone": Q(agent__archived_at__isnull=False),
             "no_version": ~deployed,
             "no_input": ~Q(input_problem=""),
         }
         if self.preview.terms.get("include_triaged"):
             del causes["triaged"]
+        if self.options.include_superseded:
+            del causes["superseded"]
         skip = Case(*(When(test, then=Value(cause)) for cause, test in causes.items()), default=Value(""))
         return self.preview.items.annotate(skip=skip, own_symptom=F("previewed__symptom"))
 

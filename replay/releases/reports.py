@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q, QuerySet, Sum
 
 from papayya.core.diffing import diff_steps
 from papayya.core.errors import Refused, not_found
@@ -15,6 +15,7 @@ from papayya.core.text import clip, identifier
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import ItemRecord, Project
 from papayya.ledger.totals import total_cost
+from papayya.runner import workers
 from replay.releases.models import Member, Release
 
 MOST_PATHS = 100
@@ -60,6 +61,18 @@ def costs(release: Release) -> dict[str, int | None]:
     before, before_unpriced = total_cost(ran, "before_cost", "before_unpriced")
     after, unpriced = total_cost(ran, "after_cost", "after_unpriced")
     return {"before_cost": before, "before_unpriced": before_unpriced, "after_cost": after, "unpriced": unpriced}
+
+
+def reuse(release: Release) -> dict[str, int | None]:
+    """The model calls that `reuse_recorded` answered from the sources, and what they would have cost."""
+    members = release.members.filter(reused__gt=0) if release.reuse_recorded else release.members.none()
+    saved, unpriced = total_cost(members, "saved", "saved_unpriced")
+    return {"calls": members.aggregate(calls=Sum("reused"))["calls"] or 0, "saved": saved, "unpriced": unpriced}
+
+
+def no_worker(release: Release) -> list[str]:
+    versions = [(entry["agent"], entry["version"]) for entry in release.versions]
+    return workers.unattended(release.project, versions) if release.pending else []
 
 
 def changes_by_path(release: Release) -> dict[str, Any]:

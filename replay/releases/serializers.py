@@ -12,12 +12,13 @@ from papayya.core import money
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api import OptionalText, Strict, Usd
 from recovery.api.terms import Terms
-from replay.releases import reports
+from replay.releases import feed, reports
 from replay.releases.models import Member, Release
 from replay.releases.planning import SKIPS
 
 _RATE = re.compile(r"(\d{1,6}(?:\.\d{1,6})?)\s*/\s*([sm])", re.IGNORECASE)
 _MOST_DOLLARS = 1_000_000
+_NO_WORKER = "A sentence for each version that runs on a worker and has none connected."
 
 
 def parse_rate(text: str) -> float:
@@ -57,6 +58,11 @@ class ReleaseRequest(Limits):
     versions = serializers.DictField(
         child=serializers.CharField(), required=False, help_text="With latest: refuse unless each agent is at this one."
     )
+    include_superseded = serializers.BooleanField(required=False, help_text="Also those with a later item that is ok.")
+    reuse_recorded = serializers.BooleanField(required=False, help_text="Answer unchanged model calls from the source.")
+    effects = serializers.ChoiceField(
+        Release.Effects.values, required=False, help_text="With defer, steps marked as effects are left out."
+    )
     canary = serializers.IntegerField(required=False, min_value=0, max_value=10_000)
     min_recovered = serializers.FloatField(required=False, min_value=0, max_value=1, help_text="0.8 unless given.")
     hold = serializers.BooleanField(required=False)
@@ -94,9 +100,22 @@ class WithSkips(serializers.Serializer):
 class PlanSerializer(WithSkips):
     release = OptionalText(source="existing", help_text="The release that this preview already has.")
     releasable = serializers.IntegerField()
+    no_worker = serializers.ListField(child=serializers.CharField(), help_text=_NO_WORKER)
     quota_remaining = serializers.IntegerField(allow_null=True)
     estimated_cost_usd = Usd(source="estimated_cost")
     unpriced = serializers.IntegerField()
+
+
+class ReuseSerializer(serializers.Serializer):
+    calls = serializers.IntegerField(help_text="Model calls that were answered from the sources.")
+    saved_usd = Usd(source="saved")
+    unpriced = serializers.IntegerField(help_text="Items with such a call that has no price.")
+
+
+class AppliedSerializer(serializers.Serializer):
+    not_applied = serializers.IntegerField(help_text="Recovered, and waiting in the feed.")
+    applied = serializers.IntegerField()
+    superseded = serializers.IntegerField(help_text="Recovered, and withheld because a later item is ok.")
 
 
 class ReleaseSerializer(WithSkips):
@@ -108,6 +127,9 @@ class ReleaseSerializer(WithSkips):
     released = serializers.IntegerField()
     pending = serializers.IntegerField()
     latest = serializers.BooleanField()
+    include_superseded = serializers.BooleanField()
+    reuse_recorded = serializers.BooleanField()
+    effects = serializers.ChoiceField(Release.Effects.values)
     canary = serializers.IntegerField()
     min_recovered = serializers.FloatField()
     hold = serializers.BooleanField()
@@ -122,13 +144,17 @@ class ReleaseSerializer(WithSkips):
     after_cost_usd = Usd(source="costs.after_cost")
     before_unpriced = serializers.IntegerField(source="costs.before_unpriced")
     unpriced = serializers.IntegerField(source="costs.unpriced", help_text="Re-drives with a call that has no price.")
+    reuse = ReuseSerializer()
+    feed = AppliedSerializer()
+    no_worker = serializers.ListField(child=serializers.CharField(), help_text=_NO_WORKER)
 
     @extend_schema_field(OpenApiTypes.OBJECT)
     def get_counts(self, release: Release) -> dict[str, int]:
         return reports.verdict_counts(release)
 
     def to_representation(self, release: Any) -> Any:
-        release.costs = reports.costs(release)
+        release.costs, release.reuse = reports.costs(release), reports.reuse(release)
+        release.feed, release.no_worker = feed.progress(release), reports.no_worker(release)
         return super().to_representation(release)
 
 
@@ -145,11 +171,16 @@ class MemberSerializer(serializers.Serializer):
     after_outcome = OptionalText()
     before_cost_usd = Usd(source="before_cost")
     after_cost_usd = Usd(source="after_cost")
+    reused_calls = serializers.IntegerField(source="reused")
+    saved_usd = Usd(source="saved")
+    applied_at = serializers.DateTimeField(allow_null=True)
 
 
 class StepDiffSerializer(serializers.Serializer):
     label = serializers.CharField()  # type: ignore[assignment]
     change = serializers.ChoiceField(["added", "dropped", "changed", "same"])
+    reused = serializers.BooleanField(required=False, help_text="It was answered from the source.")
+    deferred = serializers.BooleanField(required=False, help_text="It is an effect, and was left out.")
     before = AnyJson(required=False)
     after = AnyJson(required=False)
     changes = serializers.ListField(child=AnyJson(), help_text="Each has a path, and before or after or both.")

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from replay.releases.api import ReleaseView, ResultView
+from replay.releases.feed_api import FeedView
 
 api = [
     path("releases/", ReleaseView.as_view({"get": "list", "post": "create"}), name="releases"),
@@ -15,4 +16,6 @@ api = [
         for action in ("records", "changes", "export")
     ),
     path("releases/<str:id>/records/<path:item>/", ResultView.as_view({"get": "diff"}), name="release-diff"),
+    path("results/", FeedView.as_view({"get": "results"}), name="results"),
+    path("results/acknowledge/", FeedView.as_view({"post": "acknowledge"}), name="results-acknowledge"),
 ]

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,14 +27,23 @@ def list_(as_json: output.Json = False) -> None:
         rows = [
             (
                 agent["name"],
-                "archived" if agent["archived_at"] else "deployed" if agent["version"] else "not deployed",
+                _state(agent),
                 agent["version"],
                 agent["deployed_at"] and f"{agent['deployed_at'][:19]}Z",
                 agent["concurrency"],
+                "{redrivable:,} of the last {items:,}".format(**agent["readiness"]),
             )
             for agent in agents
         ]
-        output.table([("AGENT", "STATE", "VERSION", "DEPLOYED", "CONCURRENCY"), *rows])
+        output.table([("AGENT", "STATE", "VERSION", "DEPLOYED", "CONCURRENCY", "RE-DRIVABLE"), *rows])
+
+
+def _state(agent: dict[str, Any]) -> str:
+    if agent["archived_at"]:
+        return "archived"
+    if agent["runs_on"] == "worker":
+        return "no worker" if agent["readiness"]["warning"] else "worker connected"
+    return "deployed" if agent["version"] else "not deployed"
 
 
 @app.command()

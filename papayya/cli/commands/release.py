@@ -24,6 +24,15 @@ def release(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Allow a selection with no term.")] = False,
     latest: Annotated[bool, typer.Option("--latest", help="Run on the current version, not each item's own.")] = False,
+    include_superseded: Annotated[
+        bool, typer.Option("--include-superseded", help="Also items for which a later one is ok.")
+    ] = False,
+    reuse_recorded: Annotated[
+        bool, typer.Option("--reuse-recorded", help="Answer unchanged LLM steps from each source item.")
+    ] = False,
+    effects: Annotated[
+        str, typer.Option(metavar="run|defer", help="With defer, effect steps are left out; apply the feed instead.")
+    ] = "run",
     canary: Annotated[int, typer.Option(metavar="N", min=0, help="Run N first; the rest follow if they pass.")] = 0,
     min_recovered: Annotated[
         str, typer.Option(metavar="SHARE", help="Of the canary's bad items, such as 80% or 0.8.")
@@ -43,9 +52,14 @@ def release(
 
     Example: papayya release --agent summarizer --since 24h --latest --canary 20
     """
+    if effects not in ("run", "defer"):
+        raise Refused("--effects takes run or defer.")
     client = Client()
     request: dict[str, Any] = {
         "latest": latest,
+        "include_superseded": include_superseded,
+        "reuse_recorded": reuse_recorded,
+        "effects": effects,
         "all": everything or "preview" in selection,
         "canary": canary,
         "min_recovered": _share(min_recovered),
@@ -97,12 +111,16 @@ def _share(text: str) -> float:
 def _describe(plan: dict[str, Any], request: dict[str, Any]) -> None:
     left = plan["quota_remaining"]
     estimate = money.shown(plan["estimated_cost_usd"], plan["unpriced"])
+    if request["reuse_recorded"]:
+        estimate += ", less the model calls that are reused"
     rows = [["Items", f"up to {plan['releasable']:,} of the {plan['cohort_total']:,} in the cohort"]]
     rows += [["Version", f"{v['agent']} {v['version']}: {counted(v['items'], 'item')}"] for v in plan["versions"]]
     rows += [["Quota left", "unlimited" if left is None else f"{left:,}"], ["Estimated cost", estimate]]
     rows += [
         [name.replace("_", " ").capitalize(), request[name]] for name in ("canary", "rate", "max_cost") if request[name]
     ]
+    if request["effects"] == "defer":
+        rows.append(["Effects", "deferred: nothing is written until you apply the results"])
     output.table(rows, indent="  ", to=output.note)
     for note in plan["notes"]:
         output.note(note)

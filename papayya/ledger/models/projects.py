@@ -38,7 +38,7 @@ class Usage(models.Model):
 
 
 class ApiKey(models.Model):
-    SCOPES = ("record", "read", "operate", "deploy")
+    SCOPES = ("record", "read", "operate", "deploy", "work")
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="keys")
     name = models.CharField(max_length=100)

@@ -1,0 +1,66 @@
+"""The way back into the user's database. A result stays in the feed until it is acknowledged, so none is missed."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from papayya.core import record as rec
+from papayya.ledger import audit
+from papayya.ledger.models import ItemRecord, Project
+from replay.releases.models import Member, Release
+from replay.releases.superseding import superseded
+
+Verdict = Member.Verdict
+GOOD = (Verdict.RECOVERED, Verdict.STILL_OK)
+JUDGED = (*GOOD, Verdict.STILL_NOT_OK, Verdict.NEWLY_BROKEN, Verdict.NEEDS_REVIEW)
+
+
+def waiting(
+    project: Project, *, release: Release | None = None, agent: str | None = None, verdict: str | None = None
+) -> QuerySet[Member]:
+    """A result whose source has been superseded since is withheld: writing it would undo the newer one."""
+    members = release.members.all() if release else Member.objects.filter(release__project=project)
+    if agent:
+        members = members.filter(source__agent__name=agent)
+    members = members.filter(verdict__in=[verdict] if verdict else GOOD, applied_at=None)
+    return members.filter(Q(release__include_superseded=True) | ~superseded("source__"))
+
+
+def outputs(members: Sequence[Member]) -> dict[int, dict[str, Any]]:
+    """By re-drive. What is not the agent's exact return value is never handed back as if it were."""
+    found = {member.redrive_id or 0: {"output": None, "output_problem": "none"} for member in members}
+    for stored in ItemRecord.objects.filter(item__in=found).iterator(20):
+        step = rec.holder(stored.load()["steps"], -1)
+        problem = step.get("output_loss") if "output" in step and "error" not in step else "none"
+        found[stored.pk] = {"output": None if problem else step["output"], "output_problem": problem}
+    return found
+
+
+@transaction.atomic
+def acknowledge(project: Project, ids: Sequence[uuid.UUID], *, actor: str) -> int:
+    """Mark the results of these re-drives as applied. Returns how many were not marked before."""
+    members = Member.objects.filter(
+        redrive__project=project, redrive__uuid__in=ids, verdict__in=JUDGED, applied_at=None
+    )
+    fresh = dict(members.select_for_update(no_key=True, of=["self"]).order_by("pk").values_list("pk", "release__uuid"))
+    Member.objects.filter(pk__in=fresh).update(applied_at=timezone.now())
+    for release, count in Counter(fresh.values()).items():
+        audit.note(project, actor, "release.applied", release, items=count)
+    return len(fresh)
+
+
+def progress(release: Release) -> dict[str, int]:
+    """What has become of the release's recovered items."""
+    recovered = release.members.filter(verdict=Verdict.RECOVERED)
+    counts = recovered.aggregate(total=Count("pk"), applied=Count("applied_at"))
+    left = counts["total"] - counts["applied"]
+    checked = left and not release.include_superseded
+    stale = min(left, recovered.filter(superseded("source__"), applied_at=None).count()) if checked else 0
+    return {"not_applied": left - stale, "applied": counts["applied"], "superseded": stale}

@@ -1,0 +1,82 @@
+"""What a re-drive takes from its source's record: model answers that are paid for already, and effects' results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Q
+from django.dispatch import receiver
+
+from papayya.core.conditions import Condition
+from papayya.core.grading import OK, grade
+from papayya.core.record import Record, Step
+from papayya.core.verdicts import Symptom
+from papayya.ledger.prices import Pricer
+from papayya.runner.queue import redrives_claimed
+from papayya.sdk.work import Work
+from replay.releases.models import Member, Release
+
+
+@receiver(redrives_claimed)
+def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: Any) -> None:
+    """Add to claimed re-drives, by key, what their releases ask for."""
+    asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
+    columns = ("redrive", "symptom", "release__preview__symptom", "release__reuse_recorded", "release__effects")
+    for pk, own, shared, reuse, effects in Member.objects.filter(asks, redrive__in=works).values_list(*columns):
+        work, source = works[pk], sources[pk]
+        work["recorded"] = reusable(source, own or shared) if reuse else []
+        if reuse:
+            work["answers"] = "recorded_or_live"
+        if effects == Release.Effects.DEFER:
+            work["effects"] = "skip"
+            work["recorded"] += _sound(source, own or shared, "effect", besides=work["recorded"])
+
+
+def reusable(source: Record, symptom: Symptom | None) -> list[Step]:
+    """Model calls alone: an external step reads the world, and a re-drive must see it as it is now."""
+    return _sound(source, symptom, "llm", besides=[])
+
+
+def savings(record: Record, pricer: Pricer) -> dict[str, Any]:
+    """A member's columns for the model calls that its re-drive did not make."""
+    costs = [pricer.cost(step["llm"]) for step in record["steps"] if step.get("reused") and "llm" in step]
+    priced = [cost for cost in costs if cost is not None]
+    return {"reused": len(costs), "saved": sum(priced) if priced else None, "saved_unpriced": len(costs) - len(priced)}
+
+
+def _sound(source: Record, symptom: Symptom | None, kind: str, besides: list[Step]) -> list[Step]:
+    """The steps that have the key `kind`, and are not at fault themselves or within; with the steps inside them."""
+    steps: list[Any] = source["steps"]
+    at_fault, taken = _at_fault(source, symptom or {}), set(map(id, besides))
+    tainted, kept, inside = set(), [], set()
+    for position, step in enumerate(steps):  # a step ends, and so is listed, before the one that it ran in
+        if position in at_fault or _number(step, "number") in tainted:
+            at_fault.add(position)
+            tainted.add(_number(step, "parent") or -1)
+    for position, step in reversed(list(enumerate(steps))):
+        if _number(step, "parent") in inside or (kind in step and position not in at_fault):
+            inside.add(_number(step, "number") or -1)
+            if id(step) not in taken:
+                kept.append(step)
+    return kept[::-1]
+
+
+def _at_fault(source: Record, symptom: Symptom) -> set[int]:
+    steps: list[Any] = source["steps"]
+    signs = [(sign["label"], Condition.parse(sign["condition"])) for sign in symptom.get("signs", [])]
+    found = {
+        position
+        for position, facts in enumerate(grade(source).steps)
+        if facts.outcome != OK
+        or steps[position].get("stream", "complete") != "complete"
+        or any(label == facts.label and condition.holds(facts) for label, condition in signs)
+    }
+    if "flagged_output" in symptom:
+        found.add(len(steps) - 1)
+    return found | {position - 1 for position in found if steps[position].get("echo")}
+
+
+def _number(step: dict[str, Any], key: str) -> int:
+    """Only the SDK numbers its steps; other senders may use these keys for anything."""
+    return step[key] if type(step.get(key)) is int else 0
