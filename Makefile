@@ -32,8 +32,8 @@ bench: .venv/.dev
 
 # Keeps every pin that still fits pyproject.toml. ARGS=--upgrade moves them all.
 lock: $(filter $(BIN)/uv,$(UV))
-	$(COMPILE) $(ARGS) pyproject.toml -o requirements/runtime.txt
-	$(COMPILE) $(ARGS) pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(COMPILE) $(ARGS) pyproject.toml --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
 
 .venv/.runtime: pyproject.toml requirements/runtime.txt requirements/dev.txt
 	@$(or $(PYTHON),false) -c '$(NEW_ENOUGH)' || \

@@ -21,6 +21,8 @@ import httpx
 import psycopg
 import pytest
 
+from tests.support import Result
+
 PAPAYYA = [sys.executable, "-P", "-m", "papayya"]
 PATIENCE = 120  # seconds; only a fault waits this long
 _ROOT = Path(__file__).resolve().parents[1]
@@ -44,8 +46,6 @@ def plain_env(**variables):
 
 
 def run(command, *, cwd, env, input="", timeout=PATIENCE):
-    from tests.support import Result  # needs Django's settings, which may not be loaded when plugins are
-
     command = [str(part) for part in command]
     done = subprocess.run(command, cwd=cwd, env=env, input=input, capture_output=True, text=True, timeout=timeout)
     return Result(done.returncode, done.stdout, done.stderr)

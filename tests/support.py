@@ -1,15 +1,15 @@
 import json
+import os
 import threading
 from typing import NamedTuple
 
 import pytest
-from django.conf import settings
 from django.db import connection
 
 MARKER = "only-the-owner-may-see-this"
 
 needs_postgres = pytest.mark.skipif(
-    "postgresql" not in settings.DATABASES["default"]["ENGINE"],
+    not os.environ.get("DATABASE_URL", "").startswith("postgres"),
     reason="SQLite runs one writer at a time, so there is no race to lose",
 )
 
