@@ -6,6 +6,7 @@ import json
 import uuid
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 from django.dispatch import Signal
@@ -16,11 +17,12 @@ from papayya.core.record import Error, Record
 from papayya.ledger import claims, ingest, locks
 from papayya.ledger.models import AgentVersion, Item, ItemRecord, Project
 from papayya.sdk.child import failed_record
-from papayya.sdk.work import LEASE_SECONDS, Work, input_of
+from papayya.sdk.work import Work, input_of
 
 # Sent with claimed re-drives: `works` to add to, and the records of their `sources`, both by the re-drive's key.
 redrives_claimed = Signal()
 
+LEASE_SECONDS = settings.LEASE_SECONDS
 MOST_ATTEMPTS = 5
 _ORIGINS = (Item.Origin.RUN, Item.Origin.RELEASE)  # in order of priority
 _CLAIM_BYTES = 32 * limits.MIB
@@ -72,8 +74,8 @@ class Lease:
     def __init__(self, version: AgentVersion, token: uuid.UUID, seconds: float | None = None) -> None:
         self.version = version
         self.token = token
-        self._seconds = seconds or LEASE_SECONDS
-        self.renew_seconds = self._seconds / 6
+        self.seconds = seconds or LEASE_SECONDS
+        self.renew_seconds = self.seconds / 6
         self._project = version.agent.project
         self._row = AgentVersion.objects.filter(pk=version.pk)
         self._mine = _running().filter(version=version, claim_token=token)
@@ -94,13 +96,13 @@ class Lease:
         queued = _queued().filter(version=self.version)
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, self._seconds):
+            if not claims.renew(self._row, self.token, self.seconds):
                 return []
             for origin in _ORIGINS:
                 paced = queued.filter(origin=origin, not_before__lte=timezone.now()).order_by("not_before", "pk")
                 for rows in (paced, queued.filter(origin=origin, not_before=None).order_by("not_before", "pk")):
                     if room := min(limit, self.most) - len(won):
-                        won += claims.claim(rows, self.token, self._seconds, limit=room, state=Item.State.RUNNING)
+                        won += claims.claim(rows, self.token, self.seconds, limit=room, state=Item.State.RUNNING)
         self._cut_short = len(won) == self.most
         works, gone, size = _works(won)
         if works:
@@ -116,9 +118,9 @@ class Lease:
     def renew(self) -> bool:
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, self._seconds):
+            if not claims.renew(self._row, self.token, self.seconds):
                 return False
-            claims.renew(self._mine, self.token, self._seconds)
+            claims.renew(self._mine, self.token, self.seconds)
             return True
 
     def record(self, records: list[Record]) -> None:
@@ -194,7 +196,7 @@ def _works(pks: list[int]) -> tuple[list[Work], list[Work], int]:
             "input": None,
             "mode": "redrive" if row["origin"] == Item.Origin.RELEASE else "live",
         }
-        if holders[pk] in records:
+        if records.get(holders[pk], {}).keys() & {"input", "input_ref"}:
             works[pk] = work | input_of(records[holders[pk]])
         else:
             gone.append(work)

@@ -13,7 +13,7 @@ from papayya.runner import drafts, queue, workspaces
 from papayya.sdk.executor_drain import drain
 from papayya.site.celery import WORK, after_commit, app, periodic
 
-SWEEP_SECONDS = 5
+SWEEP_SECONDS = min(5, queue.LEASE_SECONDS / 3)
 SLICE_SECONDS = 10.0  # after this, a version gives way to one that waits
 _TASK_SECONDS = 600.0
 _EARLY_SECONDS = 1.0  # a version is taken this long before its paced item is due

@@ -13,7 +13,7 @@ from papayya.core import limits
 from papayya.ledger.serializers import AnyJson
 from papayya.runner import workers
 from papayya.runner.api import DeclaredAgent, name_field
-from papayya.sdk.work import LEASE_SECONDS, LONGEST_LEASE, SHORTEST_LEASE
+from papayya.sdk.work import LONGEST_LEASE, SHORTEST_LEASE
 from papayya.site.api import ProjectViewSet, Strict
 
 _MOST_AGENTS = 1_000
@@ -43,7 +43,11 @@ class Registered(serializers.Serializer):
 
 class Renewal(Strict):
     seconds = serializers.FloatField(
-        default=LEASE_SECONDS, min_value=SHORTEST_LEASE, max_value=LONGEST_LEASE, help_text="How long the lease lasts."
+        default=None,
+        allow_null=True,
+        min_value=SHORTEST_LEASE,
+        max_value=LONGEST_LEASE,
+        help_text="How long the lease lasts. The default is the server's own.",
     )
 
 
@@ -54,6 +58,7 @@ class LeaseRequest(Offer, Renewal):
 class GrantedLease(serializers.Serializer):
     token = serializers.UUIDField()
     agent = serializers.CharField(source="version.agent.name")
+    seconds = serializers.FloatField()
 
 
 class Leases(serializers.Serializer):

@@ -56,7 +56,7 @@ def _register(project: Project, declared: dict[str, Any], make_current: bool, ac
     return Registered(agent.name, version.name, current.name)
 
 
-def lease_waiting(project: Project, offered: Sequence[dict[str, Any]], seconds: float) -> list[queue.Lease]:
+def lease_waiting(project: Project, offered: Sequence[dict[str, Any]], seconds: float | None) -> list[queue.Lease]:
     """Note that a worker is connected, and give it each of the `offered` versions that has work and no holder."""
     versions = _registered(project, offered)
     for version in versions:

@@ -7,8 +7,7 @@ from typing import Any, Literal, Required, TypedDict
 from papayya.core.record import Record, Step
 
 Mode = Literal["live", "verify", "redrive"]
-LEASE_SECONDS = 30.0  # how long after a worker's last word its items go to another
-SHORTEST_LEASE, LONGEST_LEASE = 2, 600
+SHORTEST_LEASE, LONGEST_LEASE = 2, 600  # the seconds that a worker may ask for
 
 
 class Work(TypedDict, total=False):

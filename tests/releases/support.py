@@ -42,7 +42,8 @@ def execute(result=GOOD, *, batch=500, rounds=10_000):
     """Run all that the runner is offered. Returns the work that ran."""
     ran = []
     for version in AgentVersion.objects.exclude(home=""):
-        lease = Lease.take(version.pk)
+        if not (lease := Lease.take(version.pk)):
+            continue
         for _ in range(rounds):
             if not (works := lease.claim(batch)):
                 break
