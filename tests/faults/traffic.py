@@ -56,7 +56,7 @@ class Traffic:
     def incident(self, tenant):
         """Record bad items, and return their preview."""
         self._ingest(RELEASED, tenant, "", insist=True)
-        return self._post("previews/", {"tenant": tenant}, insist=True)["preview"]
+        return self._post("previews/", {"selection": {"tenant": tenant}}, insist=True)["id"]
 
     def release(self, preview, chance):
         """Sometimes the operator gives up, which leaves it unknown whether there is a release."""
