@@ -8,9 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
+from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import AnyJson
-from papayya.sdk.feedback import SOURCES, VERDICTS
 from papayya.site.api import OptionalText, ProjectViewSet, Strict
 from signals.models import Signal
 from signals.naming import signals_of, with_items
@@ -18,7 +18,7 @@ from signals.recording import Recorded, record_signal, record_signals
 
 
 class SignalRequest(serializers.Serializer):
-    """Describes the body. `signals.reading` checks it."""
+    """Describes the body. `core.feedback.clean_signal` checks it."""
 
     item_id = serializers.CharField(required=False, help_text="Your own id for the item, or our whole id.")
     agent = serializers.CharField(required=False)

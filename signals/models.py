@@ -9,8 +9,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from papayya.core.errors import Refused
+from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.ledger.models import Item, Project
-from papayya.sdk.feedback import SOURCES, VERDICTS
 
 FLAGS = ("bad", "corrected")  # the verdicts that make an item flagged
 

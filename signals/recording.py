@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from papayya.core import limits
 from papayya.core.errors import Refused
+from papayya.core.feedback import clean_signal
 from papayya.core.text import clip, counted, suggestion
 from papayya.ledger import audit
+from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Agent, Item, Project
 from signals.models import Signal
 from signals.naming import with_items
-from signals.reading import pin, read_signal
+
+_AS_SENT = ("item_id", "agent", "external_id", "verdict", "source", "reason", "correction")
 
 
 @dataclass
@@ -43,7 +49,7 @@ def record_signals(project: Project, batch: Sequence[Any], *, actor: str) -> lis
     read: list[Signal | Refused] = []
     for sent in batch:
         try:
-            read.append(read_signal(project, sent))
+            read.append(_read(project, sent))
         except Refused as error:
             read.append(error)
     signals = [signal for signal in read if isinstance(signal, Signal)]
@@ -54,12 +60,30 @@ def record_signals(project: Project, batch: Sequence[Any], *, actor: str) -> lis
     return [each if isinstance(each, Refused) else next(results) for each in read]
 
 
+def _read(project: Project, sent: Any) -> Signal:
+    item = sent.get("item") if isinstance(sent, Mapping) else None
+    said = clean_signal({**sent, "item": str(item.uuid)} if isinstance(item, Item) else sent)
+    same = {name: getattr(said, name) for name in _AS_SENT}
+    signal = Signal(project=project, tenant=said.partition_key, occurred_at=said.occurred_at or timezone.now(), **same)
+    if said.item:
+        _pin(signal, find_item(project, said.item))
+    elif len(said.item_id) in (32, 36):
+        with contextlib.suppress(ValueError):
+            signal.item_uuid = uuid.UUID(said.item_id)
+    return signal
+
+
+def _pin(signal: Signal, item: Item) -> None:
+    signal.pinned, signal.item_uuid = item, None
+    signal.agent, signal.item_id, signal.tenant = item.agent.name, item.item_id, item.tenant
+
+
 def _pin_our_ids(project: Project, signals: list[Signal]) -> None:
     ids = [signal.item_uuid for signal in signals if signal.item_uuid]
     items = {item.uuid: item for item in Item.objects.filter(project=project, uuid__in=ids).select_related("agent")}
     for signal in signals:
         if signal.item_uuid and (item := items.get(signal.item_uuid)) and item.item_id != signal.item_id:
-            pin(signal, item)
+            _pin(signal, item)
 
 
 @transaction.atomic
