@@ -60,7 +60,7 @@ class Traffic:
 
     def release(self, preview, chance):
         """Sometimes the operator gives up, which leaves it unknown whether there is a release."""
-        brakes = chance.choice([{}, {"canary": 10, "min_recovered": 0}, {"rate": 50}])
+        brakes = chance.choice([{}, {"canary": 10, "min_recovered": 0}, {"rate": "50/s"}])
         body = {"preview": preview, "latest": True, "max_failures": 0, **brakes}
         if answer := self._post("releases/", body, insist=chance.random() < 0.8):
             self.acknowledged.releases.add(answer["release"])
