@@ -77,7 +77,7 @@ def play_round(installation, clients, fault, tenant, chance):
     """One fault in four strikes about when the release is admitted, and the others while it runs."""
     with clients.steady(chance), ThreadPoolExecutor(1) as operator:
         preview, early = clients.incident(tenant), chance.random() < 0.25
-        releasing = operator.submit(clients.release, preview, random.Random(chance.random()))
+        releasing = operator.submit(clients.release, preview, random.Random(chance.random()), early)
         if not early:
             releasing.result()
             begun = f"SELECT 1 FROM ledger_item WHERE origin = 'release' AND tenant = '{tenant}' AND attempts > 0"

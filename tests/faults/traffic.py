@@ -58,12 +58,12 @@ class Traffic:
         self._ingest(RELEASED, tenant, "", insist=True)
         return self._post("previews/", {"selection": {"tenant": tenant}}, insist=True)["id"]
 
-    def release(self, preview, chance):
-        """Sometimes the operator gives up, which leaves it unknown whether there is a release."""
+    def release(self, preview, chance, may_give_up):
+        """An operator who gives up leaves it unknown whether there is a release."""
         brakes = chance.choice([{}, {"canary": 10, "min_recovered": 0}, {"rate": "50/s"}])
         body = {"preview": preview, "latest": True, "max_failures": 0, **brakes}
-        if answer := self._post("releases/", body, insist=chance.random() < 0.8):
-            self.acknowledged.releases.add(answer["release"])
+        if answer := self._post("releases/", body, insist=not may_give_up or chance.random() < 0.5):
+            self.acknowledged.releases.add(answer["id"])
 
     def _steady_items(self, chance):
         self._ingest(10, "steady", {"summary": "Fine."}, insist=chance.random() < 0.8)
