@@ -1,7 +1,7 @@
 """Self-hosted recovery for LLM and agent pipelines that fail silently."""
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Run", "agent", "flush", "llm", "mark_degraded", "signal", "step"]
+__all__ = ["Agent", "Result", "Run", "adapter", "agent", "flush", "llm", "mark_degraded", "results", "signal", "step"]
 
 _HOMES = {
     "Agent": "agents",
@@ -12,12 +12,17 @@ _HOMES = {
     "step": "steps",
     "flush": "sender",
     "signal": "feedback",
+    "Result": "feed",
+    "results": "feed",
+    "adapter": "adapter",
 }
 
 TYPE_CHECKING = False  # type checkers know the name, and importing `typing` is not free
 if TYPE_CHECKING:
+    from papayya.sdk.adapter import adapter
     from papayya.sdk.agents import Agent, agent
     from papayya.sdk.context import mark_degraded
+    from papayya.sdk.feed import Result, results
     from papayya.sdk.feedback import signal
     from papayya.sdk.run import Run
     from papayya.sdk.sender import flush

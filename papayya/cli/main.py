@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import io
 import os
 import pkgutil
@@ -14,6 +15,8 @@ import typer
 from papayya import __version__
 from papayya.cli import commands, output
 from papayya.core.errors import Refused
+
+_SERVERS_OWN = ("demo", "manage", "up")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,6 +55,9 @@ def _build(wanted: str) -> typer.core.TyperGroup:
     root.callback()(_root)
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
     for name in [wanted] if wanted in modules else sorted(modules):
+        if name in _SERVERS_OWN and importlib.util.find_spec("papayya.site") is None:
+            _add_absent(root, name)
+            continue
         app = importlib.import_module(f"{commands.__name__}.{modules[name]}").app
         if len(app.registered_commands) == 1 and app.registered_callback is None:
             app.registered_commands[0].name = name
@@ -59,6 +65,18 @@ def _build(wanted: str) -> typer.core.TyperGroup:
         else:
             root.add_typer(app, name=name)
     return typer.main.get_group(root)
+
+
+def _add_absent(root: typer.Typer, name: str) -> None:
+    settings = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+    @root.command(name, help="Needs the full install.", add_help_option=False, context_settings=settings)
+    def absent() -> None:
+        raise Refused(
+            f"`papayya {name}` needs the server, and this is papayya-sdk, which leaves it out. "
+            "Install the whole of Papayya in an environment of its own: `pip install .` in its checkout.",
+            code="sdk_only",
+        )
 
 
 def _show_version(asked: bool) -> None:

@@ -200,7 +200,7 @@ class _Encoder:
         return encoded
 
     def instance(self, kind: str, cls: type, held: Any) -> dict[str, Any]:
-        name = _class_name(cls)
+        name = class_name(cls)
         if "<locals>" in name:
             self.loss = self.loss or "lossy"
         return {TAG: kind, "class": name, "value": held}
@@ -232,7 +232,7 @@ class _Encoder:
     def lossy(self, value: Any, likeness: Any) -> dict[str, Any]:
         self.loss = self.loss or "lossy"
         cls: type = type(value)
-        return {TAG: "lossy", "class": _class_name(cls), "value": likeness}
+        return {TAG: "lossy", "class": class_name(cls), "value": likeness}
 
 
 _SHOWN = {str, int, float, bool, type(None), list, tuple, dict, datetime}
@@ -244,7 +244,7 @@ def _is_model(cls: type) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _class_name(cls: type) -> str:
+def class_name(cls: type) -> str:
     """A class of the running script is named by its file, which is how it is found when that file is imported."""
     module = cls.__module__
     return f"{_script_name() if module in ('__main__', '__mp_main__') else module}:{cls.__qualname__}"
@@ -255,7 +255,7 @@ def _script_name() -> str:
     return getattr(getattr(main, "__spec__", None), "name", "") or Path(getattr(main, "__file__", "__main__")).stem
 
 
-def _find_class(name: str, namespace: Mapping[str, Any]) -> Any:
+def find_class(name: str, namespace: Mapping[str, Any]) -> Any:
     module, _, qualified = name.partition(":")
     first, *rest = qualified.partition("[")[0].split(".")  # `Page[int]` is rebuilt as `Page`
     if f"{module}.".startswith(_IMPORTABLE):
@@ -311,7 +311,7 @@ def _decode(value: Any, namespace: Mapping[str, Any]) -> Any:
             array = importlib.import_module("numpy").array(held, dtype=value["dtype"])
             return array[()] if value["shape"] is None else array.reshape(value["shape"])
         case "enum" | "namedtuple" | "dataclass" | "model":
-            return _instance(kind, _find_class(value["class"], namespace), held, value, namespace)
+            return _instance(kind, find_class(value["class"], namespace), held, value, namespace)
     return value | {"value": held}  # not one of our tags: somebody's own data, sent as plain JSON
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import copy
 import functools
@@ -20,10 +19,12 @@ from papayya.core.text import identifier, optional_identifier
 from papayya.sdk import binding, config, context, grounding, sender, steps
 from papayya.sdk.calls import Call
 from papayya.sdk.finishing import finish
+from papayya.sdk.item_call import ItemCall
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import Expectations, settled
-from papayya.sdk.recorded import NoRecording
+from papayya.sdk.references import NO_LOADER, References
 from papayya.sdk.run import Run
+from papayya.sdk.step_call import StepCall
 from papayya.sdk.trace import Trace
 from papayya.sdk.work import Work
 
@@ -41,6 +42,8 @@ class AgentOptions(Expectations, total=False):
     concurrency: int
     max_duration_seconds: float
     redact: Callable[[Any], Any]
+    input_ref: Callable[..., Any]  # is given the arguments of the call; what it returns is recorded in their place
+    load_input: Callable[[Any], Any]  # turns that back into the input
     steps: Iterable[str]  # the plan that a sealed run is held to
     min_supports: int  # for each `run.claim`; 1 by default
 
@@ -62,6 +65,8 @@ class Agent(Generic[P, R]):
             raise Refused("max_duration_seconds must be a number above 0.")
         if self.redact is not None and not callable(self.redact):
             raise Refused("redact must be a function that takes a value and returns what may be recorded of it.")
+        refer, load = options.pop("input_ref", None), options.pop("load_input", None)
+        self.references = None if refer is None and load is None else References(self.name, refer, load)
         self._plan = grounding.declared_plan(options)
         self._options = options
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(fn), "__globals__", {})
@@ -87,15 +92,30 @@ class Agent(Generic[P, R]):
         given = args[1:] if self._takes_run and args and type(args[0]) is Run else args
         return self._follow(lambda: self._start(given, kwargs, None))
 
-    def run(self, input: Any = None, *, item_id: object = None, partition_key: object = None) -> R:
-        """Call the agent on one input, here and now, as the item `item_id` of the tenant `partition_key`."""
-        args, kwargs = binding.arguments(self.__signature__, input)
-        names = {"input": input, "item_id": _name(item_id), "partition_key": _name(partition_key)}
-        return self._follow(lambda: self._start(args, kwargs, names))
+    def run(
+        self, input: Any = None, *, item_id: object = None, partition_key: object = None, input_ref: object = None
+    ) -> R:
+        """Call the agent on one input, here and now, as the item `item_id` of the tenant `partition_key`.
 
-    def arguments(self, recorded_input: Any) -> binding.Arguments:
-        """What the function is called with for a recorded input. Refused if it cannot be rebuilt or does not fit."""
-        return binding.arguments(self.__signature__, values.decode(recorded_input, self._namespace))
+        `input_ref` is recorded in place of the input. Given alone, it is loaded with the agent's `load_input`.
+        """
+        if input_ref is not None:
+            if self.references is None:
+                raise Refused(NO_LOADER)
+            input = self.references.load(input_ref) if input is None else input
+        args, kwargs = binding.arguments(self.__signature__, input)
+        names = {"input": input, "input_ref": input_ref, "item_id": _name(item_id)}
+        return self._follow(lambda: self._start(args, kwargs, names | {"partition_key": _name(partition_key)}))
+
+    def arguments(self, work: Work) -> binding.Arguments:
+        """What the function is called with. Refused if the input cannot be rebuilt or loaded, or does not fit."""
+        if "input_ref" not in work:
+            value = values.decode(work.get("input"), self._namespace)
+        elif self.references:
+            value = self.references.load_again(values.decode(work["input_ref"], self._namespace))
+        else:
+            raise Refused("Only a reference to the input was recorded, and the agent has no load_input. Add one.")
+        return binding.arguments(self.__signature__, value)
 
     def execute(self, work: Work, steps: list[Step] | None = None) -> Record:
         """Run one item to its end and return its record, whatever the agent raises. Nothing is sent.
@@ -104,17 +124,14 @@ class Agent(Generic[P, R]):
         """
         work = {**work, "agent": work.get("agent") or self.name}
         work["agent_version"] = work.get("agent_version") or self.version
-        trace = Trace(work, steps=steps, redact=self.redact, namespace=self._namespace, plan=self._plan)
+        trace = self._trace(work, steps)
         records: list[Record] = []
-        try:
-            args, kwargs = self.arguments(work.get("input"))
-        except Refused as refusal:
-            _ItemCall(trace, self._fn, (), {}, {}, records.append).failed(UnrunnableInput(refusal.message))
-            return records[0]
-        call = _ItemCall(trace, self._given(trace), args, kwargs, self._options, records.append)
+        call = ItemCall(trace, self._fn, (), {}, {}, records.append)
         with context.verification(trace.answers) if trace.mode == "verify" else contextlib.nullcontext():
             context.executing.add(trace)
             try:
+                args, kwargs = self._runnable(work)
+                call = ItemCall(trace, self._given(trace), args, kwargs, self._options, records.append)
                 finish(self._follow(lambda: call))
             except KeyboardInterrupt:
                 raise
@@ -123,16 +140,24 @@ class Agent(Generic[P, R]):
             finally:
                 context.executing.discard(trace)
         if not records:
-            _ItemCall(trace, self._fn, (), {}, {}, records.append).failed(
-                RuntimeError("The result was not recordable.")
-            )
+            ItemCall(trace, self._fn, (), {}, {}, records.append).failed(RuntimeError("The result was not recordable."))
         return records[0]
+
+    def _runnable(self, work: Work) -> binding.Arguments:
+        try:
+            arguments = self.arguments(work)
+        except Refused as refusal:
+            raise UnrunnableInput(refusal.message) from refusal.__cause__
+        if self.references and "input_ref" not in work:
+            work["input_ref"] = self.references.recorded(None, arguments)
+        return arguments
 
     def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any], names: dict[str, Any] | None) -> Call:
         outer = context.current.get()
         if outer and not outer.trace.closed and (names is None or outer.trace in context.executing):
             fn = self._given(outer.trace)  # an agent that another one calls is a step of that one's item
-            return steps.StepCall(outer.trace, fn, args, kwargs, self._options, self.name, False, outer)
+            options = self._options | {"private": self.references is not None}
+            return StepCall(outer.trace, fn, args, kwargs, options, self.name, False, outer)
         work: Any = {"id": str(uuid.uuid4()), "agent": self.name, "agent_version": self.version, **(names or {})}
         connection = None if context.verifying() else config.connection()
         if connection is None:
@@ -140,12 +165,21 @@ class Agent(Generic[P, R]):
                 say_once("PAPAYYA_API_KEY is set but PAPAYYA_BASE_URL is not, so nothing is recorded.")
             trace = steps.unrecorded()
             trace.work = work
-            return _ItemCall(trace, self._given(trace), args, kwargs, {}, lambda record: None)
-        value, exact = (names["input"], True) if names else binding.input_of(self.__signature__, args, kwargs)
-        work["input"], loss = values.encode(value)
-        trace = Trace(work, redact=self.redact, namespace=self._namespace, plan=self._plan)
+            return ItemCall(trace, self._given(trace), args, kwargs, {}, lambda record: None)
+        given, loss = work.pop("input_ref", None), None
+        if self.references:
+            work["input_ref"] = self.references.recorded(given, (args, kwargs))
+        else:
+            value, exact = (names["input"], True) if names else binding.input_of(self.__signature__, args, kwargs)
+            work["input"], loss = values.encode(value)
+            loss = loss if exact else "lossy"
+        trace = self._trace(work)
         deliver = functools.partial(sender.send_record, connection)
-        return _ItemCall(trace, self._given(trace), args, kwargs, self._options, deliver, loss if exact else "lossy")
+        return ItemCall(trace, self._given(trace), args, kwargs, self._options, deliver, loss)
+
+    def _trace(self, work: Work, steps: list[Step] | None = None) -> Trace:
+        private = self.references is not None or "input_ref" in work
+        return Trace(work, steps=steps, redact=self.redact, private=private, namespace=self._namespace, plan=self._plan)
 
     def _given(self, trace: Trace) -> Callable[..., R]:
         return functools.partial(self._fn, Run(trace)) if self._takes_run else self._fn
@@ -170,49 +204,7 @@ class Agent(Generic[P, R]):
 
 
 class UnrunnableInput(Exception):
-    """The recorded input cannot be rebuilt, or does not fit the agent's parameters."""
-
-
-class _ItemCall(Call):
-    def __init__(
-        self,
-        trace: Trace,
-        fn: Callable[..., Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        options: dict[str, Any],
-        deliver: Callable[[Record], None],
-        input_loss: str | None = None,
-    ) -> None:
-        super().__init__(trace, fn, args, kwargs, options)
-        self.deliver, self.input_loss = deliver, input_loss
-
-    def begin_stream(self) -> None:
-        super().begin_stream()
-        if self.trace.recording:
-            _streaming.add(self)
-
-    def keep(self, step: Step, value: Any) -> None:
-        _streaming.discard(self)
-        if self.trace.pid != os.getpid():
-            return  # a forked child's copy of its parent's item
-        error: Any = step.get("error", {})
-        if error.get("type") == NoRecording.__name__ and not self.trace.misses:
-            self.trace.miss("unknown", f"it ran in another process, where nothing is recorded ({error['message']})")
-        last: Any = self.trace.steps[-1] if self.trace.steps else {}
-        if last.get("skipped") and "error" not in step and any(value is v for v in self.trace.stand_ins):
-            step.pop("output", None)  # what the effect would have returned is not known, so it is not graded
-            step["checks"] = self.marks
-        self.deliver(self.trace.close(step, self.input_loss))
-
-
-_streaming: set[_ItemCall] = set()
-
-
-@atexit.register  # after the sender's handler, and so run before it
-def _abandon_streams() -> None:
-    for call in list(_streaming):
-        call.abandon()
+    """The recorded input cannot be rebuilt or loaded, or does not fit the agent's parameters."""
 
 
 def _name(value: object) -> str | None:

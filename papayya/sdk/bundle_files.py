@@ -7,6 +7,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -40,6 +41,20 @@ class Selection:
     files: dict[str, Path] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # to a folder, or to anything that is not itself deployed
+
+
+class Packed(NamedTuple):
+    chosen: Selection
+    entry: str
+    archive: bytes
+
+
+def pack(entry: Path, home: Path) -> Packed:
+    """The folder that holds `entry`, as it is deployed."""
+    chosen = select(entry, home)
+    package = f"{entry.parent.resolve().name}/" if "__init__.py" in chosen.files else ""  # it is imported by this name
+    archive = bundle.pack({package + name: path for name, path in chosen.files.items()})
+    return Packed(chosen, package + entry.name, archive)
 
 
 def select(entry: Path, home: Path) -> Selection:

@@ -31,17 +31,19 @@ _WATCH_SECONDS = 0.05
 
 def failed_record(work: Work, error: Error, steps: list[Step] | None = None, seconds: float = 0) -> Record:
     """The record of an item that was stopped from outside, after `steps`."""
-    return {
+    from papayya.sdk.work import recorded_input
+
+    record: Any = {
         "id": work["id"],
         "agent": work["agent"],
         "agent_version": work["agent_version"],
         "item_id": work["item_id"],
         "partition_key": work["partition_key"],
-        "input": work["input"],
-        "input_source": "submitted_input",
+        **recorded_input(work),
         "duration_ms": round(seconds * 1000, 3),
         "steps": [*(steps or []), {"label": "output", "error": error}],
     }
+    return record
 
 
 def timeout_error(seconds: float) -> Error:
@@ -100,6 +102,10 @@ class _Pool:
         """What stands for the input in a record that the agent does not get to write itself."""
         from papayya.sdk import redaction
 
+        if "input_ref" in work:
+            return {}
+        if self._agent.references:
+            return {"input": None, "input_source": "none"}
         kept = {"input": work["input"]}
         return kept if self._agent.redact and redaction.apply(kept, "input", self._agent.redact) else {}
 
@@ -197,7 +203,7 @@ def main(source: str, name: str, *pipes: str) -> None:
     outbox = _Outbox(out)
     agent = _load(source, name, outbox)
     limits = {"concurrency": agent.concurrency, "max_duration_seconds": agent.max_duration_seconds}
-    outbox.send("ready", limits | {"redacts": bool(agent.redact)})
+    outbox.send("ready", limits | {"redacts": bool(agent.redact or agent.references)})
     pool = _Pool(agent, outbox)
     with open(inbox, "rb") as lines:
         for line in lines:

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import gzip
-import http.client
-import json
 import time
-import urllib.error
-import urllib.parse
-import urllib.request
 from collections import Counter
 from typing import Any
 
-from papayya import __version__
 from papayya.core import limits
 from papayya.core.record import RECORD_VERSION
-from papayya.core.text import clip
 from papayya.sdk.config import Connection
 from papayya.sdk.notices import say_once
 from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
+from papayya.sdk.transport import Transport, Unreachable
 
 BATCH_BYTES = 4 * limits.MIB
 TIMEOUT_SECONDS = 30.0
@@ -38,11 +31,6 @@ class _Never(Exception):
     pass
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None  # following one would hand the key to another address, and turn the POST into a GET
-
-
 class Courier:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -50,7 +38,7 @@ class Courier:
         self.delivered: Counter[str] = Counter()
         self.refused: Counter[str] = Counter()
         self.answer: dict[str, Any] | None = None  # to the last signal
-        self._opener: urllib.request.OpenerDirector | None = None
+        self._transport = Transport(connection)
 
     def send(self, kind: str, messages: list[str]) -> None:
         """Deliver `messages`, removing each from the list once the server has answered for it."""
@@ -130,48 +118,16 @@ class Courier:
         return []
 
     def _post(self, route: str, text: str) -> dict[str, Any]:
-        body = text.encode()
-        headers = {
-            "Content-Type": "application/json",
-            "X-Api-Key": self.connection.api_key,
-            "User-Agent": f"papayya/{__version__}",
-        }
-        if route == "ingest" and len(body) > 16_000:
-            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         try:
-            request = urllib.request.Request(f"{self.connection.base_url}/api/v1/{route}/", body, headers)
-            with self._open(request) as response:
-                status, raw, wait = (
-                    response.status,
-                    response.read(limits.REQUEST_BYTES),
-                    response.headers.get("Retry-After", ""),
-                )
-        except (OSError, http.client.HTTPException) as error:
-            raise Later(f"it cannot be reached: {getattr(error, 'reason', error)}") from error
-        except ValueError as error:  # its text may quote the key
-            raise Later("PAPAYYA_BASE_URL or PAPAYYA_API_KEY is malformed") from error
-        try:
-            answer = json.loads(raw)
-        except ValueError:
-            answer = None
-        if status < 300 and type(answer) is dict:
-            return answer
-        problem = answer.get("error") if type(answer) is dict else None
-        said = clip(str(problem.get("message", ""))) if type(problem) is dict else ""
+            answer = self._transport.request("POST", f"{route}/", text, self.timeout)
+        except Unreachable as error:
+            raise Later(str(error)) from error
+        status, said = answer.status, answer.message
+        if status < 300 and type(answer.body) is dict:
+            return answer.body
         if status == 413 or (status in _NEVER and said):  # a bare 400 is a proxy's, or a host that is not allowed
             raise _Never(said or "it is too large for a proxy on the way")
-        raise Later(f"it answered {status} {said}".strip(". "), status, float(wait) if wait.isdecimal() else 0)
-
-    def _open(self, request: urllib.request.Request) -> Any:
-        if request.type not in ("http", "https"):
-            raise ValueError(request.type)
-        if self._opener is None:
-            local = urllib.parse.urlsplit(request.full_url).hostname in ("localhost", "127.0.0.1", "::1")
-            self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if local else None), _NoRedirects)
-        try:
-            return self._opener.open(request, timeout=self.timeout)
-        except urllib.error.HTTPError as response:
-            return response
+        raise Later(f"it answered {status} {said}".strip(". "), status, answer.wait)
 
 
 def _groups(entries: list[Entry]) -> list[list[Entry]]:

@@ -23,6 +23,15 @@ def finish(result: Any) -> None:
             pass
 
 
+def resolved(value: Any) -> Any:
+    """The value itself, or what it gives once awaited."""
+    if type(value) is not CoroutineType:
+        return value
+    import asyncio
+
+    return asyncio.run_coroutine_threadsafe(value, _shared_loop()).result()
+
+
 def _is_stream(value: Any) -> bool:
     return type(value) in (GeneratorType, AsyncGeneratorType) or issubclass(type(value), Ours)
 

@@ -14,6 +14,8 @@ from typing import Any
 from papayya.core.errors import Refused
 from papayya.sdk.agents import Agent
 
+_DJANGO_UNREADY = ("AppRegistryNotReady", "ImproperlyConfigured")
+_SET_UP_DJANGO = "Name a module that sets DJANGO_SETTINGS_MODULE, calls django.setup(), and then imports your agents."
 _loaded_here: set[str] = set()
 
 
@@ -34,7 +36,8 @@ def load_agents(target: str | Path) -> dict[str, Agent[Any, Any]]:
             module=error.name,
         ) from error
     except (Exception, SystemExit) as error:
-        raise Refused(f"{text} could not be loaded: {_where(error)}. Fix that first.", code="load_failed") from error
+        advice = _SET_UP_DJANGO if type(error).__name__ in _DJANGO_UNREADY else "Fix that first."
+        raise Refused(f"{text} could not be loaded: {_where(error)}. {advice}", code="load_failed") from error
     agents: dict[str, Agent[Any, Any]] = {}
     for value in list(vars(module).values()):
         if (found := _agent_in(value)) and agents.setdefault(found.name, found) is not found:

@@ -12,6 +12,8 @@ from papayya.core.jsontext import TAG
 from papayya.core.record import Step
 from papayya.sdk.streams import Played
 
+_STATUSES = ("status_code", "status", "code")
+
 
 class NoRecording(BaseException):
     """Stops an agent at a call that may not be made. Not an `Exception`, so that its own retry loop lets it pass."""
@@ -21,6 +23,7 @@ class Answer(NamedTuple):
     step: dict[str, Any]
     value: Any
     returned: Any = None  # by the generator that yielded `value`
+    error: Exception | None = None  # what the call raised instead
 
     def delivered(self, exhausted: Callable[[], Any]) -> Any:
         """The value in the form that the original call gave it. `exhausted` is called past the end of a part."""
@@ -40,8 +43,8 @@ class Recordings:
         self._by_input: dict[tuple[str, str], list[Any]] | None = None
         self._lock = threading.Lock()
 
-    def take(self, label: str, inputs: dict[str, Any], code: str | None) -> Answer | str:
-        """The answer, or why there is none."""
+    def take(self, label: str, inputs: dict[str, Any], code: str | None, *, or_raised: bool = False) -> Answer | str:
+        """The answer, or why there is none. With `or_raised`, an exception is an answer where there is no other."""
         with self._lock:
             same = self._with_input(label, inputs)
             if not same:
@@ -50,9 +53,10 @@ class Recordings:
             if not (same := [step for step in same if code is None or step.get("code", code) == code]):
                 return "its code or prompt changed"
             why = "it is called more often than it was"
-            for step in same:
+            for step in sorted(same, key=lambda step: "error" in step):
                 if id(step) not in self._used:
-                    if isinstance(answer := self._rebuilt(step), Answer):
+                    answer = self._failure(step) if or_raised and "error" in step else self._rebuilt(step)
+                    if isinstance(answer, Answer):
                         self._used.add(id(step))
                         return answer
                     why = answer
@@ -78,6 +82,24 @@ class Recordings:
             found = [s for s in self._by_input.get((label, input_digest(*inputs.values())), []) if "code" not in s]
         return found or []
 
+    def _failure(self, step: dict[str, Any]) -> Answer | str:
+        """The exception as the same class, with its message and status. No constructor of the user's is called."""
+        recorded, raised = step["error"], step.get("raised")
+        raised = raised if type(raised) is dict else {"class": f"builtins:{recorded['type']}"}
+        if step.get("output"):
+            return f"the recorded stream broke off with {recorded['type']}"
+        try:
+            kind = values.find_class(raised["class"], self._namespace)
+            if not issubclass(kind, Exception):
+                raise TypeError(kind)
+            message = recorded.get("message", "")
+            error = kind.__new__(kind)
+            error.args = (message,)
+            vars(error).update({"message": message} | {key: raised[key] for key in _STATUSES if key in raised})
+        except Exception:
+            return f"the recorded call raised {recorded['type']}, which cannot be rebuilt here"
+        return Answer(step, None, error=error)
+
     def _rebuilt(self, step: dict[str, Any]) -> Answer | str:
         if "error" in step:
             return f"the recorded call raised {step['error']['type']}"
@@ -89,6 +111,12 @@ class Recordings:
             return Answer(step, *(values.decode(step.get(key), self._namespace) for key in ("output", "returned")))
         except Refused as refusal:
             return refusal.message.rstrip(".")
+
+
+def raised_as(error: BaseException) -> dict[str, Any]:
+    """What a record needs, beside the message, for the exception to be raised again."""
+    statuses = {key: value for key, value in vars(error).items() if key in _STATUSES and type(value) is int}
+    return {"class": values.class_name(type(error)), **statuses}
 
 
 def input_digest(inputs: Any) -> str:

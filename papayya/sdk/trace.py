@@ -17,7 +17,7 @@ from papayya.sdk import redaction
 from papayya.sdk.grounding import Grounding
 from papayya.sdk.notices import say_once
 from papayya.sdk.recorded import Recordings
-from papayya.sdk.work import Work
+from papayya.sdk.work import Work, recorded_input
 
 if TYPE_CHECKING:
     from papayya.sdk.calls import Call
@@ -33,10 +33,12 @@ class Trace:
         recording: bool = True,
         steps: list[Step] | None = None,
         redact: Callable[[Any], Any] | None = None,
+        private: bool = False,
         namespace: dict[str, Any] | None = None,
         plan: dict[str, Any] | None = None,
     ) -> None:
         self.work, self.recording, self.redact = work, recording, redact
+        self.private = private  # neither the item's input nor any step's is recorded
         self.namespace = namespace or {}  # the globals of the agent's module
         self.steps = [] if steps is None else steps
         self.mode = work.get("mode") or "live"
@@ -108,8 +110,7 @@ class Trace:
             "partition_key": work.get("partition_key"),
             "created_at": moment(self._started),
             "duration_ms": duration,
-            "input": work.get("input"),
-            "input_source": "submitted_input",
+            **recorded_input(work, private=self.private),
             "steps": [*self.steps, redaction.of_step(steps, self.redact) if self.redact else last],
         }
         if input_loss:

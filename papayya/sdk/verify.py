@@ -22,8 +22,8 @@ from papayya.core.record import Record, Step
 from papayya.core.text import suggestion
 from papayya.core.validation import clean_record
 from papayya.core.verdicts import FIXED, NEWLY_BROKEN, NO_VERDICT, STILL_NOT_OK, STILL_OK, judge
-from papayya.sdk.agents import Agent
-from papayya.sdk.work import Work
+from papayya.sdk.agents import Agent, UnrunnableInput
+from papayya.sdk.work import Work, input_of
 
 Answers = Literal["live", "recorded", "recorded_or_live"]
 
@@ -135,22 +135,19 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
     if (agent := agents.get(before["agent"])) is None:
         hint = suggestion(before["agent"], agents) or f" It has {', '.join(sorted(agents))}."
         return Result(case, UNRESOLVED_AGENT, f'the code declares no agent "{before["agent"]}".{hint}')
-    try:
-        agent.arguments(before["input"])
-    except Refused as refusal:
-        return Result(case, UNRUNNABLE_INPUT, refusal.message)
     work: Work = {
         "id": before["id"],
         "agent": before["agent"],
         "item_id": before.get("item_id"),
         "partition_key": before.get("partition_key"),
-        "input": before["input"],
         "mode": "verify",
         "recorded": before["steps"],
         "answers": answers,
     }
     started = perf_counter()
-    record: Any = _within_time(agent, work)
+    record: Any = _within_time(agent, work | input_of(before))
+    if (error := rec.error_of(record)) and error["type"] == UnrunnableInput.__name__:
+        return Result(case, UNRUNNABLE_INPUT, error.get("message", ""))
     result = Result(case, NO_VERDICT, "", version=agent.version, misses=record.get("misses", []))
     result.seconds = perf_counter() - started
     if result.misses and answers == "recorded":

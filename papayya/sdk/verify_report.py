@@ -114,7 +114,9 @@ def explain(result: Result) -> str:
     """All that somebody needs to act on one result."""
     lines = [f"{result.verdict}: {result.reason}" if result.reason else result.verdict, f"fixture  {result.case.path}"]
     if fixture := result.case.fixture:
-        lines.append(f"input    {_shown(fixture.record.get('input'))}")
+        reference = fixture.record.get("input_ref")
+        shown = _shown(fixture.record.get("input")) if reference is None else f"loaded from {_shown(reference)}"
+        lines.append(f"input    {shown}")
         lines.append(f"before   {_ending(fixture.outcome, fixture.record)}")
     if result.record and result.outcome:
         lines.append(f"now      {_ending(result.outcome, result.record)}")

@@ -37,3 +37,10 @@ def input_of(record: Record) -> Work:
     if record.get("input_ref") is not None:
         keys["input_ref"] = record["input_ref"]
     return keys
+
+
+def recorded_input(work: Work, *, private: bool = False) -> dict[str, Any]:
+    """The keys of a record that say what `work` ran on."""
+    if work.get("input_ref") is not None:
+        return {"input_source": "none", "input_ref": work["input_ref"]}
+    return {"input_source": "none"} if private else {"input": work.get("input"), "input_source": "submitted_input"}

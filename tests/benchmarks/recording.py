@@ -99,9 +99,12 @@ def import_ms(statement):
 
 def main():
     answer = mock.MagicMock()
-    answer.__enter__.return_value.configure_mock(status=200, headers={}, read=lambda size: b'{"stored": 0}')
+    answer.__enter__.return_value.configure_mock(status=200, headers={}, read=lambda: b'{"stored": 0}')
     seen = {name: [] for name in CASES}
-    with tempfile.TemporaryDirectory() as home, mock.patch("papayya.sdk.delivery.Courier._open", return_value=answer):
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch("papayya.sdk.transport.Transport._open", return_value=answer),
+    ):
         os.environ.update(PAPAYYA_HOME=home, PAPAYYA_BASE_URL="http://127.0.0.1", PAPAYYA_API_KEY="cpk_benchmark")
         for _ in range(ROUNDS):
             for name, case in CASES.items():

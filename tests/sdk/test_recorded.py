@@ -71,7 +71,6 @@ def test_an_agent_that_swallows_the_miss_does_not_hide_it():
     [
         (threading.Lock, "its recorded answer is lossy"),
         (lambda: "x" * (limits.VALUE_BYTES + 1), "its recorded answer is cut"),
-        (lambda: 1 / 0, "the recorded call raised ZeroDivisionError"),
     ],
 )
 def test_an_answer_that_is_not_the_original_is_never_fed_back(make, reason):

@@ -12,7 +12,7 @@ from papayya.cli import output
 from papayya.cli.client import Client
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.sdk import bundle, bundle_files, config
+from papayya.sdk import bundle_files, config
 from papayya.sdk.loading import load_agents
 
 app = typer.Typer()
@@ -35,13 +35,10 @@ def deploy(
     if not file.is_file() or file.suffix != ".py":
         raise Refused(f"There is no Python file at {file}. Give the one that defines your agent.")
     client = Client()
-    chosen = bundle_files.select(file, config.home())
+    chosen, entry, archive = bundle_files.pack(file, config.home())  # before the import, which may write files
     folder = file.parent.resolve()
-    package = f"{folder.name}/" if "__init__.py" in chosen.files else ""  # a package is imported by its folder's name
-    # Packed before the import, which may write files.
-    archive = bundle.pack({package + name: path for name, path in chosen.files.items()})
     agents = _declared(file)
-    body = {"entry": package + file.name, "archive": base64.b64encode(archive).decode(), "agents": agents}
+    body = {"entry": entry, "archive": base64.b64encode(archive).decode(), "agents": agents}
     result = client.post("deployments/", body, resend=True)
     _name("Left out as secrets", chosen.secrets, "Give the agent its secrets with PAPAYYA_AGENT_ENV on the server.")
     _name("Left out as links", chosen.links, "A link is followed only to a file that is itself deployed.")

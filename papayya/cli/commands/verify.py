@@ -55,7 +55,8 @@ def verify(
     answers: Answers = "recorded_or_live" if live_on_miss else "recorded" if recorded else "live"
     cases = [read_case(path) for path in fixture_paths(fixtures)]
     deployed = any(_DEPLOYED.fullmatch(case.fixture.record["agent_version"] or "") for case in cases if case.fixture)
-    version = _version_if_deployed(Path(agent_module)) if deployed else None  # before the agent can write files
+    file = Path(agent_module)
+    version = _version_if_deployed(file) if deployed and file.is_file() else None  # before the agent can write files
     with context.verification(answers), _hosting_users_code():
         agents = load_agents(agent_module)
         if not recorded:
@@ -79,14 +80,12 @@ def verify(
 
 def _version_if_deployed(file: Path) -> str | None:
     """The name that `deploy` would give this code, so that unchanged code is not reported as another version."""
-    try:
-        from papayya.sdk import bundle, bundle_files
+    from papayya.sdk import bundle, bundle_files
 
-        files = bundle_files.select(file, config.home()).files if file.is_file() else {}
-        package = f"{file.parent.resolve().name}/" if "__init__.py" in files else ""
-        archive = bundle.pack({package + name: path for name, path in files.items()})
-        return bundle.version_name(bundle.digest_of(archive, package + file.name))
-    except (Refused, OSError, ImportError):
+    try:
+        packed = bundle_files.pack(file, config.home())
+        return bundle.version_name(bundle.digest_of(packed.archive, packed.entry))
+    except (Refused, OSError):
         return None
 
 

@@ -1,0 +1,189 @@
+"""One call of a step: made, answered from a recording or left out, and then kept on its item."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from papayya.core import providers, values
+from papayya.core.record import TOKEN_KINDS, Llm, Step
+from papayya.core.text import clip
+from papayya.sdk import context, fingerprint
+from papayya.sdk.calls import Call
+from papayya.sdk.recorded import Answer, NoRecording, input_digest, raised_as
+from papayya.sdk.streams import Played
+from papayya.sdk.trace import Trace, moment
+
+_MODEL_ARGUMENTS = ("model", "modelId", "model_id", "model_name")
+
+
+class StepCall(Call):
+    def __init__(
+        self,
+        trace: Trace,
+        fn: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        options: dict[str, Any],
+        label: str,
+        llm: bool,
+        parent: Call | None,
+    ) -> None:
+        self.label, self.llm = label, llm
+        self.parent = parent if isinstance(parent, StepCall) else None
+        self.replayable = llm or bool(options.get("external"))
+        self.private: bool = trace.private or bool(options.get("private") or (self.parent and self.parent.private))
+        self.number = 0  # given once a step runs inside this one
+        self.paid_inside = False
+        self.answer: Answer | None = None
+        self.raised: dict[str, Any] | None = None
+        self.skipped = False
+        self.inputs: dict[str, Any] = {}
+        self.input_loss = self.code = None
+        if self.parent and not self.parent.number:
+            self.parent.number = next(trace.numbers)
+        self.matched = self.replayable or bool(options.get("effect"))  # by its input, when the item runs again
+        if trace.recording and (self.matched or not self.private):
+            self.inputs, self.input_loss = values.encode(fingerprint.named_arguments(fn, args, kwargs))
+            if self.replayable:
+                self.code = fingerprint.of(fn, args, trace.namespace)
+        super().__init__(trace, fn, args, kwargs, options)
+
+    def invoke(self) -> Any:
+        trace = self.trace
+        if self.options.get("effect"):
+            return self._skip() if trace.skips_effects else super().invoke()
+        if not self.replayable or trace.answers == "live":
+            return super().invoke()
+        found = trace.recordings.take(self.label, self.inputs, self.code, or_raised=trace.answers == "recorded")
+        if isinstance(found, str):
+            if trace.answers == "recorded":
+                self._stop(found)
+            if self.attempt == 1:
+                trace.miss(self.label, found)
+            return super().invoke()
+        self._reuse(found)
+        if found.error is not None:
+            if self._is_awaited(found):
+                return _raising(found.error)
+            raise found.error
+        return self._as_called(found.delivered(lambda: self._stop("the recorded stream was not read this far")), found)
+
+    def _reuse(self, answer: Answer) -> None:
+        self.answer = answer
+        if "grounding" in answer.step:
+            self.notes["grounding"] = answer.step["grounding"]
+        self.marks += [check for check in answer.step.get("checks", ()) if check.get("name") == "mark_degraded"]
+        self.number = self._carry_over(answer.step)
+
+    def _stop(self, reason: str) -> NoReturn:
+        if self.trace.recording:
+            self.trace.miss(self.label, reason)
+        else:
+            for trace in list(context.executing):
+                trace.miss(self.label, "it ran in a thread that has no item, where nothing is recorded")
+        raise NoRecording(f'The "{self.label}" step has no recording: {reason}.')
+
+    def _carry_over(self, outer: dict[str, Any]) -> int:
+        """The steps inside a reused one do not run again, but what was wrong with them is wrong still."""
+        inside = self.trace.recordings.inside(outer)
+        number = next(self.trace.numbers) if inside else 0
+        for inner in inside:
+            copy: Any = inner | {"parent": number, "reused": True}
+            if own := self._carry_over(inner) if inner.get("number", 0) > outer["number"] else 0:
+                copy["number"] = own
+            self.trace.add(copy)
+        return number
+
+    def _skip(self) -> Any:
+        """An effect that may not run returns what it returned before, so that the code after it can go on."""
+        self.skipped = True
+        found = self.trace.recordings.take(self.label, self.inputs, None)
+        answer = found if isinstance(found, Answer) else self.trace.recordings.nearest(self.label)
+        target = inspect.unwrap(self.fn)
+        if answer:
+            value = answer.delivered(lambda: None)
+        else:
+            value = Played(()) if inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target) else None
+        if answer is found:
+            self._reuse(found)
+        elif answer is None or value is not None:
+            self.trace.stand_ins.append(value)
+        return self._as_called(value, answer)
+
+    def _as_called(self, value: Any, answer: Answer | None) -> Any:
+        if (inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn)) and type(value) is not Played:
+            return Played(value if type(value) is list else [value])
+        return _ready(value) if self._is_awaited(answer) else value
+
+    def _is_awaited(self, answer: Answer | None) -> bool:
+        if answer and answer.step.keys() & {"code", "effect"}:  # recorded by this SDK, which saw how it was delivered
+            later = answer.step.get("awaited")
+        else:
+            later = inspect.iscoroutinefunction(inspect.unwrap(self.fn))
+        return bool(later or self.notes.get("awaited"))
+
+    def failed(self, error: BaseException, *, retry: bool = True) -> float | None:
+        self.raised = raised_as(error) if self.replayable and self.trace.recording else None
+        wait = super().failed(error, retry=retry)
+        replayed, self.answer = self.answer, None
+        return 0 if replayed and wait is not None else wait  # a recording needs no time to recover
+
+    def keep(self, step: Any, value: Any) -> None:
+        step.update(label=self.label, input=self.inputs, started_at=moment(self.started))
+        if self.private:
+            del step["input"]
+            step["input_loss"] = "redacted"
+            if self.matched:
+                step["input_digest"] = input_digest(self.inputs)
+        elif self.input_loss:
+            step["input_loss"] = self.input_loss
+        if self.raised and "error" in step:
+            step["raised"] = self.raised
+        if self.code:
+            step["code"] = self.code
+        if self.number:
+            step["number"] = self.number
+        if self.parent:
+            step["parent"] = self.parent.number
+        for flag in ("external", "effect"):
+            if self.options.get(flag):
+                step[flag] = True
+        if self.answer:
+            step["reused"] = True
+        if self.skipped:
+            step["skipped"] = True
+        if self.skipped and not self.answer:  # what it returned only stood in for an answer
+            step = {key: part for key, part in step.items() if key not in ("output", "output_loss", "checks", "stream")}
+        elif self.llm and "output" in step:
+            step["llm"] = self._reply(step)
+        if "error" in step:
+            self.trace.marks += self.marks  # a step that raised has no grade to carry them
+        self.trace.add(step)
+
+    def _reply(self, step: Step) -> Llm:
+        output = values.plain(step["output"])
+        found = (providers.read_stream(output) if "stream" in step else providers.read_reply(output)) or {}
+        if self.answer and not found:  # an imported step holds the answer, with its facts beside it
+            found = self.answer.step.get("llm", {}).copy()
+        if "stream" in step and step["stream"] != "complete" and "stop_reason" not in found:  # type: ignore[typeddict-item]
+            found.pop("output_tokens", None)  # a running count, not the total
+        if self.paid_inside:  # the call itself is a step inside this one, and must be priced once
+            found.update({kind: 0 for kind in TOKEN_KINDS if kind in found})  # type: ignore[typeddict-item]
+        if "model" not in found:
+            asked = (self.options.get("model"), *(self.inputs.get(name) for name in _MODEL_ARGUMENTS))
+            if model := next((name for name in asked if type(name) is str and name.strip()), None):
+                found["model"] = clip(model)
+        outer = self.parent
+        while outer and "input_tokens" in found:
+            outer.paid_inside, outer = True, outer.parent
+        return found
+
+
+async def _ready(value: Any) -> Any:
+    return value
+
+
+async def _raising(error: Exception) -> NoReturn:
+    raise error

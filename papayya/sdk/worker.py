@@ -1,0 +1,143 @@
+"""`papayya worker`: the executor inside the user's own application. Every connection is outbound."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from papayya.core import jsontext
+from papayya.core.errors import Refused
+from papayya.core.text import counted, identifier
+from papayya.sdk.agents import Agent
+from papayya.sdk.executor import Executor
+from papayya.sdk.executor_drain import drain
+from papayya.sdk.executor_process import Launch
+from papayya.sdk.transport import Transport
+from papayya.sdk.worker_lease import RemoteLease
+
+POLL_SECONDS = 1.0
+WARM_SECONDS = 60.0
+_TURN_SECONDS = 600.0  # ending a lease also frees any item that was claimed by a request whose answer was lost
+_FIRST_PATIENCE = 3.0
+
+
+class Worker:
+    """It polls for versions that have work, and drains each on a thread, with a child process of its own."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        source: str,
+        agents: Mapping[str, Agent[Any, Any]],
+        *,
+        say: Callable[[str], None],
+        lease_seconds: float | None = None,
+    ) -> None:
+        self.stopping = False  # a plain flag, since a signal handler sets it
+        self._transport, self._say, self._lease_seconds = transport, say, lease_seconds
+        self._slots = {name: _Slot(Launch(source, name, on_output=say), agent) for name, agent in agents.items()}
+
+    @property
+    def executed(self) -> int:
+        return sum(slot.executed for slot in self._slots.values())
+
+    def register(self, *, make_current: bool = False) -> list[dict[str, str]]:
+        offer = {"agents": [slot.declared for slot in self._slots.values()], "make_current": make_current}
+        return list(self._post("workers/register/", offer, _FIRST_PATIENCE)["agents"])
+
+    def run(self) -> None:
+        """Until `stopping`, and what has started has finished. An outage is waited out; any other refusal is raised."""
+        away = False
+        try:
+            while not self.stopping:
+                try:
+                    self._poll()
+                except Refused as refusal:
+                    if refusal.code != "unreachable":
+                        raise
+                    if not away:
+                        self._say(f"{refusal.message} The worker keeps trying.")
+                    away = True
+                else:
+                    if away:
+                        self._say("The server is back.")
+                    away = False
+                wake = time.monotonic() + POLL_SECONDS
+                while not self.stopping and time.monotonic() < wake:
+                    time.sleep(0.05)
+        finally:
+            self.stopping = True
+            for slot in self._slots.values():
+                slot.close()
+            with contextlib.suppress(Refused):
+                self._post("workers/leave/", {"agents": [slot.declared for slot in self._slots.values()]})
+
+    def _poll(self) -> None:
+        idle = [slot for slot in self._slots.values() if not slot.busy]
+        for slot in idle:
+            if time.monotonic() - slot.used > WARM_SECONDS:
+                slot.close()
+        if not idle:
+            return
+        offer = {"agents": [slot.declared for slot in idle], "seconds": self._lease_seconds}
+        for granted in self._post("leases/", offer)["leases"]:
+            slot = self._slots[granted["agent"]]
+            lease = RemoteLease(self._transport, granted["token"], granted["seconds"], self._lease_seconds)
+            slot.thread = threading.Thread(target=self._drain, args=(slot, lease), daemon=True)
+            slot.thread.start()
+
+    def _drain(self, slot: _Slot, lease: RemoteLease) -> None:
+        name, until = slot.launch.agent, time.monotonic() + _TURN_SECONDS
+        if slot.executor.broken:  # whatever it lacked may be there now
+            slot.executor.close()
+            slot.executor = Executor(slot.launch)
+        try:
+            drain(lease, slot.executor, should_stop=lambda: self.stopping or time.monotonic() > until)
+        except Refused as refusal:
+            self._say(f"{name}: stopped its running items, which will run again. {refusal.message}")
+        finally:
+            slot.executed += lease.recorded
+            slot.used = time.monotonic()
+            with contextlib.suppress(Refused):  # then it runs out by itself
+                lease.end()
+        if broken := slot.executor.broken:
+            self._say(f"{name}: its items fail. {broken.get('message', broken['type'])}")
+        if lease.recorded:
+            self._say(f"{name}: executed {counted(lease.recorded, 'item')}.")
+
+    def _post(self, route: str, body: dict[str, Any], patience: float = 0) -> Any:
+        return self._transport.call("POST", route, jsontext.dumps(body), patience=patience, timeout=15)
+
+
+class _Slot:
+    """One agent, and the child that stays warm between its leases."""
+
+    def __init__(self, launch: Launch, agent: Agent[Any, Any]) -> None:
+        if agent.version is None:
+            raise Refused(
+                f'"{agent.name}" has no version, so a release could not tell this code from any other. '
+                "Set PAPAYYA_AGENT_VERSION, to the git commit for example, or pass version= to the agent.",
+                code="no_version",
+            )
+        self.declared = {
+            "name": agent.name,
+            "version": identifier(agent.version, "The version"),
+            "concurrency": agent.concurrency,
+            "max_duration_seconds": agent.max_duration_seconds,
+        }
+        self.launch, self.executor = launch, Executor(launch)
+        self.thread: threading.Thread | None = None
+        self.used = time.monotonic()
+        self.executed = 0
+
+    @property
+    def busy(self) -> bool:
+        return self.thread is not None and self.thread.is_alive()
+
+    def close(self) -> None:
+        if self.thread:
+            self.thread.join()
+        self.executor.close()

@@ -1,0 +1,91 @@
+"""A lease on a server far away: `executor_drain.Queue` over HTTP."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from papayya.core import jsontext, limits
+from papayya.core.errors import Refused
+from papayya.core.record import Record
+from papayya.core.validation import serialise
+from papayya.sdk.delivery import BATCH_BYTES
+from papayya.sdk.transport import Transport
+from papayya.sdk.work import Work
+
+_KEPT = ("id", "agent", "agent_version", "item_id", "partition_key", "input_ref")
+
+
+class RemoteLease:
+    """A call is tried for as long as the lease could last. After that, or once it is lost, `Refused` is raised."""
+
+    def __init__(self, transport: Transport, token: str, seconds: float, asked: float | None) -> None:
+        self.renew_seconds = min(seconds / 6, 5)  # renewing also shows that the worker is connected
+        self._transport, self._token, self._seconds = transport, token, seconds
+        self._terms = {"seconds": asked}
+        self.recorded = 0
+        self._size: dict[str, int] = {}
+        self._next_due: float | None = None
+
+    def claim(self, limit: int) -> list[Work]:
+        answer = self._post("claim", {"limit": limit, **self._terms, **self._size})
+        self._size, self._next_due = {"most": answer["most"]}, answer["next_due"]
+        return list(answer["items"])
+
+    def next_due(self) -> float | None:
+        return self._next_due
+
+    def renew(self) -> bool:
+        self._post("renew", self._terms)
+        return True
+
+    def record(self, records: list[Record]) -> None:
+        for batch in _batches(records):
+            self._send(batch)
+            self.recorded += len(batch)
+
+    def give_back(self, ids: list[str]) -> None:
+        for start in range(0, len(ids), limits.BATCH_ITEMS):
+            self._post("give-back", {"ids": ids[start : start + limits.BATCH_ITEMS]})
+
+    def end(self) -> None:
+        self._transport.call("DELETE", f"leases/{self._token}/", patience=0, timeout=10)
+
+    def _send(self, batch: list[tuple[Record, str]]) -> None:
+        try:
+            self._post("record", f'{{"items":[{",".join(text for _, text in batch)}]}}')
+        except Refused as refusal:
+            if refusal.status not in (400, 413):
+                raise
+            if len(batch) == 1:
+                self._post("record", {"items": [_unstorable(batch[0][0], refusal)]})
+            else:  # find the one at fault, so that it costs no other
+                self._send(batch[: len(batch) // 2])
+                self._send(batch[len(batch) // 2 :])
+
+    def _post(self, action: str, body: Any) -> Any:
+        text = body if isinstance(body, str) else jsontext.dumps(body)
+        route, seconds = f"leases/{self._token}/{action}/", self._seconds
+        return self._transport.call("POST", route, text, patience=seconds, timeout=max(seconds, 30))
+
+
+def _batches(records: list[Record]) -> Iterator[list[tuple[Record, str]]]:
+    batch: list[tuple[Record, str]] = []
+    size = 0
+    for record in records:
+        try:
+            text = serialise(record)
+        except Refused as refusal:
+            text = jsontext.dumps(_unstorable(record, refusal))
+        if batch and (size + len(text) > BATCH_BYTES or len(batch) == limits.BATCH_ITEMS):
+            yield batch
+            batch, size = [], 0
+        batch.append((record, text))
+        size += len(text)
+    if batch:
+        yield batch
+
+
+def _unstorable(record: Any, refusal: Refused) -> dict[str, Any]:
+    error = {"type": "UnstorableRecord", "message": refusal.message}
+    return {key: record[key] for key in _KEPT if key in record} | {"error": error}
