@@ -130,8 +130,9 @@ class Agent(Generic[P, R]):
         with context.verification(trace.answers) if trace.mode == "verify" else contextlib.nullcontext():
             context.executing.add(trace)
             try:
-                args, kwargs = self._runnable(work)
+                began, (args, kwargs) = call.clock, self._runnable(work)
                 call = ItemCall(trace, self._given(trace), args, kwargs, self._options, records.append)
+                call.clock = began  # loading the input is part of the item's time
                 finish(self._follow(lambda: call))
             except KeyboardInterrupt:
                 raise

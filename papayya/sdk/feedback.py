@@ -10,12 +10,10 @@ from typing import Any
 
 from papayya.core import jsontext, values
 from papayya.core.errors import Refused
+from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.core.text import clip
 from papayya.sdk import agents, config, context, redaction, sender
 from papayya.sdk.trace import moment
-
-VERDICTS = ("good", "bad", "corrected")
-SOURCES = ("dashboard", "thumbs", "ticket", "edit", "refund", "rejection")
 
 
 def signal(

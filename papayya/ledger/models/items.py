@@ -86,6 +86,7 @@ class Item(Claimable):
     outcome = models.CharField(max_length=8, choices=Outcome, blank=True)  # empty until it has finished
     reason = models.CharField(max_length=255, blank=True)
     grader = models.PositiveSmallIntegerField(default=0)
+    outline = models.BigIntegerField(default=0)  # equal for items whose steps have the same shapes
     input_problem = models.CharField(max_length=10, blank=True)  # see `core.record.input_problem`
     duration_ms = models.FloatField(null=True, blank=True)
     model = models.CharField(max_length=255, blank=True)  # of its last model call
