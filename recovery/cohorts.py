@@ -12,12 +12,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from papayya.core.errors import Refused, not_found
-from papayya.core.text import clip, counted, suggestion
+from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
+from papayya.core.text import clip, counted, flag_of, suggestion
 from papayya.core.times import iso
 from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import AgentVersion, Item, Project, Run
 from papayya.site.api import refuse_unknown
+from recovery.drift import episodes
 from recovery.filters import NOT_OK, CohortFilter, as_uuids
 from recovery.models import Preview, Probe
 from signals.flags import flagged
@@ -33,8 +35,9 @@ class Cohort:
     terms: dict[str, Any]  # as JSON, with spans such as `24h` resolved
     symptom: Symptom | None = None
     preview: Preview | None = None  # the saved preview that it is drawn from
-    window: tuple[str, str] | None = None  # where more than its terms bound it
     notes: list[str] = field(default_factory=list)  # what a reader would otherwise miss
+    parts: list[tuple[Q, Symptom]] = field(default_factory=list)  # the items whose symptom is another
+    window: tuple[str, str] | None = None  # where more than its terms bound it
 
 
 def visible_items(project: Project) -> QuerySet[Item]:
@@ -55,6 +58,9 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
     elif "probe" in terms:
         _only(terms, "probe", (*_NARROWING, "include_triaged"))
         _from_probe(cohort, find_probe(project, terms["probe"]), terms)
+    elif "drift_episode" in terms:
+        _only(terms, "drift_episode", (*_NARROWING, "include_triaged"))
+        _from_episode(cohort, terms["drift_episode"])
     else:
         _from_predicate(cohort, terms, feed)
     if not cohort.preview and not terms.get("include_triaged"):
@@ -74,6 +80,14 @@ def _from_probe(cohort: Cohort, probe: Probe, terms: Mapping[str, Any]) -> None:
         cohort.notes.append("A probe's window can only shrink. For a wider one, search by example again.")
 
 
+def _from_episode(cohort: Cohort, reference: str) -> None:
+    episode = episodes.find_episode(cohort.project, reference)
+    cohort.terms["drift_episode"] = str(episode.uuid)
+    cohort.items, cohort.symptom = episodes.items_of(episode), episodes.symptom_of(episode)
+    cohort.parts = [(among, symptom) for among, symptom in episodes.parts_of(episode) if symptom != cohort.symptom]
+    cohort.notes.append(f"The episode is {episode.state}. {episode.sentence}, from {iso(episode.onset_at)} on.")
+
+
 def _from_predicate(cohort: Cohort, terms: Mapping[str, Any], feed: bool) -> None:
     _check_names(cohort.project, terms)
     if not feed and not terms.get("flagged"):
@@ -81,7 +95,7 @@ def _from_predicate(cohort: Cohort, terms: Mapping[str, Any], feed: bool) -> Non
     if "outcome" in terms:
         return
     if terms.get("flagged"):
-        cohort.notes.append("Most flagged items ended ok, so --flagged selects at --outcome any unless you give one.")
+        cohort.notes.append(FLAGGED_AT_ANY_OUTCOME)
     else:
         not_ok = Q(outcome__in=NOT_OK)
         cohort.items = cohort.items.filter(not_ok | flagged(cohort.project) if feed else not_ok)
@@ -149,14 +163,10 @@ def read_terms(given: Mapping[str, Any]) -> dict[str, Any]:
 def _only(terms: Mapping[str, Any], frozen: str, allowed: tuple[str, ...]) -> None:
     if extra := [name for name in terms if name != frozen and name not in allowed]:
         raise Refused(
-            f"{_flag(frozen)} is a frozen selection, so {_flag(extra[0])} cannot stand beside it. "
-            f"Only {', '.join(map(_flag, allowed))} can.",
+            f"{flag_of(frozen)} is a frozen selection, so {flag_of(extra[0])} cannot stand beside it. "
+            f"Only {', '.join(map(flag_of, allowed))} can.",
             code="frozen_selection",
         )
-
-
-def _flag(term: str) -> str:
-    return "--ids-from" if term == "ids" else "--" + term.replace("_", "-")
 
 
 def _check_names(project: Project, terms: Mapping[str, Any]) -> None:

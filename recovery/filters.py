@@ -92,6 +92,7 @@ class CohortFilter(filters.FilterSet):
     include_triaged = FlagFilter(method="resolved_by_select")
     flagged = FlagFilter(method="resolved_by_select", help_text="Called bad or corrected. Implies any outcome.")
     probe = filters.UUIDFilter(method="resolved_by_select", help_text="A proposal of a search by example.")
+    drift_episode = NameFilter(method="resolved_by_select", help_text="The items that moved in a drift episode.")
     preview = filters.UUIDFilter(method="resolved_by_select", help_text="The members of a saved preview.")
 
     def by_model(self, items: QuerySet[Item], name: str, model: str) -> QuerySet[Item]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet, Value
+from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.utils import timezone
 
+from papayya.core.text import counted
+from papayya.core.times import iso
 from papayya.ledger import audit, bulk
 from papayya.ledger.models import Item
 from recovery.cohorts import Cohort, explain
@@ -36,6 +39,8 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
             items = cohort.items.values_list(Value(preview.pk), "pk")
             preview.total = bulk.insert_selected(PreviewMember, ("preview_id", "item_id"), items)
         preview.save(update_fields=["total"])
+        for among, symptom in cohort.parts:
+            preview.members.filter(item__in=preview.items.filter(among)).update(symptom=symptom)
         if cohort.terms.get("flagged"):
             carry_flags(preview, preview.items)
         elif not parent and cohort.terms.get("outcome") in ("any", "ok"):  # these would otherwise pass as "still ok"
@@ -44,6 +49,35 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
     preview.notes = explain(cohort, preview.total)
     preview.save(update_fields=["notes"])
     return preview
+
+
+def reuse_preview(cohort: Cohort, *, actor: str) -> Preview:
+    """The latest preview of a probe or an episode, so that a release holds nothing unseen. Else a new one."""
+    latest = _latest(cohort)
+    if latest is None:
+        return save_preview(cohort, actor=actor)
+    if latest.terms == cohort.terms and latest.expires_at:  # one that was released cannot be released again
+        preview = latest
+    else:
+        terms = cohort.terms | {"preview": str(latest)}
+        preview = save_preview(replace(cohort, terms=terms, preview=latest), actor=actor)
+    note = f"This takes the preview that was saved at {iso(latest.created_at.replace(microsecond=0))}."
+    if joined := cohort.items.filter(~Exists(latest.members.filter(item=OuterRef("pk")))).count():
+        note += f" Left out: {counted(joined, 'item')} that joined since. Pull again to take them in."
+    preview.notes = [*preview.notes, note]  # not saved: it is true only now
+    return preview
+
+
+def _latest(cohort: Cohort) -> Preview | None:
+    """Of those that were narrowed no further than `cohort` is."""
+    terms = cohort.terms
+    for frozen in terms.keys() & {"probe", "drift_episode"}:
+        saved = Preview.objects.filter(project=cohort.project, **{f"terms__{frozen}": terms[frozen]})
+        for preview in saved.exclude(expires_at__lt=timezone.now()).order_by("-pk").iterator():
+            as_wide = preview.terms.get("include_triaged") == terms.get("include_triaged")
+            if as_wide and preview.terms.items() <= terms.items():
+                return preview
+    return None
 
 
 def carry_flags(preview: Preview, items: QuerySet[Item]) -> None:

@@ -37,6 +37,7 @@ _FLAGS = {
     "include_triaged": _switch("--include-triaged", "Admit acknowledged, dismissed and replayed items."),
     "flagged": _switch("--flagged", "Only items that someone called bad or corrected."),
     "probe": _text("--probe", "ID", "The items of a proposal that `pull --like` made."),
+    "drift_episode": _text("--drift-episode", "ID", "The items that moved in an episode of `drift list`."),
     "preview": _text("--preview", "ID", "The members of a preview that `pull` saved."),
 }
 

@@ -14,6 +14,7 @@ from papayya.core.times import parse_time
 
 VERDICTS = ("good", "bad", "corrected")
 SOURCES = ("dashboard", "thumbs", "ticket", "edit", "refund", "rejection")
+FLAGGED_AT_ANY_OUTCOME = "Most flagged items ended ok, so --flagged selects at --outcome any unless you give one."
 REASON_CHARS = 100_000
 _NAMES = ("item", "item_id", "agent", "partition_key", "external_id")
 FIELDS = (*_NAMES, "verdict", "source", "reason", "corrected_output", "occurred_at")

@@ -57,3 +57,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def flag_of(term: str) -> str:
+    """A term of a selection, as the command line spells it."""
+    return "--ids-from" if term == "ids" else "--" + term.replace("_", "-")

@@ -30,6 +30,7 @@ class Symptom(TypedDict, total=False):
     signs: list[Sign]  # any one of them selects
     flagged_output: str  # `jsontext.digest` of the output that a person called wrong
     corrected_output: str  # the digest of the output that they gave instead
+    healthy: bool  # a guard: the item did not show the signs, and must not begin to
 
 
 class Judgement(NamedTuple):
@@ -40,21 +41,23 @@ class Judgement(NamedTuple):
 def judge(before: str, symptom: Symptom | None, record: Record, after: Grade) -> Judgement:
     """Judge `record`, graded `after`, as a new attempt at an item whose outcome was `before`."""
     symptom = symptom or {}
-    was_bad = before != OK or bool(symptom)
+    was_bad = before != OK or (bool(symptom) and not symptom.get("healthy"))
     signs = symptom.get("signs", [])
     for sign in signs:
         condition = Condition.parse(sign["condition"])
         if any(step.label == sign["label"] and condition.holds(step) for step in after.steps):
-            return Judgement(STILL_NOT_OK, sign["condition"])
+            return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, sign["condition"])
     if not after.ok:
         return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, after.reason)
     flag = _judge_flag(symptom, holder(record["steps"], -1).get("output")) if "flagged_output" in symptom else None
     if flag and flag.verdict == STILL_NOT_OK:
         return flag
+    if not was_bad:
+        return Judgement(STILL_OK, "")
     ran = {step.label for step in after.steps if step.size is not None}
     if absent := next((sign["label"] for sign in signs if sign["label"] not in ran), None):
         return Judgement(NO_VERDICT, f'the "{absent}" step, which showed the symptom, gave no answer to judge')
-    return flag or Judgement(FIXED if was_bad else STILL_OK, "")
+    return flag or Judgement(FIXED, "")
 
 
 def _judge_flag(symptom: Symptom, output: Any) -> Judgement:

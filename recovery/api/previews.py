@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from itertools import chain
 from uuid import UUID
 
 from django.http import StreamingHttpResponse
@@ -15,15 +16,19 @@ from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api import ProjectViewSet, Strict
 from recovery.api.terms import Terms
 from recovery.cohorts import find_preview, select
-from recovery.fixtures import fixtures_of, sample_of
-from recovery.previews import save_preview
+from recovery.fixtures import fixtures_of, guards_of, sample_of
+from recovery.models import Preview
+from recovery.previews import reuse_preview, save_preview
 
-MOST_FIXTURES = 100_000
+MOST_FIXTURES, MOST_GUARDS = 100_000, 10_000
 _LISTED_AT_ONCE = 5_000
 
 
 class PreviewRequest(Strict):
     selection = Terms(default=dict)
+    reuse = serializers.BooleanField(
+        default=False, help_text="For a probe or an episode: hold nothing that its latest preview lacked."
+    )
 
 
 class PreviewSerializer(serializers.Serializer):
@@ -38,10 +43,12 @@ class PreviewSerializer(serializers.Serializer):
 
 class SampleQuery(serializers.Serializer):
     limit = serializers.IntegerField(default=100, min_value=1, max_value=MOST_FIXTURES)
+    guards = serializers.IntegerField(default=0, min_value=0, max_value=MOST_GUARDS, help_text="Healthy items to add.")
 
 
 class Sample(serializers.Serializer):
     members = ItemSerializer(many=True)
+    guards = ItemSerializer(many=True)
 
 
 class PreviewView(ProjectViewSet):
@@ -51,7 +58,9 @@ class PreviewView(ProjectViewSet):
     @extend_schema(request=PreviewRequest, responses={201: PreviewSerializer})
     def create(self, request: Request) -> Response:
         """Save the whole membership of a selection. `GET /items/?preview=` lists it."""
-        preview = save_preview(select(self.project, self.body(PreviewRequest)["selection"]), actor=self.actor)
+        body = self.body(PreviewRequest)
+        save = reuse_preview if body["reuse"] else save_preview
+        preview = save(select(self.project, body["selection"]), actor=self.actor)
         return Response(PreviewSerializer(preview).data, status=201)
 
     @extend_schema(responses=PreviewSerializer)
@@ -61,17 +70,25 @@ class PreviewView(ProjectViewSet):
     @extend_schema(responses=Sample)
     def sample(self, request: Request, id: UUID) -> Response:
         """The members that `fixtures` gives at the same limit, spread over tenants and reasons."""
-        keys = sample_of(find_preview(self.project, id), self.query()["limit"])
-        members: list[object] = []
-        for start in range(0, len(keys), _LISTED_AT_ONCE):
-            items = for_listing(Item.objects.filter(pk__in=keys[start : start + _LISTED_AT_ONCE])).order_by("pk")
-            members += ItemSerializer(items, many=True).data
-        return Response({"members": members})
+        _, members, guards = self._drawn(id)
+        return Response({"members": _listed(members), "guards": _listed(guards)})
 
     @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR})
     def fixtures(self, request: Request, id: UUID) -> StreamingHttpResponse:
         """One fixture a line."""
-        preview = find_preview(self.project, id)
-        fixtures = fixtures_of(preview, sample_of(preview, self.query()["limit"]))
+        preview, members, guards = self._drawn(id)
+        fixtures = chain(fixtures_of(preview, members), fixtures_of(preview, guards, guard=True))
         lines = (jsontext.dumps(fixture) + "\n" for fixture in fixtures)
         return StreamingHttpResponse(lines, content_type="application/x-ndjson")
+
+    def _drawn(self, id: UUID) -> tuple[Preview, list[int], list[int]]:
+        preview, query = find_preview(self.project, id), self.query()
+        return preview, sample_of(preview, query["limit"]), guards_of(preview, query["guards"])
+
+
+def _listed(keys: list[int]) -> list[object]:
+    listed: list[object] = []
+    for start in range(0, len(keys), _LISTED_AT_ONCE):
+        items = for_listing(Item.objects.filter(pk__in=keys[start : start + _LISTED_AT_ONCE])).order_by("pk")
+        listed += ItemSerializer(items, many=True).data
+    return listed

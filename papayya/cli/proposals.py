@@ -1,0 +1,68 @@
+"""`pull --like`: what it asks, and how its answer reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from papayya.cli import output
+from papayya.cli.client import Client
+from papayya.cli.selection import Selection
+from papayya.core.errors import Refused
+from papayya.core.text import flag_of
+
+_BESIDE = ("since", "until", "include_triaged")
+
+
+def show(like: str, selection: Selection, *, all_tenants: bool, as_json: bool) -> None:
+    if extra := [name for name in selection if name not in _BESIDE]:
+        raise Refused(
+            f"--like takes its agent and tenant from the item, so {flag_of(extra[0])} cannot stand beside it. "
+            "Only --since, --until, --all-tenants and --include-triaged can."
+        )
+    search = Client().post("probes/", {"like": like, "all_tenants": all_tenants, **selection})
+    if as_json:
+        output.emit(search)
+    else:
+        _print(search)
+    for note in search["notes"]:
+        output.note(note)
+
+
+def _print(search: dict[str, Any]) -> None:
+    example, proposals = search["example"], search["proposals"]
+    tenant = f"tenant {example['tenant']}" if example["tenant"] else "no tenant"
+    scope = f"agent {example['agent']}, {'all tenants' if search['all_tenants'] else tenant}"
+    output.say(f"Items like {example['item_id'] or example['id']}: {scope}")
+    output.say(f"  from {search['since'][:19]}Z up to {search['until'][:19]}Z")
+    if not proposals:
+        output.say()
+        output.say("Nothing fits: no condition is true of this item's recorded steps.")
+        output.say(f"To select it all the same, flag it: papayya flag {example['id']}")
+    width = max((len(f"{proposal['count']:,}") for proposal in proposals), default=0) + 2
+    for nearly_all in (False, True):
+        if listed := [proposal for proposal in proposals if proposal["nearly_all"] == nearly_all]:
+            output.say()
+            if nearly_all:
+                output.say("True of nearly all of the step's items:")
+        for proposal in listed:
+            output.say(f"{proposal['count']:>{width},}  {proposal['why']} ({_extent(proposal)})")
+            output.say(f"{'':{width}}  {proposal['command']}")
+    _print_refusals(search["refusals"])
+
+
+def _extent(proposal: dict[str, Any]) -> str:
+    share = proposal["share"]
+    percent = "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+    triaged = f"; {proposal['triaged']:,} more, triaged" if proposal["triaged"] else ""
+    return f"{percent} of {proposal['step_items']:,}{triaged}"
+
+
+def _print_refusals(refusals: list[dict[str, str]]) -> None:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for refusal in refusals:
+        alike.setdefault((refusal["label"], refusal["reason"]), []).append(refusal["condition"])
+    if alike:
+        output.say()
+        output.say("Not available for this item:")
+    for (label, reason), conditions in alike.items():
+        output.say(f'  {", ".join(conditions)} of "{label}": {reason}')
