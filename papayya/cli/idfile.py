@@ -1,52 +1,63 @@
-"""The file behind `--ids-from`: one id a line, or a sheet with an `id` or `item_id` column."""
+"""The file behind `--ids-from`: one id a line, or any file of rows with an `item_id` or `id` column."""
 
 from __future__ import annotations
 
-import codecs
-import csv
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from papayya.cli.files import cells, encodings
+from papayya.cli.files.columns import Kind, Layout, listed
+from papayya.cli.files.reader import Reading, RowFile, open_rows
+from papayya.cli.files.rows import Raw
 from papayya.core import limits
 from papayya.core.errors import Refused
 
-_HEADERS = ("item_id", "id", "ids")
-_MOST_BYTES = 16 * limits.MIB
-_TITLE_ROWS = 5
+_LAYOUT = Layout({"item_id id ids item_ids": Kind.NAME}, telling=("item_id",))
 
 
 def read_ids(path: Path) -> list[str]:
-    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-        data = file.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise Refused(f"{path} is over {_MOST_BYTES // limits.MIB} MiB. List at most {limits.LISTED_IDS:,} ids.")
-    lines = [line.strip() for line in _decode(data).replace("\r", "\n").split("\n") if line.strip()]
-    try:
-        ids = _column(lines)
-    except csv.Error as error:
-        raise Refused(f"{path} is not a list of ids ({error}). Write one a line.") from None
-    if not ids:
-        raise Refused(f"{path} lists no ids. Write one a line.")
-    return ids
+    ids: dict[str, None] = {}
+    with open_rows(path, _LAYOUT, Reading()) as rows:
+        is_list = rows.table is not None and not rows.table.known
+        for raw in _listed(rows) if is_list else rows.raw:
+            try:
+                id = _id(rows, raw, is_list)
+            except Refused as error:
+                raise Refused(f"Line {raw.line} of {rows.name}: {error.message}") from None
+            if id:
+                ids[id] = None
+            if len(ids) > limits.LISTED_IDS:
+                raise Refused(f"{rows.name} lists over {limits.LISTED_IDS:,} ids. Split it, or select by other terms.")
+        if not ids:
+            raise Refused(f"{rows.name} lists no ids. Write one a line.")
+    return list(ids)
 
 
-def _column(lines: list[str]) -> list[str]:
-    for start, line in enumerate(lines[:_TITLE_ROWS]):
-        for delimiter in ",;\t":
-            names = [name.strip().lower().replace(" ", "_") for name in next(csv.reader([line], delimiter=delimiter))]
-            if header := next((name for name in _HEADERS if name in names), None):
-                at = names.index(header)
-                cells = (
-                    row[at].strip() for row in csv.reader(lines[start + 1 :], delimiter=delimiter) if len(row) > at
-                )
-                return [cell for cell in cells if cell]
-    return [line[1:-1].replace('""', '"') if len(line) > 2 and line[0] == line[-1] == '"' else line for line in lines]
+def _id(rows: RowFile, raw: Raw, is_list: bool) -> str | None:
+    if raw.problem:
+        raise Refused(raw.problem)
+    if is_list or not (rows.table or type(raw.value) is dict):
+        return cells.name(raw.value, "The id", in_table=is_list)
+    fields = rows.row(0, raw).fields
+    if "item_id" not in fields:
+        raise Refused(f'The row has no "item_id" or "id". Its keys are: {listed(raw.value)}.')
+    return fields["item_id"]
 
 
-def _decode(data: bytes) -> str:
-    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+def _listed(rows: RowFile) -> Iterator[Raw]:
+    """With no header, each line is one id, commas and all, unless the file is plainly a table."""
+    assert rows.table
+    widths = {len(raw.value) for raw, _ in zip(rows.table.grid, range(10), strict=False)}
+    if max(widths, default=0) > 1 and (rows.source.is_zip or 1 not in widths):
+        raise Refused(
+            f'{rows.name} has the columns {listed(rows.table.names)}, and none is "item_id" or "id". '
+            "Rename the one with the ids, or write one id a line."
+        )
+    if rows.source.is_zip:
+        yield from (raw._replace(value=raw.value[0]) for raw in rows.table.grid)
+        return
+    for line, text in enumerate(rows.source.lines(), 1):
+        text = text.strip().lstrip("\ufeff")
+        if not text.startswith("```"):
+            quoted = len(text) > 1 and text[0] == text[-1] == '"'
+            yield Raw(line, text[1:-1].replace('""', '"') if quoted else text, encodings.fault(text))

@@ -3,6 +3,7 @@ from __future__ import annotations
 import contextlib
 import time
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,36 +11,54 @@ import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client
-from papayya.cli.rows import RowFile, run_input
+from papayya.cli.files import inputs, options, preview
+from papayya.cli.files.checking import Checked, check
+from papayya.cli.files.reader import Reading, open_rows
+from papayya.cli.files.sending import post
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 
 app = typer.Typer()
+_MOST_ITEMS = 1_000_000
 _QUIET_SECONDS = 15
 _OUTAGE_SECONDS = 60
 
 
 @app.command()
 def run(
-    file: Annotated[Path, typer.Argument(help="JSON Lines: each row has input, and may have id and tenant.")],
-    agent: Annotated[str, typer.Option(help="A deployed agent.")],
+    file: Annotated[Path, typer.Argument(help=f"Rows of input, and perhaps id and tenant. {options.FORMATS}")],
+    agent: Annotated[str, typer.Option(metavar="NAME", help="A deployed agent.")],
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Return as soon as the items are queued.")] = False,
+    maps: options.Maps = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    dry_run: options.DryRun = False,
+    skip_bad_rows: options.SkipBadRows = False,
     as_json: output.Json = False,
 ) -> None:
-    """Execute a file of inputs on an agent's current version.
+    """Execute a file of inputs on an agent's current version. A row with no input is itself the input.
 
     Exits 0 if every item is ok, and 1 if any is degraded or failed.
 
-    Example: papayya run inputs.jsonl --agent summarizer
+    Example: papayya run inputs.csv --agent summarizer --map input=text
     """
-    rows = RowFile(file)
-    total = rows.check(run_input)
-    client = Client()
-    started = _submit(client, rows, total, agent)
+    with open_rows(file, inputs.LAYOUT, Reading(maps, None, sheet, encoding)) as rows:
+        convert, require = partial(inputs.to_item, rows), partial(inputs.require_header, rows)
+        with check(rows, convert, require, skip_bad_rows=skip_bad_rows, dry_run=dry_run) as checked:
+            if (total := checked.good) > _MOST_ITEMS:
+                raise Refused(f"{rows.name} has {total:,} rows, and a run holds at most {_MOST_ITEMS:,}. Split it.")
+            unused = rows.columns.has(*inputs.LAYOUT.telling)
+            preview.note_guesses(rows, unused=unused)
+            if dry_run:
+                preview.show(checked, lambda item: item, as_json, unused=unused)
+            client = Client()
+            started = _submit(client, checked, agent)
     id = started["id"]
     output.note(f"Run {id}: {counted(total, 'item')} on {agent} {started['version']}.")
     try:
         result = client.get(f"runs/{id}/") if no_wait else _wait(client, id, total)
+        for note in result["notes"] if no_wait else ():
+            output.note(note)
     except KeyboardInterrupt:
         output.note(f"Stopped waiting; the run goes on. See its bad items with: papayya triage list --run {id}")
         raise typer.Exit(130) from None
@@ -49,7 +68,7 @@ def run(
         )
         raise typer.Exit(0 if no_wait else 1) from None
     if as_json:
-        output.emit({"run": id, **{key: value for key, value in result.items() if key != "id"}})
+        output.emit({"run": id, **{key: value for key, value in result.items() if key != "id"}, **checked.skipped()})
     elif no_wait:
         output.say(f"Queued {counted(total, 'item')} as run {id}.")
     else:
@@ -58,14 +77,15 @@ def run(
         raise typer.Exit(1)
 
 
-def _submit(client: Client, rows: RowFile, total: int, agent: str) -> Any:
+def _submit(client: Client, checked: Checked, agent: str) -> Any:
+    total = checked.good
     id = client.post("runs/", {"id": str(uuid.uuid4()), "agent": agent}, resend=True)["id"]
     try:
         with output.progress("Sending", total) as advance:
             offset = 0
-            for batch in rows.batches(run_input):
-                client.post(f"runs/{id}/items/", {"offset": offset, "items": batch}, resend=True)
-                advance(offset := offset + len(batch))
+            for batch in checked.batches():
+                post(client, f"runs/{id}/items/", f'{{"offset":{offset},"items":{batch.json}}}')
+                advance(offset := offset + len(batch.lines))
         return client.post(f"runs/{id}/start/", {"total": total}, resend=True)
     except (Refused, KeyboardInterrupt):
         with contextlib.suppress(Refused):  # the server sweeps what is left
@@ -76,6 +96,7 @@ def _submit(client: Client, rows: RowFile, total: int, agent: str) -> Any:
 def _wait(client: Client, id: str, total: int) -> Any:
     began = answered = active = time.monotonic()
     done, warned = 0, False
+    noted: set[str] = set()
     with output.progress("Running", total) as advance:
         while True:
             asked = time.monotonic()
@@ -90,6 +111,10 @@ def _wait(client: Client, id: str, total: int) -> Any:
             if run["state"] == "finished":
                 return run
             answered = time.monotonic()
+            for note in run["notes"]:
+                if note not in noted:
+                    noted.add(note)
+                    output.note(note)
             if run["running"] or sum(run["counts"].values()) > done:
                 active = answered
             elif not warned and answered - active > _QUIET_SECONDS:

@@ -27,6 +27,8 @@ class Table:
         self.line = self._header.line
         names = [str(cell).strip() for cell in self._header.value]
         self._marked = names.index(REJECTED) if REJECTED in names else None
+        if self._marked is not None and grid.delimiter:
+            names = [name.removeprefix("'") for name in names]
         self.names = [name for name in names[: extent(names)] if name != REJECTED]
 
     def __iter__(self) -> Iterator[Raw]:

@@ -1,0 +1,134 @@
+"""From a row of outputs that were produced elsewhere to a record."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Collection
+from typing import Any
+
+from papayya.cli.files import batchresults
+from papayya.cli.files.columns import Kind, Layout
+from papayya.cli.files.inputs import ITEM_FIELDS, names_and_input
+from papayya.cli.files.reader import Row, RowFile
+from papayya.core.errors import Refused
+from papayya.core.providers import normal_stop_reason, read_reply, read_usage
+from papayya.core.record import OUTPUT, Record, output_step
+from papayya.core.text import clip
+from papayya.core.validation import clean_record
+
+_NAMESPACE = uuid.UUID("5b0f6c1e-8a52-4a0b-9d57-3f1c7c0e9a41")  # part of every imported item's id; never change it
+_RESULTS = ("output", "error", "steps")
+_NO_ERROR = ("false", "False", "FALSE", "0")
+LAYOUT = Layout(
+    ITEM_FIELDS
+    | {
+        "output": Kind.PAYLOAD,
+        "error": Kind.DETAIL,
+        "model": Kind.NAME,
+        "usage": Kind.DETAIL,
+        "input_tokens prompt_tokens": Kind.COUNT,
+        "output_tokens completion_tokens": Kind.COUNT,
+        "stop_reason finish_reason": Kind.DETAIL,
+        "agent_version": Kind.NAME,
+        "created_at": Kind.TIME,
+        "duration_ms": Kind.NUMBER,
+        "steps": Kind.DETAIL,
+    },
+    telling=_RESULTS,
+)
+
+
+class Importer:
+    """A row's identity is its agent, its file's digest and its number, so the same file adds nothing twice."""
+
+    def __init__(
+        self, rows: RowFile, agent: str, allow_empty: Collection[str], requests: batchresults.Requests | None
+    ) -> None:
+        self._rows, self._agent, self._allow_empty, self._requests = rows, agent, allow_empty, requests
+        self._run = uuid.uuid5(_NAMESPACE, f"{agent}\n{rows.identity}")
+        self.run = str(self._run)
+        self.is_batch = False
+        self.without_input = 0
+
+    def require_columns(self) -> None:
+        if self.is_batch:
+            return
+        if self._requests:
+            raise Refused(f"{self._rows.name} holds no OpenAI or Anthropic batch results. Leave out --requests.")
+        if "custom_id" in (seen := self._rows.columns.seen) and seen.keys() & {"body", "params"}:
+            raise Refused(f"{self._rows.name} holds a batch's requests. Import its results, with this as --requests.")
+        self._rows.columns.require(self._rows.name, *_RESULTS, advice=" To execute inputs, use `papayya run`.")
+
+    def record(self, row: Row) -> Record:
+        if type(row.value) is not dict:
+            raise Refused('A row must be an object, such as {"id": "a1", "input": "…", "output": "…"}.')
+        fields = self._of_batch(row) if batchresults.is_result(row.value) else row.fields
+        record = clean_record(
+            {
+                "id": str(uuid.uuid5(self._run, str(row.number))),
+                "run": self.run,
+                "agent": self._agent,
+                "agent_version": fields.get("agent_version"),
+                "created_at": fields.get("created_at"),
+                "duration_ms": fields.get("duration_ms"),
+                "steps": self._steps(fields),
+                **names_and_input(fields),
+            }
+        )
+        self.without_input += "input" not in record and "input_ref" not in record
+        return record
+
+    def _of_batch(self, row: Row) -> dict[str, Any]:
+        self.is_batch = True
+        fields = batchresults.fields_of(row.value)
+        fields["created_at"] = self._rows.dates.read(fields.get("created_at"), "created")
+        if self._requests:
+            body = fields["input"] = self._requests.body(fields["item_id"])
+            fields["model"] = fields.get("reply", {}).get("model") or body.get("model")
+        # The row's own `id` and `error` are the provider's, and have been read as such.
+        chosen = self._rows.columns.mapped.keys() | {"tenant", "agent_version"}
+        return fields | {name: value for name, value in row.fields.items() if name in chosen}
+
+    def _steps(self, fields: dict[str, Any]) -> list[Any]:
+        error = None if fields.get("error") in _NO_ERROR else fields.get("error")
+        if "output" not in fields and not error and not fields.get("steps"):
+            wanted = self._rows.columns.mapped.get("output", "output")
+            raise Refused(f'The row has no "{wanted}", "error" or "steps". To execute inputs, use `papayya run`.')
+        if type(fields.get("steps") or []) is not list:
+            raise Refused('steps must be a JSON list, such as [{"label": "search", "output": "…"}].')
+        steps = [self._step(step) for step in fields.get("steps") or []]
+        last: Any = {"label": OUTPUT}
+        if error:
+            last["error"] = error if type(error) is dict else str(error)
+        elif "output" in fields:
+            last = output_step([step for step in steps[-1:] if type(step) is dict], fields["output"])
+        llm = _call(fields)
+        if any("input_tokens" in step.get("llm", ()) for step in steps if type(step) is dict):
+            # When the steps report their own usage, the row's is their sum.
+            llm = {key: value for key, value in llm.items() if key != "model" and not key.endswith("_tokens")}
+        return [*steps, last | ({"llm": llm} if llm else {}) | self._contract(OUTPUT)]
+
+    def _step(self, step: Any) -> Any:
+        if type(step) is not dict:
+            return step
+        kept = {key: step[key] for key in ("label", "input", "output", "duration_ms") if key in step}
+        kept |= {"error": step["error"]} if step.get("error") else {}
+        llm = _call({key: value for key, value in step.items() if key != "reply"})
+        return kept | ({"llm": llm} if llm else {}) | self._contract(step.get("label"))
+
+    def _contract(self, label: Any) -> dict[str, Any]:
+        return {"contract": {"allow_empty": True}} if label in self._allow_empty else {}
+
+
+def _call(fields: dict[str, Any]) -> dict[str, Any]:
+    """An output that is a provider's whole reply is graded by the answer in it."""
+    reply = fields["reply"] if "reply" in fields else read_reply(fields.get("output")) or {}
+    llm: dict[str, Any] = dict(reply)
+    if usage := fields.get("usage"):
+        if type(usage) is not dict:
+            raise Refused('usage must be an object, such as {"input_tokens": 12, "output_tokens": 3}.')
+        llm |= read_usage(usage)
+    llm |= {key: fields[key] for key in ("model", "input_tokens", "output_tokens") if fields.get(key) is not None}
+    if word := fields.get("stop_reason") or fields.get("finish_reason"):
+        llm |= {"stop_reason": normal_stop_reason(word), "provider_stop_reason": clip(str(word))}
+    return llm

@@ -1,0 +1,59 @@
+"""From a row to an item for `papayya run`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from papayya.cli.files.columns import Kind, Layout
+from papayya.cli.files.reader import Row, RowFile
+from papayya.core import jsontext, limits
+from papayya.core.errors import Refused
+from papayya.core.validation import check_reference
+
+ITEM_FIELDS = {
+    "item_id id": Kind.NAME,
+    "tenant partition_key": Kind.NAME,
+    "input": Kind.PAYLOAD,
+    "input_ref": Kind.DETAIL,
+}
+LAYOUT = Layout(ITEM_FIELDS, telling=("input", "input_ref"))
+_LONGEST_NAME = 100
+
+
+def names_and_input(fields: dict[str, Any]) -> dict[str, Any]:
+    item = {"item_id": fields.get("item_id"), "partition_key": fields.get("tenant")}
+    if fields.get("input_ref") is not None and fields.get("input") in (None, ""):
+        check_reference(fields["input_ref"])
+        item["input_ref"] = fields["input_ref"]
+    elif "input" in fields:
+        item["input"] = fields["input"]
+    return item
+
+
+def to_item(rows: RowFile, row: Row) -> str:
+    """A row with no `input` is itself the input."""
+    item = names_and_input(row.fields)
+    if "input" not in item and "input_ref" not in item:
+        if column := rows.columns.mapped.get("input") or ("input_ref" in row.fields and "input_ref"):
+            raise Refused(f'The row has no "{column}". Give it one.')
+        item["input"] = rows.whole(row)
+    jsontext.check_depth(item.get("input"))
+    text = jsontext.dumps(item)
+    if len(text) > limits.VALUE_BYTES and len(jsontext.dumps(item.get("input"))) > limits.VALUE_BYTES:
+        raise Refused(f"The input is over {limits.VALUE_BYTES // limits.MIB} MiB. Pass a reference to it instead.")
+    return text
+
+
+def require_header(rows: RowFile) -> None:
+    """Where whole rows are the inputs, every column needs a name of its own."""
+    if not rows.table or rows.columns.has(*LAYOUT.telling):
+        return
+    names = rows.table.names
+    is_list = len(names) == 1 and rows.source.suffix not in (".csv", ".tsv", ".xlsx")
+    if not rows.table.known and (is_list or any(len(name) > _LONGEST_NAME or name.isdecimal() for name in names)):
+        raise Refused(
+            f"{rows.name} seems to have no header, so its first row would be lost. "
+            'Add a first row that names the columns, such as "input".',
+            code="missing_column",
+        )
+    rows.refuse_twins(names)

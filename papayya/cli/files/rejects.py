@@ -1,0 +1,112 @@
+"""The rows that were skipped, in the form that they came in, each with its problem. The file loads as it is."""
+
+from __future__ import annotations
+
+import csv
+import filecmp
+import io
+import itertools
+import json
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from papayya.cli.files.reader import RowFile
+from papayya.cli.files.rows import REJECTED, Raw, Unusable
+
+_EARLIER_NOTE = re.compile(rf'\{{\s*"{REJECTED}"\s*:\s*"(?:[^"\\]|\\.)*"\s*,?')
+# A spreadsheet takes these for formulas, numbers, dates or truth values. The reader takes the apostrophe off again.
+_NOT_TEXT = re.compile(
+    r"[\t\r\n]|\s*(?:[=+\-@'#\uff1d\uff0b\uff0d\uff20]|[$(.]?\d|(?:true|false)\s*\Z|[a-z]{3,9}[ -]?\d[\d ,:apm-]*\Z)",
+    re.IGNORECASE,
+)
+_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_OWN_NAME = re.compile(r"\.rejects(-\d+)?$")
+
+
+class Rejects:
+    def __init__(self, rows: RowFile, draft: Path) -> None:
+        self._given, self._draft = rows.source.given, draft
+        delimiter = rows.table and rows.table.grid.delimiter
+        self._suffix = {None: ".jsonl", "": ".xlsx", "\t": ".tsv"}.get(delimiter, ".csv")
+        self._cells = None
+        if rows.table:
+            self._cells = _Delimited(draft, delimiter) if delimiter else _Workbook(draft)
+            self._cells.header([REJECTED, *rows.table.names])
+
+    def add(self, raw: Raw, problem: str) -> None:
+        if self._cells:
+            self._cells.add([problem, *raw.value])
+            return
+        text = " ".join(re.split(r"\s*[\r\n]\s*", raw.text))
+        if type(raw.value) is dict:
+            rest = text[found.end() if (found := _EARLIER_NOTE.match(text)) else 1 :].lstrip()
+            text = f'{{"{REJECTED}": {json.dumps(problem)}{"" if rest == "}" else ", "}{rest}'
+        _append(self._draft, text + "\n")
+
+    def save(self) -> Path:
+        """Beside the file, or else here. An earlier one may hold someone's corrections, and is never replaced."""
+        if self._cells:
+            self._cells.finish()
+        is_file = str(self._given) != "-" and self._given.is_file() and self._given.parts[1:2] != ("dev",)
+        folder = self._given.parent if is_file and os.access(self._given.parent, os.W_OK) else Path()
+        stem = _OWN_NAME.sub("", Path(self._given.name.removesuffix(".gz")).stem) if is_file else "stdin"
+        names = (f"{stem}.rejects{f'-{number}' if number > 1 else ''}{self._suffix}" for number in itertools.count(1))
+        paths = (folder / name for name in names)
+        path = next(path for path in paths if not os.path.lexists(path) or filecmp.cmp(path, self._draft, False))
+        shutil.copyfile(self._draft, path)
+        return path
+
+
+class _Delimited:
+    def __init__(self, path: Path, delimiter: str) -> None:
+        self._path, self._delimiter = path, delimiter
+
+    def header(self, names: Sequence[str]) -> None:
+        _append(self._path, "\ufeff")  # by which Excel knows UTF-8
+        self.add(names)
+
+    def add(self, cells: Sequence[str]) -> None:
+        line = io.StringIO()
+        writer = csv.writer(line, delimiter=self._delimiter, quoting=csv.QUOTE_ALL)
+        writer.writerow(f"'{cell}" if _NOT_TEXT.match(cell) else cell for cell in cells)
+        _append(self._path, line.getvalue())
+
+    def finish(self) -> None:
+        """Every row is on disk already."""
+
+
+class _Workbook:
+    def __init__(self, path: Path) -> None:
+        from openpyxl import Workbook
+
+        self._path, self._book = path, Workbook(write_only=True)
+        self._sheet = self._book.create_sheet("Rejects")
+
+    def add(self, cells: Sequence[Any]) -> None:
+        self._sheet.append([self._text(cell) if isinstance(cell, str) else cell for cell in cells])
+
+    header = add
+
+    def finish(self) -> None:
+        self._book.save(self._path)
+
+    def _text(self, text: str) -> Any:
+        from openpyxl.cell import WriteOnlyCell
+
+        cell: Any = WriteOnlyCell(self._sheet)
+        # Set directly: openpyxl would make a formula of `=…`, and cut a long text.
+        if type(text) is Unusable:  # it must stay a fault until someone corrects it
+            cell.data_type, cell._value = "e", text if text.startswith("#") else "#N/A"
+        else:
+            cell.data_type, cell._value = "s", _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+        cell.number_format = "@"
+        return cell
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("ab") as file:
+        file.write(text.encode(errors="surrogateescape"))

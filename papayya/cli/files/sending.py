@@ -1,0 +1,43 @@
+"""Checked rows on their way to a route that knows a row which it has already."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from papayya.cli import output
+from papayya.cli.client import Client
+from papayya.cli.files.checking import Batch, Checked
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+
+
+def post(client: Client, path: str, body: str) -> Any:
+    return client.request("POST", path, content=body, headers={"Content-Type": "application/json"}, resend=True)
+
+
+def send(client: Client, checked: Checked, path: str, opening: str, as_json: bool) -> Iterator[tuple[Batch, Any]]:
+    """Each batch with its receipt. One is in flight at a time, which keeps the file's order."""
+    sent = 0
+    try:
+        with output.progress("Sending", checked.good) as done:
+            for batch in checked.batches():
+                receipt = post(client, path, f"{opening}{batch.json}}}")
+                for rejection in receipt["rejected"]:
+                    output.note(f"Rejected {checked.place(batch.lines[rejection['index']])}: {rejection['message']}")
+                yield batch, receipt
+                done(sent := sent + len(batch.lines))
+    except (Refused, KeyboardInterrupt) as error:
+        rest = (
+            f"Stopped after {sent:,} of {counted(checked.good, 'row')}. "
+            "Run the same command again to load the rest; nothing is stored twice."
+        )
+        if not isinstance(error, Refused):
+            output.note(rest)
+            raise
+        if not sent:
+            raise
+        output.refusal(Refused(f"{error.message} {rest}", code=error.code, sent=sent), as_json)
+        raise typer.Exit(1) from None  # not 2, which says that nothing changed
