@@ -16,10 +16,10 @@ from papayya.cli.files.checking import Checked, check
 from papayya.cli.files.columns import Kind, Layout
 from papayya.cli.files.reader import Reading, Row, RowFile, open_rows
 from papayya.cli.files.sending import send
-from papayya.core import jsontext, limits
+from papayya.core import jsontext
 from papayya.core.errors import Refused
-from papayya.core.text import clip, counted, optional_identifier
-from papayya.sdk.feedback import SOURCES, VERDICTS
+from papayya.core.feedback import VERDICTS, clean_signal
+from papayya.core.text import counted
 
 _LAYOUT = Layout(
     {
@@ -35,8 +35,8 @@ _LAYOUT = Layout(
     },
     telling=("item_id",),
 )
-_REASON_CHARS = 100_000
 _NAMED_UNMATCHED = 5
+_MADE_ID = "papayya-file-"
 
 
 def load_signals(
@@ -45,14 +45,16 @@ def load_signals(
     """`defaults` are the API's fields, for the rows that lack them."""
     client = None if dry_run else Client()
     defaults = {name: value for name, value in defaults.items() if value is not None}
-    _checked(dict(defaults))
+    if "external_id" in defaults:
+        raise Refused("Each signal needs an external_id of its own. Leave out --external-id, or give it a column.")
+    clean_signal(defaults | {"item_id": "any"})  # a fault in an option is not a fault of every row
     with open_rows(path, _LAYOUT, reading) as rows:
         require = partial(rows.columns.require, rows.name, "item_id")
         convert = partial(_signal, rows, defaults)
         with check(rows, convert, require, skip_bad_rows=skip_bad_rows, dry_run=dry_run) as checked:
             preview.note_guesses(rows)
             if client is None:
-                preview.show(checked, lambda signal: signal, as_json)
+                preview.show(checked, _shown, as_json)
             _send(client, checked, as_json)
 
 
@@ -64,30 +66,20 @@ def _signal(rows: RowFile, defaults: dict[str, Any], row: Row) -> str:
         raise Refused(f"The verdict is empty. Write one of {', '.join(VERDICTS)}, or delete the row.")
     if "tenant" in fields:
         fields["partition_key"] = fields.pop("tenant")
-    signal = _checked(defaults | fields)
+    signal = (
+        defaults | fields | {name: fields[name].strip().lower() for name in ("verdict", "source") if name in fields}
+    )
+    clean_signal(signal)
     if "external_id" not in signal:
         # A second load with other options is about other items, so it is not a repeat.
         names = [signal.get(name) for name in ("agent", "partition_key", "item_id")]
-        signal["external_id"] = f"file-{jsontext.digest([rows.identity, row.number, *names])[:32]}"
+        signal["external_id"] = f"{_MADE_ID}{jsontext.digest([rows.identity, row.number, *names])[:32]}"
     return jsontext.dumps(signal)
 
 
-def _checked(signal: dict[str, Any]) -> dict[str, Any]:
-    for name in ("agent", "partition_key"):
-        optional_identifier(signal.get(name), name)
-    for name, allowed in (("verdict", VERDICTS), ("source", SOURCES)):
-        if name in signal:
-            written, signal[name] = signal[name], signal[name].strip().lower()
-            if signal[name] not in allowed:
-                raise Refused(f'{name} is "{clip(written, 60)}". It must be one of {", ".join(allowed)}.')
-    if type(reason := signal.get("reason", "")) is not str or len(reason) > _REASON_CHARS:
-        raise Refused(f"reason must be text of at most {_REASON_CHARS:,} characters.")
-    if "corrected_output" in signal:
-        if signal.get("verdict") == "good":
-            raise Refused('A good item has no corrected_output. Use the verdict "corrected".')
-        jsontext.check_depth(signal["corrected_output"])
-        if len(jsontext.dumps(signal["corrected_output"])) > limits.VALUE_BYTES:
-            raise Refused(f"corrected_output is over {limits.VALUE_BYTES // limits.MIB} MiB. Leave it out.")
+def _shown(signal: dict[str, Any]) -> dict[str, Any]:
+    if signal["external_id"].startswith(_MADE_ID):
+        del signal["external_id"]
     return signal
 
 
