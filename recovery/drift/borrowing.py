@@ -28,10 +28,7 @@ def borrow(agent: Agent | int, label: str, tenant: str | None) -> Borrowed:
     For None, all tenants: the lowest floor and the highest ceiling, so that what is normal for anyone lies inside.
     """
     baselines = Baseline.objects.filter(agent=agent, label=label).defer("state", "learned").order_by("pooled")
-    if tenant is None:
-        found = list(baselines)
-    else:
-        found = list(baselines.filter(Q(pooled=True) | Q(tenant=tenant))[:1])
+    found = list(baselines if tenant is None else baselines.filter(Q(pooled=True) | Q(tenant=tenant))[:1])
     seen = max((baseline.seen for baseline in found), default=0)
     armed = [baseline for baseline in found if baseline.armed]
     return Borrowed(

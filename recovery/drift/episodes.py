@@ -6,15 +6,19 @@ import re
 import uuid
 
 from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip
 from papayya.ledger import audit
 from papayya.ledger.models import Project
-from recovery.drift.models import Episode
+from recovery.drift import announcing
+from recovery.drift.memory import Memory
+from recovery.drift.models import Cursor, Episode
 from recovery.drift.selecting import items_of, parts_of, symptom_of
 
-__all__ = ["acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
+__all__ = ["accept", "acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
 
@@ -42,6 +46,32 @@ def acknowledge(episode: Episode, *, actor: str) -> Episode:
     episode.refresh_from_db()
     if episode.state != Episode.State.ACKNOWLEDGED:
         raise _over(episode, "acknowledged")
+    return episode
+
+
+@transaction.atomic
+def accept(episode: Episode, *, actor: str) -> Episode:
+    """Make this the new normal. It ends at the last scanned item, and its baselines arm again from the next."""
+    cursor = Cursor.objects.filter(project=episode.project_id)
+    cursor.update(revision=F("revision") + 1)  # a scan that is under way starts its stretch again
+    episode.refresh_from_db()
+    if episode.state == Episode.State.ACCEPTED:
+        return episode
+    if episode.state not in Episode.LIVE:
+        raise _over(episode, "accepted")
+    memory = Memory(episode.agent_id)
+    watcher = memory.watcher(episode.label)
+    assert watcher is not None
+    watcher.accept(episode.number)
+    memory.writes().save()
+    episode.state, episode.closed_at, episode.last_sequence = (
+        Episode.State.ACCEPTED,
+        timezone.now(),
+        cursor.get().sequence,
+    )
+    episode.save(update_fields=["state", "closed_at", "last_sequence"])
+    audit.note(episode.project, actor, "episode.accept", episode)
+    announcing.closed(episode)
     return episode
 
 

@@ -1,0 +1,75 @@
+"""From the detector's story to the episode's row."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from papayya.ledger import audit
+from papayya.ledger.models import Item, Project
+from recovery.drift import announcing
+from recovery.drift.detector.stories import POOLED, Story
+from recovery.drift.models import Episode
+from recovery.drift.selecting import items_of
+
+_TOLD = (
+    *("thresholds", "outside", "first_sequence", "last_sequence", "tenants", "more_tenants", "count"),
+    *("rate_before", "rate_after", "changes", "first_item", "onset_at", "closed_at"),
+)
+
+
+def account_of(project: Project, agent: int, label: str, story: Story, after: int, through: int) -> Episode:
+    """The episode as it stands once the items up to `through` are scanned. This reads, and saves nothing."""
+    names: Any = {"project": project, "agent_id": agent, "label": label, "number": story.number}
+    episode = Episode.objects.filter(**names).first() or Episode(**names)
+    selection = (episode.first_sequence, episode.thresholds)
+    if episode.pk is None:
+        episode.detected_item_id, episode.detected_at = _item(project, story.detected)
+    if episode.first_sequence != story.first:
+        episode.first_item_id, episode.onset_at = _item(project, story.first)
+    if story.last is not None:
+        episode.closed_at = _item(project, story.last)[1]
+    episode.first_sequence, episode.last_sequence = story.first, story.last
+    episode.thresholds = [
+        {"tenant": None if scope == POOLED else scope, "condition": condition, "normal_share": rate}
+        for family in story.recoveries
+        for scope, frozen in story.scopes.items()
+        if family in frozen
+        for condition, rate, _ in [frozen[family]]
+    ]
+    episode.outside, episode.changes = story.outside, story.changes
+    episode.tenants, episode.more_tenants = sorted(story.tenants), story.more_tenants
+    episode.rate_before = episode.thresholds[0]["normal_share"]
+    episode.rate_after = round(next(iter(story.recoveries.values())).rate, 6)
+    scanned = items_of(episode).filter(sequence__lte=through)
+    if selection == (episode.first_sequence, episode.thresholds):
+        episode.count += scanned.filter(sequence__gt=after).count()
+    else:
+        episode.count = scanned.count()
+    return episode
+
+
+def record(episode: Episode) -> tuple[bool, bool]:
+    """Save an account, with its alerts. Returns whether that opened the episode, and whether it closed it."""
+    opened, closed = episode.pk is None, episode.last_sequence is not None
+    named = {episode.first_item_id, episode.detected_item_id}
+    kept = set(Item.objects.filter(pk__in=named - {None}).values_list("pk", flat=True))  # a purge may have come between
+    episode.first_item_id = episode.first_item_id if episode.first_item_id in kept else None
+    episode.detected_item_id = episode.detected_item_id if episode.detected_item_id in kept else None
+    episode.save(update_fields=None if opened else _TOLD)  # not `state`: an operator may just have acknowledged it
+    if opened:
+        audit.note(episode.project, audit.SYSTEM, "episode.open", episode)
+        announcing.opened(episode)
+    if closed:
+        episode.state = Episode.State.CLOSED
+        episode.save(update_fields=["state"])
+        audit.note(episode.project, audit.SYSTEM, "episode.close", episode)
+        announcing.closed(episode)
+    return opened, closed
+
+
+def _item(project: Project, sequence: int) -> tuple[int | None, datetime]:
+    found = Item.objects.filter(project=project, sequence=sequence).values_list("pk", "created_at").first()
+    return found or (None, timezone.now())

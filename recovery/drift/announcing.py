@@ -1,0 +1,71 @@
+"""Drift's alerts. They hold names and numbers, and nothing from a payload."""
+
+from __future__ import annotations
+
+import shlex
+
+from papayya.alerts.outbox import announce
+from papayya.core.conditions import Condition
+from papayya.core.times import iso
+from recovery.drift.models import Episode, Notice
+
+_LISTED = 20
+
+
+def opened(episode: Episode) -> None:
+    what = Condition.parse(_safe(episode.conditions[0])).sentence()
+    _announce(episode, "drift.opened", f'Drift in {episode.agent.name}: the "{episode.label}" step {what}')
+
+
+def closed(episode: Episode) -> None:
+    how = "was accepted as the new normal" if episode.state == Episode.State.ACCEPTED else "is normal again"
+    _announce(episode, "drift.closed", f'Drift in {episode.agent.name} is over: the "{episode.label}" step {how}')
+
+
+def noticed(notice: Notice) -> None:
+    # Written with `=`, a name that starts with a dash is still a value.
+    terms = [
+        f"--{name}={value}" if value[0] == "-" else f"--{name}\n{value}" for name, value in notice.selection.items()
+    ]
+    announce(
+        notice.project,
+        key=f"drift.model_changed:{notice.pk}",
+        kind="drift.model_changed",
+        title=f"{notice.agent.name} is now answered by {notice.after}, with no deploy",
+        facts={
+            "agent": notice.agent.name,
+            "version": notice.version or None,
+            "model_before": notice.before,
+            "model_after": notice.after,
+            "since": iso(notice.at),
+            "pull": shlex.join(["papayya", "pull", *"\n".join(terms).split("\n")]),
+        },
+        path="/admin/drift/notice/",
+    )
+
+
+def _announce(episode: Episode, kind: str, title: str) -> None:
+    facts = {
+        "episode": str(episode.uuid),
+        "agent": episode.agent.name,
+        "step": episode.label,
+        "state": str(episode.state),
+        "conditions": list(dict.fromkeys(map(_safe, episode.conditions)))[:_LISTED],
+        "tenants": [tenant or None for tenant in episode.tenants[:_LISTED]],
+        "tenant_count": len(episode.tenants),
+        "items": episode.count,
+        "rate_before": round(episode.rate_before, 4),
+        "rate_after": round(episode.rate_after, 4),
+        "onset": iso(episode.onset_at),
+        "changed": [
+            f"{one['what']} {one['before'] or '(none)'} -> {one['after'] or '(none)'}" for one in episode.changes
+        ],
+        "pull": f"papayya pull --drift-episode {episode.uuid}",
+    }
+    path = f"/admin/drift/episode/{episode.uuid}/change/"
+    announce(episode.project, key=f"{kind}:{episode.uuid}", kind=kind, title=title, facts=facts, path=path)
+
+
+def _safe(condition: str) -> str:
+    """A check's reason is free text, and may quote the output."""
+    return "verdict:user:…" if condition.startswith("verdict:user:") else condition

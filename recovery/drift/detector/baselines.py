@@ -1,0 +1,98 @@
+"""One baseline: it arms after 200 items, and then learns only what has proved quiet."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+from recovery.drift.detector.cusum import RESTLESS, evidence
+from recovery.drift.detector.limits import NEEDED
+from recovery.drift.detector.norms import LOOSE, TIGHT, Norms, family_of, fit
+from recovery.drift.detector.samples import LONG, MEASURES, Sample, crosses
+from recovery.drift.detector.tally import Tally
+from recovery.drift.detector.tracks import Track
+
+BLOCK = 50
+
+
+@dataclass
+class Normal:
+    """Items gather in `fresh`, and wait a block in `held`: the start of a change is not yet known to be one."""
+
+    track: Track = field(default_factory=Track)
+    norms: Norms | None = None  # until it is armed
+    fresh: Tally = field(default_factory=Tally)
+    held: Tally = field(default_factory=Tally)
+    absorbed: int = 0
+    accepted: bool = False  # it has been armed before
+    _learned: Tally | str = field(default_factory=Tally)  # as it was stored, until it has to change
+
+    @classmethod
+    def load(cls, saved: dict[str, Any], learned: str) -> Normal:
+        parts = {
+            "track": Track.load(saved["track"]),
+            "norms": saved["norms"] and Norms(**saved["norms"]),
+            "fresh": Tally(**saved["fresh"]),
+            "held": Tally(**saved["held"]),
+        }
+        return cls(**saved | parts, _learned=learned)
+
+    @property
+    def seen(self) -> int:
+        return self.absorbed + int(self.held.items + self.fresh.items)
+
+    @property
+    def newly_learned(self) -> Tally | None:
+        return None if isinstance(self._learned, str) else self._learned
+
+    def arm(self, tally: Tally) -> None:
+        self._learned, self.norms, self.absorbed, self.fresh = tally, fit(tally), int(tally.items), Tally()
+
+    def start_again(self) -> None:
+        self.track.gauges.clear()
+        self._learned, self.held, self.fresh = Tally(), Tally(), Tally()
+        self.norms, self.absorbed, self.accepted = None, 0, True
+
+    def learn(self, sample: Sample) -> None:
+        self.fresh.add(sample)
+        if self.norms is None:
+            if self.fresh.items >= NEEDED:
+                self.arm(self.fresh)
+        elif self.fresh.items >= BLOCK:
+            if self.held.items and self.track.settle() <= RESTLESS:
+                learned = self._learned = self.newly_learned or Tally(**json.loads(str(self._learned)))
+                learned.absorb(self.held)
+                self.absorbed += int(self.held.items)
+                self.norms = fit(learned)
+            self.held, self.fresh = self.fresh, Tally()
+
+    def freeze(self, key: str, since: int) -> tuple[str, float, float]:
+        """For an episode: the condition as text, its normal rate and the bound of that. What was waiting is dropped."""
+        assert self.norms is not None
+        family, condition = family_of(key), key
+        if family in MEASURES:
+            level = self._level(self.norms, family, since)
+            key, condition = f"{family}:{level}", f"{family}:{self.norms.levels[family][level]}"
+        self.held, self.fresh = Tally(), Tally()
+        self.track.forget(family)
+        return condition, self.norms.rate(key), self.norms.bound(key)
+
+    def _level(self, norms: Norms, measure: str, since: int) -> str:
+        """The tight threshold selects fewer normal items, so it is taken unless it would leave out moved ones."""
+        levels = norms.levels[measure]
+        hits = self.track.since(f"{measure}:{LOOSE}", since)
+        if LOOSE not in levels or not hits:
+            return TIGHT
+        beyond = [hit.value for hit in hits if crosses(measure, hit.value, levels[TIGHT])]
+        if not beyond:
+            return LOOSE
+        items = self.track.tick - hits[0].tick + 1
+        normal = max(1e-6, norms.bound(f"{measure}:{LOOSE}") - norms.rate(f"{measure}:{TIGHT}"))
+        if evidence(len(hits) - len(beyond), items - len(beyond), normal) >= 2:
+            return LOOSE
+        # With only a few items to go by, values just past the threshold say that others will fall just short of it.
+        middle = statistics.median(beyond)
+        near = middle * 0.75 < levels[TIGHT] if measure == LONG else middle > levels[TIGHT] * 0.75
+        return LOOSE if near and 2 * len(beyond) >= items else TIGHT

@@ -1,0 +1,91 @@
+"""Bernoulli CUSUMs: running evidence, as a log-likelihood ratio, that a rate has left normal or has come back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import log, log1p
+from typing import NamedTuple
+
+THRESHOLD = 11.0
+RESTLESS = THRESHOLD / 2  # above it, nothing is learned
+_ODDS = [(odds - 1, log(odds)) for odds in (3, 10, 30, 100)]  # the rises that the bank of sums looks for
+_HITS_KEPT = 200
+
+
+class Hit(NamedTuple):
+    tick: int
+    sequence: int
+    tenant: str
+    value: int  # the size or count
+    rate: float  # what was normal for that item, and the upper bound of that
+    bound: float
+
+
+@dataclass
+class Gauge:
+    """One condition's sums, as of its last hit. The items in between are charged at the next, so they cost no time."""
+
+    sums: list[float] = field(default_factory=lambda: [0.0] * len(_ODDS))
+    hits: list[Hit] = field(default_factory=list)  # since all the sums were last at zero
+
+    @classmethod
+    def of(cls, hits: Iterable[Hit]) -> Gauge:
+        gauge = cls()
+        for hit in hits:
+            gauge.add(hit)
+        return gauge
+
+    def add(self, hit: Hit) -> float:
+        """Returns the highest sum."""
+        misses = hit.tick - 1 - self.hits[-1].tick if self.hits else 0
+        sums, carried = [], False
+        for old, (excess, gain) in zip(self.sums, _ODDS, strict=True):
+            cost = log1p(hit.bound * excess)
+            left = old - misses * cost
+            if left > 0:
+                carried = True
+                sums.append(left + gain - cost)
+            else:
+                sums.append(gain - cost)
+        self.sums = sums
+        self.hits = [*self.hits[1 - _HITS_KEPT :], hit] if carried else [hit]
+        return max(sums)
+
+    def at(self, tick: int) -> float:
+        """The highest sum; zero or less when the gauge has come to rest."""
+        last = self.hits[-1]
+        return max(
+            old - (tick - last.tick) * log1p(last.bound * excess)
+            for old, (excess, _) in zip(self.sums, _ODDS, strict=True)
+        )
+
+
+@dataclass
+class Recovery:
+    """The reverse test, for a condition of a live episode: is its rate the normal one again?"""
+
+    items: int
+    hits: int
+    heard: int  # the tick of its last item
+    rate: float  # since the onset, leaving out the recovery so far
+    sum: float = 0.0
+
+    def add(self, hit: bool, normal: float) -> None:
+        self.items += 1
+        self.hits += hit
+        # Against a rate of 100%, four good items would close it. A partial fix must not pass for a whole one.
+        moved = max(3 * normal / (1 + 2 * normal), min(self.rate, normal + (1 - normal) / 4))
+        step = log(normal / moved) if hit else log((1 - normal) / (1 - moved))
+        self.sum = min(2 * THRESHOLD, max(0.0, self.sum + step))
+        if not self.sum:
+            self.rate = self.hits / self.items
+
+
+def evidence(hits: int, items: int, normal: float) -> float:
+    """For the rate that fits `hits` in `items` best, against `normal`. It is zero unless that rate is higher."""
+    if hits <= normal * items or not hits:
+        return 0.0
+    misses = max(0, items - hits)
+    rate = hits / (hits + misses)
+    return hits * log(rate / normal) + (misses * log((1 - rate) / (1 - normal)) if misses else 0)

@@ -1,0 +1,97 @@
+"""The counts that a baseline learns from. A tally stays small however many items, keys or reasons it meets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from papayya.core.paths import ABSENT, BLANK
+from recovery.drift.detector import limits
+from recovery.drift.detector.samples import MEASURES, UNMEASURED, Profile, Sample
+
+# A mark is one of these characters, then a condition or a path.
+EVENT, LISTED, DECLARED = "!", "+", "*"
+_UNSURE = "?"  # listed by an item whose listing is partial
+_OLDER = "^"  # the items that were learned before the path first appeared
+_OF_STATE = {ABSENT: "-", BLANK: "0"}
+_COMPLETE = "="
+
+_WINDOW = 2_000  # the sizes and counts that are remembered
+_FADE_AT = 10_000  # items; then all counts are halved, so that old ones fade
+_PATHS = 3 * limits.FIELDS
+
+
+@dataclass
+class Tally:
+    items: float = 0
+    marks: Any = field(default_factory=Counter)
+    series: list[list[int]] = field(default_factory=lambda: [[] for _ in MEASURES])
+    dropped: int = 0  # keys and reasons for which there was no room
+    room: int = 2 * _PATHS  # the number of marks at which it is next pruned
+
+    def __post_init__(self) -> None:
+        self.marks = Counter(self.marks)
+
+    def add(self, sample: Sample) -> None:
+        self.items += 1
+        self.marks.update(sample.profile.marks or _mark(sample.profile))
+        for values, value in zip(self.series, sample.measures, strict=True):
+            if values or value != UNMEASURED:
+                values.append(value)
+        if len(self.marks) > self.room:
+            self._prune()
+
+    def absorb(self, block: Tally) -> None:
+        # A field that a deploy adds was not "missing" from all that came before.
+        complete = self.marks[_COMPLETE] + block.marks[_COMPLETE]
+        for path in block.named(LISTED):
+            if LISTED + path not in self.marks:
+                self.marks[_OLDER + path] = complete - block.marks[LISTED + path] + block.marks[_UNSURE + path]
+        self.items += block.items
+        self.dropped += block.dropped
+        self.marks.update(block.marks)
+        self.series = [(old + new)[-_WINDOW:] for old, new in zip(self.series, block.series, strict=True)]
+        if len(self.marks) > self.room:
+            self._prune()
+        if self.items >= _FADE_AT:
+            self.items /= 2
+            self.marks = Counter({mark: round(count / 2, 3) for mark, count in self.marks.items()})
+
+    def named(self, kind: str) -> list[str]:
+        """The paths or conditions that have this kind of mark, commonest first."""
+        return [mark[1:] for mark in sorted((m for m in self.marks if m[0] == kind), key=lambda m: -self.marks[m])]
+
+    def lacking(self, path: str) -> tuple[float, float, float]:
+        """Of the items since the path appeared: those that left it out, those with no value for it, and all."""
+        marks = self.marks
+        older = marks[_OLDER + path]
+        unlisted = max(0, marks[_COMPLETE] - older - marks[LISTED + path] + marks[_UNSURE + path])
+        missing = unlisted + marks[_OF_STATE[ABSENT] + path]
+        return missing, missing + marks[_OF_STATE[BLANK] + path], self.items - older
+
+    def _prune(self) -> None:
+        paths, events = self.named(LISTED), self.named(EVENT)
+        kept = {*self.named(DECLARED)[: limits.DECLARED_FIELDS], *paths[:_PATHS]}
+        gone = {EVENT + event for event in events[limits.REASONS :]}
+        self.dropped += len(gone) + sum(path not in kept for path in paths)
+        self.marks = Counter(
+            {
+                mark: count
+                for mark, count in self.marks.items()
+                if (mark not in gone if mark[0] in (EVENT, _COMPLETE) else mark[1:] in kept)
+            }
+        )
+        self.room = len(self.marks) + 2 * _PATHS
+
+
+def _mark(profile: Profile) -> tuple[str, ...]:
+    profile.marks = (
+        *([] if profile.partial else [_COMPLETE]),
+        *(EVENT + event for event in profile.events),
+        *(DECLARED + path for path in profile.declared),
+        *(LISTED + path for path in profile.paths),
+        *(_UNSURE + path for path in profile.paths if profile.partial),
+        *(_OF_STATE[state] + path for path, state in profile.paths.items() if state in _OF_STATE),
+    )
+    return profile.marks

@@ -1,0 +1,112 @@
+"""Loading an agent's watchers and baselines, and turning them back into rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from django.db.models import F, Q
+
+from papayya.core.record import OUTPUT
+from papayya.ledger import bulk
+from recovery.drift.detector import limits, stored
+from recovery.drift.detector.baselines import Normal
+from recovery.drift.detector.norms import TIGHT
+from recovery.drift.detector.samples import FEW, LONG, SHORT
+from recovery.drift.detector.stories import POOLED, Story
+from recovery.drift.detector.watchers import Watcher
+from recovery.drift.models import Baseline, Watch
+
+
+@dataclass
+class Writes:
+    """Rows that are ready, so that the transaction which takes them is short."""
+
+    agent: int
+    unwatched_steps: int
+    watches: list[dict[str, Any]] = field(default_factory=list)
+    baselines: list[dict[str, Any]] = field(default_factory=list)
+
+    def save(self) -> None:
+        for model, rows in ((Watch, self.watches), (Baseline, self.baselines)):
+            bulk.insert_rows(model, [row for row in rows if "id" not in row])
+            for learned in (True, False):
+                bulk.update_rows(model, [row for row in rows if "id" in row and ("learned" in row) == learned])
+        if self.unwatched_steps:
+            counted = F("unwatched_steps") + self.unwatched_steps
+            Watch.objects.filter(agent=self.agent, label=OUTPUT).update(unwatched_steps=counted)
+
+
+class Memory:
+    """Only what a stretch of items touches is loaded. `tenants` are those whose baselines it will probably need."""
+
+    def __init__(self, agent: int, tenants: Collection[str] = ()) -> None:
+        self.agent = agent
+        self.unwatched_steps = 0
+        self._tenants = tenants
+        self._watchers: dict[str, Watcher] = {}
+        self._keys: dict[str, int | None] = dict(Watch.objects.filter(agent=agent).values_list("label", "pk"))
+        self._baseline_keys: dict[tuple[str, str], int] = {}
+
+    def watcher(self, label: str, *, declares: bool = False) -> Watcher | None:
+        """None for a label past the limit."""
+        if label not in self._watchers:
+            if key := self._keys.get(label):
+                saved = stored.loads(Watch.objects.values_list("state", flat=True).get(pk=key))
+                self._watchers[label] = Watcher.load(saved, partial(self._fetch, label))
+            elif label == OUTPUT or len(self._keys) < limits.STEPS * (1 + declares):
+                self._keys[label], self._watchers[label] = None, Watcher()
+            else:
+                self.unwatched_steps += 1
+        return self._watchers.get(label)
+
+    def stories(self) -> Iterator[tuple[str, Story]]:
+        for label, watcher in self._watchers.items():
+            for story in watcher.changed[1]:
+                yield label, story
+
+    def writes(self) -> Writes:
+        writes = Writes(self.agent, self.unwatched_steps)
+        for label, watcher in self._watchers.items():
+            named = {"agent_id": self.agent, "label": label}
+            key = self._keys[label]
+            writes.watches.append(({"id": key} if key else named) | {"state": stored.versioned(watcher)})
+            for scope, normal in watcher.changed[0].items():
+                key = self._baseline_keys.get((label, scope))
+                new = named | {"pooled": scope == POOLED, "tenant": "" if scope == POOLED else scope}
+                writes.baselines.append(({"id": key} if key else new) | _columns(normal))
+        return writes
+
+    @cached_property
+    def _likely(self) -> dict[tuple[str, str], Any]:
+        return self._rows(Q(pooled=True) | Q(tenant__in=self._tenants))
+
+    def _fetch(self, label: str, scope: str) -> Normal:
+        found = self._likely.pop((label, scope), None) or self._rows(Q(label=label, tenant=scope))[label, scope]
+        self._baseline_keys[label, scope] = found["id"]
+        return Normal.load(stored.loads(found["state"]), found["learned"])
+
+    def _rows(self, which: Q) -> dict[tuple[str, str], Any]:
+        rows = Baseline.objects.filter(which, agent=self.agent)
+        return {
+            (row["label"], POOLED if row["pooled"] else row["tenant"]): row
+            for row in rows.values("id", "label", "pooled", "tenant", "state", "learned")
+        }
+
+
+def _columns(normal: Normal) -> dict[str, Any]:
+    norms = normal.norms
+    levels = norms.levels if norms else {}
+    columns = {
+        "armed": norms is not None,
+        "seen": normal.seen,
+        "size_floor": levels.get(SHORT, {}).get(TIGHT),
+        "size_ceiling": levels.get(LONG, {}).get(TIGHT),
+        "count_floor": levels.get(FEW, {}).get(TIGHT),
+        "watched_fields": len(norms.fields) if norms else 0,
+        "unwatched": norms.unwatched if norms else 0,
+        "state": stored.versioned(normal),
+    }
+    return columns | ({"learned": stored.dumps(normal.newly_learned)} if normal.newly_learned else {})
