@@ -4,41 +4,55 @@ from __future__ import annotations
 
 from typing import Any
 
+from papayya.core import jsontext
 from papayya.core.record import Record, error_of, last_step
 
 INCOMPLETE = "Incomplete"  # the error type of an item that went silent while it ran
+_OUTPUT_KEYS = ("output", "output_loss")
 
 
 def append_steps(stored: Record, sent: Record) -> Record | None:
     """Add the steps whose `key` is new, and the ending if there was none. None when `sent` adds nothing.
 
-    Only an INCOMPLETE ending is ever replaced.
+    Only an INCOMPLETE ending is ever replaced. An item that began with no input may bring one with its first step.
     """
     ended, ends = last_step(stored) is not None, last_step(sent) is not None
     steps = stored["steps"][:-1] if ended else stored["steps"]
     seen = {step.get("key") for step in steps} | {None}
     late = [step for step in (sent["steps"][:-1] if ends else sent["steps"]) if step.get("key") not in seen]
-    merged: Record = {**stored, "steps": steps + late}
-    if ends and (not ended or (_incomplete(stored) and not _incomplete(sent))):
-        merged["steps"].append(_spelt_out(sent))
+    merged: Any = {**stored, "steps": steps + late}
+    if not steps and "input" not in stored:
+        merged |= {key: value for key, value in sent.items() if key in ("input", "input_source", "input_loss")}
+    if ends and (not ended or (is_incomplete(stored) and not is_incomplete(sent))):
+        merged["steps"].append(echoed(merged["steps"], spelt_out(sent)))
         merged["running"] = False
         if "duration_ms" in sent:
             merged["duration_ms"] = sent["duration_ms"]
         return merged
     if ended:
-        merged["steps"].append(_spelt_out(stored))
+        merged["steps"].append(echoed(merged["steps"], spelt_out(stored)))
     return merged if late else None
 
 
-def _incomplete(record: Record) -> bool:
+def is_incomplete(record: Record) -> bool:
     error = error_of(record)
     return error is not None and error["type"] == INCOMPLETE
 
 
-def _spelt_out(record: Record) -> Any:
+def spelt_out(record: Record) -> Any:
     """The ending with its own output, for when the step that it echoes may not stay before it."""
     ending = record["steps"][-1]
     if not ending.get("echo"):
         return ending
-    shared = {key: value for key, value in record["steps"][-2].items() if key in ("output", "output_loss")}
+    shared = {key: value for key, value in record["steps"][-2].items() if key in _OUTPUT_KEYS}
     return {key: value for key, value in ending.items() if key != "echo"} | shared
+
+
+def echoed(steps: list[Any], ending: Any) -> Any:
+    """The ending as it is stored after `steps`: an output that the last of them holds is not stored again."""
+    before = steps[-1] if steps else {}
+    if "output" not in ending or "output" not in before or ending.get("output_loss") != before.get("output_loss"):
+        return ending
+    if "answer" in ending.get("llm", ()) or not jsontext.same(before["output"], ending["output"]):
+        return ending
+    return {key: value for key, value in ending.items() if key not in _OUTPUT_KEYS} | {"echo": True}

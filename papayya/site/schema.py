@@ -36,5 +36,5 @@ class Schema(AutoSchema):
             scope = operation["x-key-scope"] = view.scopes[view.action]
             operation["description"] = f"{operation.get('description', '')}\n\nKey scope: `{scope}`.".strip()
             refusal = {"description": "Refused; nothing changed.", "content": {"application/json": {"schema": _ERROR}}}
-            operation["responses"]["4XX"] = refusal
+            operation["responses"].setdefault("4XX", refusal)
         return operation

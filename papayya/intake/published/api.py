@@ -1,0 +1,139 @@
+"""Each route translates, calls the operation that our own API calls, and translates back."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.core.errors import Refused, not_found
+from papayya.intake.published import incoming, outgoing
+from papayya.intake.published.incoming import MOST_MEMBERS, PublishedCheckpoint, PublishedEnding, PublishedStart
+from papayya.ledger.ingest import ingest
+from papayya.ledger.lookup import find_item
+from papayya.ledger.models import Item
+from papayya.ledger.serializers import for_detail, for_listing
+from papayya.site.api import ProjectViewSet
+from papayya.site.schema import Schema
+from recovery.cohorts import select
+from recovery.examples import search_like
+from recovery.previews import save_preview
+from replay.releases.admission import release_preview
+from replay.releases.options import Options
+from signals.api import SignalRequest
+from signals.recording import record_signal
+
+_SCOPES = {
+    **dict.fromkeys(("start", "checkpoint", "end", "signal"), "record"),
+    **dict.fromkeys(("run", "checkpoints", "projects", "cohort", "like"), "read"),
+    "replay": "operate",
+}
+
+
+def _answer(title: str, many: bool = False, **fields: Any) -> Any:
+    return inline_serializer(f"Published{title}", fields, many=many)
+
+
+def _objects() -> serializers.ListField:
+    return serializers.ListField(child=serializers.DictField())
+
+
+class _Schema(Schema):
+    def get_operation_id(self) -> str:
+        return f"published_{self.view.action}"  # type: ignore[attr-defined]
+
+    def get_tags(self) -> list[str]:
+        return ["published"]
+
+
+class PublishedView(ProjectViewSet):
+    """For the published client only; see docs/published-client.md."""
+
+    scopes = _SCOPES
+    query_serializers = {"cohort": incoming.CohortQuery, "like": incoming.LikeQuery, "replay": incoming.ReplayQuery}
+    pagination_class = None
+    schema = _Schema()
+
+    @extend_schema(request=PublishedStart, responses={201: outgoing.PublishedRun})
+    def start(self, request: Request) -> Response:
+        record = PublishedStart.record(self.body(PublishedStart))
+        self._record(record)
+        return Response(outgoing.run_of(self._item(record["id"], whole=True)), status=201)
+
+    @extend_schema(request=PublishedCheckpoint, responses={201: _answer("Saved", run_status=serializers.CharField())})
+    def checkpoint(self, request: Request, id: uuid.UUID) -> Response:
+        item = self._item(id)
+        self._record(PublishedCheckpoint.record(self.body(PublishedCheckpoint), _about(item)))
+        return Response({"run_id": id, "run_status": outgoing.status_of(item)}, status=201)
+
+    @extend_schema(request=PublishedEnding, responses=_answer("Ended", status=serializers.CharField()))
+    def end(self, request: Request, id: uuid.UUID) -> Response:
+        self._record(PublishedEnding.record(self.body(PublishedEnding), _about(self._item(id))))
+        return Response({"run_id": id, "status": outgoing.status_of(self._item(id))})
+
+    @extend_schema(responses=outgoing.PublishedRun)
+    def run(self, request: Request, id: uuid.UUID) -> Response:
+        return Response(outgoing.run_of(self._item(id, whole=True)))
+
+    @extend_schema(responses=outgoing.PublishedStep(many=True))
+    def checkpoints(self, request: Request, id: uuid.UUID) -> Response:
+        return Response(list(outgoing.checkpoints_of(self._item(id, whole=True))))
+
+    @extend_schema(request=SignalRequest, responses={201: _answer("Signal", id=serializers.UUIDField())})
+    def signal(self, request: Request) -> Response:
+        result = record_signal(self.project, request.data, actor=self.actor)
+        return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
+
+    @extend_schema(responses=_answer("Project", id=serializers.UUIDField(), name=serializers.CharField(), many=True))
+    def projects(self, request: Request) -> Response:
+        return Response([{"id": uuid.UUID(int=self.project.pk, version=4), "name": self.project.name}])
+
+    @extend_schema(
+        responses=_answer(
+            "Cohort",
+            members=outgoing.PublishedMember(many=True),
+            total=serializers.IntegerField(),
+            truncated=serializers.BooleanField(),
+        )
+    )
+    def cohort(self, request: Request) -> Response:
+        query = self.query()
+        items = select(self.project, incoming.terms_of(query)).items
+        listed = (
+            for_listing(items)
+            .select_related("record")
+            .order_by("pk")[: min(query["limit"] or MOST_MEMBERS, MOST_MEMBERS)]
+        )
+        members, total = [outgoing.member_of(item) for item in listed.iterator(25)], items.count()
+        return Response({"members": members, "total": total, "truncated": total > len(members)})
+
+    @extend_schema(request=None, responses=_answer("Search", proposals=_objects(), refusals=_objects()))
+    def like(self, request: Request) -> Response:
+        query = self.query()
+        search = search_like(find_item(self.project, query["record"]), actor=self.actor, **incoming.terms_of(query))
+        return Response(outgoing.proposals_of(search))
+
+    @extend_schema(request=None, responses=_answer("Release", released=serializers.IntegerField(), members=_objects()))
+    def replay(self, request: Request) -> Response:
+        query = self.query()
+        preview = save_preview(select(self.project, incoming.terms_of(query)), actor=self.actor)
+        release, _ = release_preview(preview, Options(latest=query["latest"]), actor=self.actor)
+        return Response(outgoing.released_of(release))
+
+    def _item(self, id: uuid.UUID | str, *, whole: bool = False) -> Item:
+        items = Item.objects.filter(project=self.project, uuid=id).exclude(state=Item.State.STAGED)
+        if item := (for_detail(items) if whole else items.select_related("agent")).first():
+            return item
+        raise not_found(f"This project has no run {id}. Check the id and the key.")
+
+    def _record(self, record: dict[str, Any]) -> None:
+        for rejection in ingest(self.project, [record]).rejected:
+            raise Refused(rejection["message"], code=rejection["code"])
+
+
+def _about(item: Item) -> dict[str, str]:
+    return {"id": str(item.uuid), "agent": item.agent.name}

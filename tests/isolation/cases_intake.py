@@ -1,0 +1,7 @@
+from papayya.intake.otlp.rules import change_rules
+from tests.support import MARKER
+
+
+def cases(project):
+    change_rules(project, {"tenant": [MARKER]}, actor="tests")
+    return {("otlp", "get"): ({}, None), ("otlp", "patch"): ({}, {"agent": ["app.name"]})}
