@@ -62,9 +62,9 @@ def fields_of(steps: Sequence[Facts], known: Iterable[str], tally: Tally) -> tup
     every = {*known, *(path for step in steps for path in step.paths)}
     paths = [path for path in every if any(map(Condition("field_blank", path).holds, steps))]
     filled = Counter[str]()
-    for group, _, items in tally.groups:
-        for path in {path for step in group for path, state in step.paths.items() if state == FILLED}:
-            filled[path] += items
+    for group in tally.groups:
+        for path in {path for step in group.steps for path, state in step.paths.items() if state == FILLED}:
+            filled[path] += group.items
     kept = sorted(paths, key=lambda path: (-filled[path], len(path), path))[:MOST_FIELDS]
     if len(paths) > MOST_FIELDS:
         rare = (1 - NEARLY_ALL) * sum(tally.count())

@@ -1,43 +1,99 @@
-"""The one pass over facts that counts every proposal."""
+"""Counting every proposal at once, from facts.
+
+Items with one outline have the same shapes, so one aggregate over items, with the steps of one item a group, answers
+every condition on shapes. Sizes and counts are not in a shape: one more aggregate takes all conditions on those.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import reduce
+from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Count, Min, QuerySet
 
 from papayya.core.conditions import Condition
 from papayya.core.facts import Facts
+from papayya.ledger.matching import step_matches
 from papayya.ledger.models import Item, Shape, Step
+
+_AT_ONCE = 20_000  # under SQLite's limit on the parameters of one query
+
+
+class Group(NamedTuple):
+    steps: list[Facts]  # with no size or count
+    triaged: bool
+    items: int
 
 
 @dataclass
 class Tally:
-    """The items that ran one step, grouped by what no proposed condition can tell apart."""
+    """The items that ran one step."""
 
-    groups: list[tuple[list[Facts], bool, int]] = field(default_factory=list)  # facts, triaged, items
+    groups: list[Group] = field(default_factory=list)
+    measured: dict[Condition, Counter[bool]] = field(default_factory=dict)  # by whether they are triaged
 
     def count(self, condition: Condition | None = None) -> tuple[int, int]:
-        """Untriaged and triaged items."""
-        found = Counter[bool]()
-        for steps, triaged, items in self.groups:
-            if condition is None or any(map(condition.holds, steps)):
-                found[triaged] += items
+        """The untriaged and the triaged items."""
+        if condition in self.measured:
+            found = self.measured[condition]
+        else:
+            found = Counter[bool]()
+            for group in self.groups:
+                if condition is None or any(map(condition.holds, group.steps)):
+                    found[group.triaged] += group.items
         return found[False], found[True]
 
 
 def tally(scope: QuerySet[Item], agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, Tally]:
     """For each label of `measures`, whose values are the size and count conditions that will be asked of it."""
-    shapes = {shape.pk: shape for shape in Shape.objects.filter(agent=agent, label__in=list(measures))}
-    steps = Step.objects.filter(item__in=scope).order_by("item")
-    by_item: dict[Any, list[Facts]] = {}
-    for item, triage, shape, size, count in steps.values_list("item", "item__triage", "shape", "size", "count"):
-        if shape in shapes:
-            by_item.setdefault((item, bool(triage), shapes[shape].label), []).append(shapes[shape].facts(size, count))
     tallies = {label: Tally() for label in measures}
-    for (_, triaged, label), facts in by_item.items():
-        tallies[label].groups.append((facts, triaged, 1))
+    rows = _shapes_by_outline(scope)
+    facts = _facts_of(list({shape for *_, shape in rows}), list(measures))
+    groups: dict[tuple[str, int, str, int], list[Facts]] = defaultdict(list)
+    for one, triage, items, shape in rows:
+        if shape in facts:
+            groups[facts[shape].label, one, triage, items].append(facts[shape])
+    for (label, _, triage, items), steps in groups.items():
+        tallies[label].groups.append(Group(steps, bool(triage), items))
+
+    asked = [(label, condition) for label, conditions in measures.items() for condition in conditions]
+    for (label, condition), found in zip(asked, _measure(scope, agent, asked), strict=True):
+        tallies[label].measured[condition] = found
     return tallies
+
+
+def _shapes_by_outline(scope: QuerySet[Item]) -> list[tuple[int, str, int, int]]:
+    """For each shape of each group: one of its items, their triage, their number, and the shape."""
+    groups = scope.values("outline", "triage").annotate(items=Count("*"), one=Min("pk")).order_by()
+    select, parameters = groups.query.sql_with_params()
+    with connection.cursor() as cursor:  # the ORM cannot join to an aggregate
+        cursor.execute(
+            f"SELECT DISTINCT g.one, g.triage, g.items, s.shape_id FROM ({select}) g "
+            f"JOIN {Step._meta.db_table} s ON s.item_id = g.one",
+            parameters,
+        )
+        return cursor.fetchall()
+
+
+def _facts_of(shapes: list[int], labels: list[str]) -> dict[int, Facts]:
+    return {
+        shape.pk: shape.facts()
+        for start in range(0, len(shapes), _AT_ONCE)
+        for shape in Shape.objects.filter(pk__in=shapes[start : start + _AT_ONCE], label__in=labels)
+    }
+
+
+def _measure(scope: QuerySet[Item], agent: int, asked: list[tuple[str, Condition]]) -> list[Counter[bool]]:
+    found = [Counter[bool]() for _ in asked]
+    if tests := [step_matches(agent, label, condition) for label, condition in asked]:
+        counts = {f"n{at}": Count("item", distinct=True, filter=test) for at, test in enumerate(tests)}
+        steps = Step.objects.filter(reduce(operator.or_, tests), item__in=scope)
+        for triage, *numbers in steps.values_list("item__triage").annotate(**counts).order_by():
+            for counter, number in zip(found, numbers, strict=True):
+                counter[bool(triage)] += number
+    return found

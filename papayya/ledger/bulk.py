@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
 Row = Mapping[str, Any]  # by attribute name, such as `agent_id`; all rows of one call have the same keys
@@ -41,9 +42,10 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
 
 def insert_selected(model: type[models.Model], columns: Sequence[str], selected: models.QuerySet[Any, Any]) -> int:
     """`INSERT … SELECT`, so that the rows never pass through Python. `selected` is a `values_list` in that order."""
-    if selected.query.is_empty():
+    try:
+        select, parameters = selected.order_by().query.sql_with_params()
+    except EmptyResultSet:  # as for `pk__in=[]`
         return 0
-    select, parameters = selected.order_by().query.sql_with_params()
     with connection.cursor() as cursor:
         names = ", ".join(map(_quote, columns))
         cursor.execute(f"INSERT INTO {_quote(model._meta.db_table)} ({names}) {select}", parameters)

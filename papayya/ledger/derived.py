@@ -42,6 +42,7 @@ class Entry:
             "outcome": "" if running else self.grade.outcome,
             "reason": "" if running else self.grade.reason,
             "grader": GRADER_VERSION,
+            "outline": shapes.outline(self.grade.steps),
             "input_problem": input_problem(self.record),
             "duration_ms": self.record.get("duration_ms"),
             "model": next((call["model"] for call in reversed(self.calls) if call["model"]), ""),

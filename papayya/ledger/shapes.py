@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from papayya.core import jsontext
@@ -11,6 +13,7 @@ from papayya.ledger import bulk
 from papayya.ledger.models import Shape, ShapePath
 
 _COLUMNS = ("label", "outcome", "reason", "stop_reason", "error_type", "error_category", "partial", "echo", "declared")
+_columns = attrgetter(*_COLUMNS)
 _LOOKUP = 20_000  # under SQLite's limit on the parameters of one query
 
 
@@ -20,7 +23,7 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
     first: dict[str, tuple[int, Facts]] = {}
     order = []
     for agent, facts in steps:
-        key = (agent, *[getattr(facts, name) for name in _COLUMNS], *facts.paths.items())
+        key = (agent, *_key(facts))
         if key not in digests:
             digests[key] = jsontext.digest([key[: len(_COLUMNS) + 1], facts.paths])
             first.setdefault(digests[key], (agent, facts))
@@ -42,6 +45,16 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
             ],
         )
     return [known[digest] for digest in order]
+
+
+def outline(steps: Iterable[Facts]) -> int:
+    """A number that is equal only for items whose steps have the same shapes, so that counting needs no join."""
+    text = repr(list(dict.fromkeys(map(_key, steps))))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def _key(facts: Facts) -> tuple[Any, ...]:
+    return (*_columns(facts), *facts.paths.items())
 
 
 def _find(digests: list[str]) -> dict[str, int]:

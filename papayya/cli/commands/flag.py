@@ -2,12 +2,16 @@ from __future__ import annotations
 
 import contextlib
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client
+from papayya.cli.files import options
+from papayya.cli.files.reader import Reading
+from papayya.cli.files.signals import load_signals
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.feedback import SOURCES, clean_signal
@@ -18,7 +22,7 @@ _OUR_PREFIX = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")  # a shorter number of t
 
 @app.command()
 def flag(
-    id: Annotated[str, typer.Argument(help="Your item_id; or our id or its start, which pins the signal to it.")],
+    id: Annotated[str | None, typer.Argument(help="Your item_id; or our id or its start, which pins it.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent that has this item_id.")] = None,
     tenant: Annotated[
         str | None, typer.Option("--tenant", "--partition-key", metavar="NAME", help="Its tenant, if it has one.")
@@ -33,6 +37,16 @@ def flag(
     external_id: Annotated[
         str | None, typer.Option(metavar="KEY", help="A signal with a known key is not stored again.")
     ] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", metavar="FILE", help=f"A signal a row; options fill its gaps. {options.FORMATS}"),
+    ] = None,
+    maps: options.Maps = None,
+    dates: options.Dates = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    dry_run: options.DryRun = False,
+    skip_bad_rows: options.SkipBadRows = False,
     as_json: output.Json = False,
 ) -> None:
     """Record a person's judgement of one item. It changes no outcome; `pull --flagged` selects by it.
@@ -42,7 +56,7 @@ def flag(
     given = {
         "agent": agent,
         "partition_key": tenant,
-        "verdict": verdict or ("bad" if corrected_output is None else "corrected"),
+        "verdict": "corrected" if verdict is None and corrected_output is not None else verdict,
         "source": source,
         "reason": reason,
         "corrected_output": None if corrected_output is None else _json(corrected_output),
@@ -50,6 +64,14 @@ def flag(
         "external_id": external_id,
     }
     said = {name: value for name, value in given.items() if value is not None}
+    if file and id is None:
+        reading = Reading(maps, dates, sheet, encoding)
+        load_signals(file, said, reading, dry_run=dry_run, skip_bad_rows=skip_bad_rows, as_json=as_json)
+        return
+    if file or id is None:
+        raise Refused("Give one item's id, or --file with a signal a row.")
+    if maps or dates or sheet or encoding or dry_run or skip_bad_rows:
+        raise Refused("--map, --dates, --sheet, --encoding, --dry-run and --skip-bad-rows go with --file only.")
     clean_signal(said | {"item_id": id})
     client = Client()
     _report(client.post("signals/", said | {"item_id": _whole_id(client, id)}, resend=bool(external_id)), as_json)
