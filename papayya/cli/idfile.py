@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
 from papayya.cli.files import cells, encodings
 from papayya.cli.files.columns import Kind, Layout, listed
+from papayya.cli.files.jsonrows import is_json
 from papayya.cli.files.reader import Reading, RowFile, open_rows
 from papayya.cli.files.rows import Raw
 from papayya.core import limits
@@ -18,7 +20,7 @@ _LAYOUT = Layout({"item_id id ids item_ids": Kind.NAME}, telling=("item_id",))
 def read_ids(path: Path) -> list[str]:
     ids: dict[str, None] = {}
     with open_rows(path, _LAYOUT, Reading()) as rows:
-        is_list = rows.table is not None and not rows.table.known
+        is_list = not rows.table.known if rows.table else not is_json(rows.source)
         for raw in _listed(rows) if is_list else rows.raw:
             try:
                 id = _id(rows, raw, is_list)
@@ -46,15 +48,15 @@ def _id(rows: RowFile, raw: Raw, is_list: bool) -> str | None:
 
 def _listed(rows: RowFile) -> Iterator[Raw]:
     """With no header, each line is one id, commas and all, unless the file is plainly a table."""
-    assert rows.table
-    widths = {len(raw.value) for raw, _ in zip(rows.table.grid, range(10), strict=False)}
-    if max(widths, default=0) > 1 and (rows.source.is_zip or 1 not in widths):
+    table = rows.table
+    widths = {len(raw.value) for raw in itertools.islice(table.grid, 10)} if table else set()
+    if table and max(widths, default=0) > 1 and (rows.source.is_zip or 1 not in widths):
         raise Refused(
-            f'{rows.name} has the columns {listed(rows.table.names)}, and none is "item_id" or "id". '
+            f'{rows.name} has the columns {listed(table.names)}, and none is "item_id" or "id". '
             "Rename the one with the ids, or write one id a line."
         )
-    if rows.source.is_zip:
-        yield from (raw._replace(value=raw.value[0]) for raw in rows.table.grid)
+    if table and rows.source.is_zip:
+        yield from (raw._replace(value=raw.value[0]) for raw in table.grid)
         return
     for line, text in enumerate(rows.source.lines(), 1):
         text = text.strip().lstrip("\ufeff")

@@ -12,6 +12,7 @@ from papayya.core import limits
 
 SEARCHED_ROWS = 30
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[\s_-]+")
+_NAME = re.compile(r"[^\W\d][\w .()/#%-]{0,40}")
 
 
 class Header(NamedTuple):
@@ -46,4 +47,6 @@ def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> Header
     if best.known or not rows:
         return best
     width = statistics.median_high(map(extent, rows))
-    return Header(0, next((at for at, row in enumerate(rows) if extent(row) >= width and filled[at] > width / 2), 0))
+    at = next((at for at, row in enumerate(rows) if extent(row) >= width and filled[at] > width / 2), 0)
+    # A row is passed over as a title only if the next one is plainly names, and not text with commas in it.
+    return Header(0, at if all(is_blank(cell) or _NAME.fullmatch(str(cell)) for cell in rows[at]) else 0)

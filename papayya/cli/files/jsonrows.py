@@ -16,15 +16,13 @@ from papayya.core.errors import Refused
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _decode = json.JSONDecoder(parse_constant=lambda word: jsontext.tag_float(float(word))).raw_decode
 _SPACE = re.compile(r"[\s\ufeff]*")
+_OPENING = re.compile(r"""\s*(\{\s*["'}]|\[\s*[{\["\d\]])""")
 _WRAPPER = re.compile(r'\{\s*"[^"\\]*"\s*:\s*(?=\[\s*\{)')
 _CHUNK_CHARS, _MARGIN_CHARS = 256 * 1024, 64
 
 
 def is_json(source: Source) -> bool:
-    head = source.head.lstrip()
-    if source.suffix in (".json", *_LINES_SUFFIXES):
-        return True
-    return head.startswith("{") or (head.startswith("[") and bool(re.match(r'\[\s*[{\["\d\]]', head)))
+    return source.suffix in (".json", *_LINES_SUFFIXES) or bool(_OPENING.match(source.head))
 
 
 class JsonRows:

@@ -92,7 +92,7 @@ class RowFile:
             return JsonRows(source, self.columns.is_row)
         table = Table(Delimited(source, known), known)
         # Without a name to go by, lines that are each a JSON text or number are JSON Lines.
-        if len(table.names) == 1 and not table.known and source.suffix not in (".csv", ".tsv"):
+        if not table.known and source.suffix not in (".csv", ".tsv"):
             lines = JsonRows(source)
             if not next(iter(lines)).problem:
                 return lines

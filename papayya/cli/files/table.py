@@ -47,7 +47,7 @@ class Table:
             return True
         # Files that were joined repeat their header, and a byte-order mark with it.
         repeated = cells[1:] == header[1:] and str(cells[0]).strip('\ufeff"') == header[0]
-        return not repeated and cells != [""]
+        return not repeated and cells not in ([""], ["```"])
 
     def _fitted(self, raw: Raw) -> Raw:
         cells, width = raw.value, len(self.names)

@@ -71,7 +71,9 @@ class Workbook:
     def _value(self, attributes: Any, text: Any, is_formula: Any) -> Any:
         kind = attributes.get("t", "n")
         if kind == "s":
-            return sheetxml.unescape(self._texts.get(int(text)) or "")
+            if (shared := self._texts.get(int(text))) is None:
+                raise ValueError(f"the text of cell {attributes.get('r', '')} is missing")
+            return sheetxml.unescape(shared)
         if is_formula and not text and kind != "str":
             return Unusable("a formula with no saved result")
         if kind == "e":
