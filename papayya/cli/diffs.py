@@ -17,6 +17,7 @@ from papayya.core.text import clip, counted
 _ORDER = ("newly_broken", "still_not_ok", "needs_review", "recovered", "still_ok", "pending", "cancelled")
 _ALWAYS_COUNTED = ("recovered", "still_not_ok", "newly_broken", "still_ok")
 _SHOWN_PATHS = 10
+_SHOWN_REVIEWS = 5
 _PATIENCE = 20  # seconds with nothing finished, before a word about the worker
 
 
@@ -60,15 +61,21 @@ def report(client: Client, release: dict[str, Any], *, as_json: bool, most: int 
         output.emit({"release": release["id"], **release, "changes": changes["changes"], "records": records})
         return
     rows, shown = [], Counter[str]()
+    reviews: list[str] = []
     for verdict in [only["verdict"]] if only.get("verdict") else _ORDER[:-2]:
         for record in client.each(path + "records/", verdict=verdict, limit=min(most or 1000, 1000)):
             rows.append(_row(record))
             shown[verdict] += 1
+            if verdict == "needs_review" and len(reviews) < _SHOWN_REVIEWS:
+                reviews.append(record["redrive"])
             if shown[verdict] == most:
                 break
     output.table(rows, indent="  ")
     if cut := sum(release["counts"][verdict] - number for verdict, number in shown.items()):
         output.say(f"  and {cut:,} more: papayya releases show {release['id']} --all")
+    for redrive in reviews:
+        output.say()
+        report_item(client, release["id"], redrive, as_json=False)
     _totals(release, changes)
 
 
@@ -78,6 +85,8 @@ def report_item(client: Client, release: str, item: str, *, as_json: bool) -> No
         output.emit(diff)
         return
     output.table([_row(diff)])
+    if diff["purged"]:
+        output.say("  Its values were purged, so there are no steps to compare.")
     for step in diff["steps"]:
         how = " (reused)" if step.get("reused") else " (deferred)" if step.get("deferred") else ""
         output.say(f"  {step['label']}: {step['change']}{how}")

@@ -49,6 +49,11 @@ def changed_paths(before: Record, after: Record, most: int = 50) -> list[tuple[s
     return list(found)[-most:]  # the output is the last step, and matters most
 
 
+def changes(old: Any, new: Any) -> Iterator[dict[str, Any]]:
+    """Each place where two JSON values differ, as `{path, before, after}`, without the side that lacks it."""
+    return (_change(*difference) for difference in _differences(old, new, ()))
+
+
 def _answers(record: Record) -> dict[tuple[str, int], Any]:
     """A model's answer rather than its envelope, whose id and time always differ; an error in place of an output."""
     seen: Counter[str] = Counter()

@@ -148,7 +148,7 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
             columns["state"] = Item.State.FINISHED.value
             columns["finished_at"] = row.get("finished_at") or _ended(record, bool(row), now)
         if row:
-            updates.append(columns | claims.UNCLAIMED | {"id": entry.pk})
+            updates.append(columns | claims.UNCLAIMED | {"id": entry.pk, "purged_at": None})
         else:
             inserts.append(columns | {"project_id": project.pk, "uuid": record["id"], "origin": str(origin)})
     sequence.save()

@@ -31,6 +31,7 @@ _SECRET = _names(
 )
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){1,8}[\w+/]")
 _API_KEY = re.compile(rb'"api_key"\s*:\s*"cpk_')
+_SEALED = (("trace.jsonl", "run_meta.json"), ("preservation.json", "run"))  # a sealed run, and a preserved copy
 _SNIFF_BYTES = 1024 * 1024
 
 _Rules = list[tuple[Path, GitIgnoreSpec]]
@@ -119,6 +120,8 @@ def _take(selection: Selection, name: str, path: Path) -> None:
 def _is_generated(folder: Path) -> bool:
     if folder.name == "fixtures":
         return not os.path.exists(folder / "__init__.py")
+    if any(all(os.path.exists(folder / name) for name in pair) for pair in _SEALED):
+        return True
     return any(os.path.exists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
 
 

@@ -73,7 +73,13 @@ class Result:
 
 
 def passes(results: Sequence[Result], *, strict: bool) -> bool:
-    return any(result.answered for result in results) and not any(result.fails(strict=strict) for result in results)
+    return proves_something(results) and not any(result.fails(strict=strict) for result in results)
+
+
+def proves_something(results: Sequence[Result]) -> bool:
+    """Guards alone do not, in a folder that also holds what was to be fixed."""
+    proving = [result for result in results if not (result.case.fixture and result.case.fixture.guard)] or results
+    return any(result.answered for result in proving)
 
 
 def fixture_paths(folder: Path) -> list[Path]:
@@ -145,7 +151,7 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
         "answers": answers,
     }
     started = perf_counter()
-    record: Any = _within_time(agent, work | input_of(before))
+    record: Any = within_time(agent, work | input_of(before))
     if (error := rec.error_of(record)) and error["type"] == UnrunnableInput.__name__:
         return Result(case, UNRUNNABLE_INPUT, error.get("message", ""))
     result = Result(case, NO_VERDICT, "", version=agent.version, misses=record.get("misses", []))
@@ -186,7 +192,7 @@ class _Overdue(BaseException):
     pass
 
 
-def _within_time(agent: Agent[Any, Any], work: Work) -> Record:
+def within_time(agent: Agent[Any, Any], work: Work) -> Record:
     """The agent's record, or that of a timeout: an item that hangs would fail in an executor too."""
     limit, records = agent.max_duration_seconds, []
     steps: list[Step] = []

@@ -14,6 +14,7 @@ from papayya.core import money
 from papayya.core import record as rec
 from papayya.core.record import Record
 from papayya.core.text import clip, counted, printable
+from papayya.core.verdicts import NO_VERDICT
 from papayya.sdk.verify import VERDICTS, Case, Result, passes
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -52,7 +53,16 @@ def _row(result: Result) -> dict[str, Any]:
         "version_shift": bool(version_shift(result)),
         "steps_changed": steps_changed(result),
         "misses": result.misses,
+        **for_review(result),
     }
+
+
+def for_review(result: Result) -> dict[str, Any]:
+    """The flagged output and the new one, where only a person can choose between them."""
+    fixture = result.case.fixture
+    if result.verdict != NO_VERDICT or not (fixture and result.record and "flagged_output" in (fixture.symptom or {})):
+        return {}
+    return {"recorded_output": rec.output_of(fixture.record), "output": rec.output_of(result.record)}
 
 
 def name_of(case: Case) -> str:
@@ -115,8 +125,8 @@ def explain(result: Result) -> str:
     lines = [f"{result.verdict}: {result.reason}" if result.reason else result.verdict, f"fixture  {result.case.path}"]
     if fixture := result.case.fixture:
         reference = fixture.record.get("input_ref")
-        shown = _shown(fixture.record.get("input")) if reference is None else f"loaded from {_shown(reference)}"
-        lines.append(f"input    {shown}")
+        given = shown(fixture.record.get("input")) if reference is None else f"loaded from {shown(reference)}"
+        lines.append(f"input    {given}")
         lines.append(f"before   {_ending(fixture.outcome, fixture.record)}")
     if result.record and result.outcome:
         lines.append(f"now      {_ending(result.outcome, result.record)}")
@@ -128,11 +138,11 @@ def explain(result: Result) -> str:
 
 def _ending(outcome: str, record: Record) -> str:
     error = rec.error_of(record)
-    said = clip(f"{error['type']}: {error.get('message', '')}", 500) if error else _shown(rec.output_of(record))
+    said = clip(f"{error['type']}: {error.get('message', '')}", 500) if error else shown(rec.output_of(record))
     return f"{outcome}, {said}"
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     return clip(json.dumps(value, ensure_ascii=False), 500)
 
 

@@ -12,8 +12,7 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from papayya.core import jsontext
-from papayya.core.record import output_of
-from papayya.ledger.models import ItemRecord
+from replay.releases import feed
 from replay.releases.models import Release
 from replay.releases.reports import for_listing
 from replay.releases.serializers import MemberSerializer
@@ -36,11 +35,9 @@ def response(release: Release, format: str) -> StreamingHttpResponse:
 def _results(release: Release) -> Iterator[dict[str, Any]]:
     describe, last = MemberSerializer().to_representation, 0
     while members := list(for_listing(release.members.filter(pk__gt=last)).order_by("pk")[:_AT_ONCE]):
-        records = ItemRecord.objects.in_bulk([member.redrive_id for member in members])
+        found = feed.outputs(members)
         for member in members:
-            record = records.get(member.redrive_id)
-            output = output_of(record.load()) if record else None
-            yield describe(member) | {"output": output, "export_version": EXPORT_VERSION}
+            yield describe(member) | found[member.redrive_id or 0] | {"export_version": EXPORT_VERSION}
         last = members[-1].pk
 
 
@@ -50,10 +47,10 @@ def _as_jsonl(release: Release) -> Iterator[bytes]:
 
 def _as_csv(release: Release) -> Iterator[bytes]:
     """UTF-8 with a BOM, which is how Excel knows. `output` is JSON, so that its type survives."""
-    columns = [*MemberSerializer().fields, "output", "export_version"]
+    columns = [*MemberSerializer().fields, "output", "output_problem", "export_version"]
     yield "\ufeff".encode() + _line(columns)
     for result in _results(release):
-        result["output"] = json.dumps(result["output"], ensure_ascii=False) if result["after_outcome"] else None
+        result["output"] = None if result["output_problem"] else json.dumps(result["output"], ensure_ascii=False)
         yield _line([_as_text(result[name]) if name in _USERS_TEXT else result[name] for name in columns])
 
 

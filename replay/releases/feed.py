@@ -29,7 +29,7 @@ def waiting(
     members = release.members.all() if release else Member.objects.filter(release__project=project)
     if agent:
         members = members.filter(source__agent__name=agent)
-    members = members.filter(verdict__in=[verdict] if verdict else GOOD, applied_at=None)
+    members = members.filter(verdict__in=[verdict] if verdict else GOOD, applied_at=None, redrive__purged_at=None)
     return members.filter(Q(release__include_superseded=True) | ~superseded("source__"))
 
 
@@ -37,7 +37,8 @@ def outputs(members: Sequence[Member]) -> dict[int, dict[str, Any]]:
     """By re-drive. What is not the agent's exact return value is never handed back as if it were."""
     found = {member.redrive_id or 0: {"output": None, "output_problem": "none"} for member in members}
     for stored in ItemRecord.objects.filter(item__in=found).iterator(20):
-        step = rec.holder(stored.load()["steps"], -1)
+        steps = stored.load()["steps"]
+        step: Any = rec.holder(steps, -1) if steps else {}
         problem = step.get("output_loss") if "output" in step and "error" not in step else "none"
         found[stored.pk] = {"output": None if problem else step["output"], "output_problem": problem}
     return found

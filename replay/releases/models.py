@@ -112,3 +112,7 @@ class Member(models.Model):
             models.Index(fields=["release", "verdict", "applied_at"], name="member_verdict"),
             models.Index(fields=["release", "source"], name="member_source"),
         ]
+
+    @property
+    def purged(self) -> bool:
+        return any(item and (item.purged_at or item.state == Item.State.PURGED) for item in (self.source, self.redrive))

@@ -27,7 +27,7 @@ SKIPS = {
     "superseded": "a later item with the same agent, tenant and item_id is ok; --include-superseded takes them",
     "agent_gone": "their agent is archived; deploy it again",
     "no_version": "no deployed version to run on; deploy the agent or start `papayya worker`, and pass --latest",
-    "no_input": "no usable input: it was not recorded, or is cut, lossy or redacted",
+    "no_input": "no usable input: it was not recorded, or is cut, lossy, redacted or purged",
 }
 
 

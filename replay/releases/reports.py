@@ -88,8 +88,8 @@ def changes_by_path(release: Release) -> dict[str, Any]:
 
 
 def step_diff(member: Member) -> list[dict[str, Any]]:
-    """Empty until the re-drive has run."""
+    """Empty until the re-drive has run, and once either side is purged."""
     records = ItemRecord.objects.in_bulk([member.source_id, member.redrive_id])
-    if not member.after_outcome or len(records) < 2:
+    if not member.after_outcome or member.purged or len(records) < 2:
         return []
     return diff_steps(records[member.source_id].load(), records[member.redrive_id].load())

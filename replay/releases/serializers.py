@@ -188,6 +188,7 @@ class StepDiffSerializer(serializers.Serializer):
 
 
 class MemberDiffSerializer(MemberSerializer):
+    purged = serializers.BooleanField(help_text="Its values are gone, and it has no steps.")
     steps = serializers.SerializerMethodField()
 
     @extend_schema_field(StepDiffSerializer(many=True))

@@ -17,7 +17,7 @@ from tests.server import running, wait_for
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "receipts"
 CARD = "private-card-5f1c9e"
-SMALL, LARGE = 1_500, 1_000
+SMALL, LARGE = 200, 1_000
 AMENDED = SMALL + 500
 WORKER = ("--app", "pipeline", "--lease-seconds", "4")
 
@@ -66,7 +66,7 @@ def test_a_parsing_bug_is_put_right_all_the_way_to_the_users_table(server, insta
     before, paid = table(), called()
     assert (sum(total is None for _, total, _ in before.values()), paid) == (LARGE - 1, SMALL + LARGE + 1)
 
-    proposals = passed(app.papayya("pull", "--like", SMALL + 1, "--json")).json["proposals"]
+    proposals = passed(app.papayya("pull", "--like", SMALL + 1, "--all-tenants", "--json")).json["proposals"]
     [probe] = [p for p in proposals if p["field_key"] == "total" and p["label"] == "parse"]
     pulled = passed(app.papayya("pull", "--probe", probe["probe"], "--limit", 20, "--json")).json
     assert pulled["total"] == LARGE

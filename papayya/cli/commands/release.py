@@ -92,7 +92,7 @@ def release(
 
 def _preview(client: Client, selection: Selection, again: str | None) -> Any:
     if again is None:
-        return client.post("previews/", {"selection": selection})
+        return client.post("previews/", {"selection": selection, "reuse": True})
     if selection:
         raise Refused("--again is a selection of its own. Leave the other terms out.")
     return client.post(f"releases/{in_path(again)}/again/")

@@ -1,27 +1,24 @@
 from __future__ import annotations
 
-import contextlib
 import os
-import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from papayya.cli import output
+from papayya.cli.hosting import DEPLOYED, hosting_users_code, version_if_deployed
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.text import clip, counted
-from papayya.sdk import config, context, verify_report
+from papayya.sdk import context, verify_report
 from papayya.sdk.loading import load_agents
-from papayya.sdk.verify import VERDICTS, Answers, Result, fixture_paths, passes, read_case, verify_all
+from papayya.sdk.verify import VERDICTS, Answers, Result, fixture_paths, passes, proves_something, read_case, verify_all
 
 app = typer.Typer()
 _MOST_JOBS = 256
-_DEPLOYED = re.compile("[0-9a-f]{12}")
 
 
 @app.command()
@@ -54,10 +51,9 @@ def verify(
             raise Refused(f"The report cannot be written to {junit}. Name a file in a writable folder.")
     answers: Answers = "recorded_or_live" if live_on_miss else "recorded" if recorded else "live"
     cases = [read_case(path) for path in fixture_paths(fixtures)]
-    deployed = any(_DEPLOYED.fullmatch(case.fixture.record["agent_version"] or "") for case in cases if case.fixture)
-    file = Path(agent_module)
-    version = _version_if_deployed(file) if deployed and file.is_file() else None  # before the agent can write files
-    with context.verification(answers), _hosting_users_code():
+    deployed = any(DEPLOYED.fullmatch(case.fixture.record["agent_version"] or "") for case in cases if case.fixture)
+    version = version_if_deployed(Path(agent_module)) if deployed else None  # before the agent can write files
+    with context.verification(answers), hosting_users_code():
         agents = load_agents(agent_module)
         if not recorded:
             output.note(verify_report.expected_spend(cases))
@@ -78,17 +74,6 @@ def verify(
     return 0 if passes(results, strict=strict) else 1
 
 
-def _version_if_deployed(file: Path) -> str | None:
-    """The name that `deploy` would give this code, so that unchanged code is not reported as another version."""
-    from papayya.sdk import bundle, bundle_files
-
-    try:
-        packed = bundle_files.pack(file, config.home())
-        return bundle.version_name(bundle.digest_of(packed.archive, packed.entry))
-    except (Refused, OSError):
-        return None
-
-
 def _print(results: Sequence[Result], *, strict: bool) -> None:
     names = [clip(verify_report.name_of(result.case), 48) for result in results]
     width, verdict_width = max(map(len, names)), max(len(result.verdict) for result in results)
@@ -102,6 +87,8 @@ def _print(results: Sequence[Result], *, strict: bool) -> None:
         ]
         verdict = result.verdict.replace("_", " ").upper()
         output.say(f"  {verdict:<{verdict_width}}  {name:<{width}}  {'  '.join(filter(None, parts))}".rstrip())
+        for side, value in zip(("flagged", "now"), verify_report.for_review(result).values(), strict=False):
+            output.say(f"      {side:<8} {verify_report.shown(value)}")
     counts = Counter(result.verdict for result in results)
     tally = ", ".join(f"{counts[verdict]:,} {verdict.replace('_', ' ')}" for verdict in VERDICTS if counts[verdict])
     output.say()
@@ -131,28 +118,6 @@ def _conclusion(results: Sequence[Result], *, strict: bool) -> str:
         return "Failed: no fixture could be answered, so nothing was proved."
     if any(result.answered and result.fails(strict=False) for result in results):
         return "Failed."
+    if not proves_something(results):
+        return "Failed: only guards could be answered, so nothing was proved."
     return f"Failed: {counted(unanswered, 'fixture')} could not be answered."
-
-
-@contextlib.contextmanager
-def _hosting_users_code() -> Iterator[None]:
-    """What the agent prints goes to stderr, it leaves no bytecode, and it cannot end the command with a false 0."""
-    real_exit, pid, writes_none = os._exit, os.getpid(), sys.dont_write_bytecode
-
-    def exit_item(status: int) -> NoReturn:
-        if os.getpid() == pid:
-            raise SystemExit(status)
-        real_exit(status)
-
-    sys.stdout.flush()
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    os._exit, sys.dont_write_bytecode = exit_item, True
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os._exit, sys.dont_write_bytecode = real_exit, writes_none
-        sys.stdout.flush()
-        os.dup2(stdout, 1)
-        os.close(stdout)

@@ -43,6 +43,7 @@ class Item(Claimable):
         RUNNING = "running"
         FINISHED = "finished"
         CANCELLED = "cancelled"  # never executed; no selection sees it
+        PURGED = "purged"  # deleted, but for the row that an ended release points at; no selection sees it
 
     class Outcome(models.TextChoices):
         OK = "ok", "ok"
@@ -75,6 +76,7 @@ class Item(Claimable):
     )
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)  # when its record was last written
+    purged_at = models.DateTimeField(null=True, blank=True)  # since when its record holds facts alone
 
     state = models.CharField(max_length=10, choices=State)
     held = models.BooleanField(default=False)  # with not_before, how a release steers the runner
