@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-
 from papayya.alerts.outbox import announce
 from papayya.core.conditions import Condition
 from papayya.core.times import iso
@@ -23,10 +21,6 @@ def closed(episode: Episode) -> None:
 
 
 def noticed(notice: Notice) -> None:
-    # Written with `=`, a name that starts with a dash is still a value.
-    terms = [
-        f"--{name}={value}" if value[0] == "-" else f"--{name}\n{value}" for name, value in notice.selection.items()
-    ]
     announce(
         notice.project,
         key=f"drift.model_changed:{notice.pk}",
@@ -38,7 +32,7 @@ def noticed(notice: Notice) -> None:
             "model_before": notice.before,
             "model_after": notice.after,
             "since": iso(notice.at),
-            "pull": shlex.join(["papayya", "pull", *"\n".join(terms).split("\n")]),
+            "pull": notice.command,
         },
         path="/admin/drift/notice/",
     )

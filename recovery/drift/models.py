@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shlex
 import uuid
 
 from django.db import models
@@ -143,3 +144,7 @@ class Notice(models.Model):
     def selection(self) -> dict[str, str]:
         """The terms that select what the new model served."""
         return {"agent": self.agent.name, "model": self.after, "outcome": "any"}
+
+    @property
+    def command(self) -> str:
+        return "papayya pull " + " ".join(f"--{name} {shlex.quote(value)}" for name, value in self.selection.items())

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django.db.models import Case, OuterRef, QuerySet, Subquery, When
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.ledger.lookup import find_agent
+from papayya.site.api import ProjectViewSet, Strict
+from recovery.drift import episodes
+from recovery.drift.models import Baseline, Episode, Notice, Watch
+from recovery.drift.scanning import scan
+from recovery.drift.serializers import BaselineSerializer, EpisodeSerializer, NoticeSerializer, ScanSerializer
+
+_SCAN_SECONDS = 10
+
+
+class AgentFilter(filters.FilterSet):
+    agent = filters.CharFilter(method="by_agent", strip=False)
+
+    def by_agent(self, rows: QuerySet[Any], name: str, agent: str) -> QuerySet[Any]:
+        """An unknown agent is refused, since an empty list would read as good news."""
+        return rows.filter(agent=find_agent(self.request.auth.project, agent))
+
+
+class EpisodeFilter(AgentFilter):
+    state = filters.ChoiceFilter(
+        choices=Episode.State.choices,
+        error_messages={"invalid_choice": f"It must be one of {', '.join(Episode.State.values)}."},
+    )
+
+
+class EpisodeView(mixins.ListModelMixin, ProjectViewSet):
+    """Drift episodes, newest first. `GET /items/?drift_episode=` lists the items of one."""
+
+    scopes = {"list": "read", "retrieve": "read", "acknowledge": "operate", "accept": "operate"}
+    queryset = Episode.objects.select_related("agent", "first_item", "detected_item")
+    serializer_class = EpisodeSerializer
+    filterset_class = EpisodeFilter
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One episode, by its id or a unique prefix of it."""
+        return Response(EpisodeSerializer(episodes.find_episode(self.project, id)).data)
+
+    @extend_schema(request=None)
+    def acknowledge(self, request: Request, id: str) -> Response:
+        """Say that someone is on it. It goes on collecting items, and closes by itself."""
+        return self._apply(episodes.acknowledge, id)
+
+    @extend_schema(request=None)
+    def accept(self, request: Request, id: str) -> Response:
+        """Make it the new normal: it ends, and its baselines arm again from the next 200 items."""
+        return self._apply(episodes.accept, id)
+
+    def _apply(self, operation: Any, id: str) -> Response:
+        self.body(Strict)
+        return Response(EpisodeSerializer(operation(episodes.find_episode(self.project, id), actor=self.actor)).data)
+
+
+class BaselineView(mixins.ListModelMixin, ProjectViewSet):
+    """What each step's facts normally are, for the pool and for each tenant that has its own."""
+
+    scopes = {"list": "read"}
+    project_path = "agent__project"
+    serializer_class = BaselineSerializer
+    filterset_class = AgentFilter
+    _watch = Watch.objects.filter(agent=OuterRef("agent"), label=OuterRef("label")).values("unwatched_steps")
+    _skipped = Case(When(pooled=True, then=Subquery(_watch)), default=0, output_field=Watch.unwatched_steps.field)
+    queryset = Baseline.objects.select_related("agent").defer("state", "learned").annotate(unwatched_steps=_skipped)
+
+
+class NoticeView(mixins.ListModelMixin, ProjectViewSet):
+    """Models that began to answer with no deploy, newest first."""
+
+    scopes = {"list": "read"}
+    queryset = Notice.objects.select_related("agent", "first_item")
+    serializer_class = NoticeSerializer
+    filterset_class = AgentFilter
+
+
+class ScanView(ProjectViewSet):
+    scopes = {"create": "operate"}
+
+    @extend_schema(request=None, responses={200: ScanSerializer})
+    def create(self, request: Request) -> Response:
+        """Scan the items that are new since the last scan, for about ten seconds at most."""
+        self.body(Strict)
+        return Response(ScanSerializer(scan(self.project, seconds=_SCAN_SECONDS)).data)
