@@ -150,6 +150,7 @@ def test_an_interrupted_import_is_run_again_and_keeps_the_files_order(cli, monke
     [
         ("a.csv", ',id,url,tags\n,07,a,"[1]"\n', [{"id": "07", "url": "a", "tags": [1]}]),
         ("a.csv", "Pages\nurl;kind\na, b;input\n", [{"url": "a, b", "kind": "input"}]),
+        ("a.csv", "Page,,Size\nurl,kind,words\na,b,3\n", [{"url": "a", "kind": "b", "words": "3"}]),
         ("a.csv", "text\none; two\n", [{"text": "one; two"}]),
         ("a.txt", '"one"\n"two, three"\n', ["one", "two, three"]),
         ("a.txt", '"one, two"\n[1, 2]\n', ["one, two", [1, 2]]),

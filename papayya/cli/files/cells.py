@@ -69,7 +69,9 @@ def number(value: Any, column: str, *, whole: bool, delimiter: str) -> int | flo
     found = _spelt(value, column, whole, delimiter) if type(value) is str else value
     if type(found) not in (int, float) or not 0 <= found < 1e12 or (whole and found != int(found)):
         kind = "whole number" if whole else "number"
-        raise Refused(f'{column} is "{clip(str(value), 60)}". Write a {kind} of 0 or more, or leave it empty.')
+        raise Refused(
+            f'{column} is "{clip(str(jsontext.view(value)), 60)}". Write a {kind} of 0 or more, or leave it empty.'
+        )
     return int(found) if found == int(found) else found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -28,6 +29,7 @@ _CLOCK = re.compile(
     r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: \(.*\)| [a-z]{3,4})?)?)?"
 )
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+(Z|[+-]\d\d:\d\d)?)?")  # the usual case, and a quick one
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d\d?)?")
 _EXCEL_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30, tzinfo=UTC), datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST = 100
@@ -45,6 +47,9 @@ class Dates:
     def read(self, value: Any, name: str) -> str | None:
         if is_nothing(value):
             return None
+        if type(value) is str and _PLAIN_ISO.fullmatch(value):
+            with suppress(Refused):
+                return iso(parse_time(value, name))
         text = _plain(value)
         try:
             return iso(parse_time(self._moment(text, name) or text, name))

@@ -32,7 +32,10 @@ def is_blank(cell: Any) -> bool:
 
 def extent(cells: Sequence[Any]) -> int:
     """The number of cells, without the blank ones at the end."""
-    return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1])), 0)
+    count = len(cells)
+    while count and is_blank(cells[count - 1]):
+        count -= 1
+    return count
 
 
 def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> Header:
@@ -48,5 +51,11 @@ def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> Header
         return best
     width = statistics.median_high(map(extent, rows))
     at = next((at for at, row in enumerate(rows) if extent(row) >= width and filled[at] > width / 2), 0)
+    if at + 1 < len(rows) and any(map(is_blank, rows[at][1:width])) and _all_names(rows[at + 1][:width], gaps=False):
+        at += 1  # the row above names groups of columns
     # A row is passed over as a title only if the next one is plainly names, and not text with commas in it.
-    return Header(0, at if all(is_blank(cell) or _NAME.fullmatch(str(cell)) for cell in rows[at]) else 0)
+    return Header(0, at if _all_names(rows[at], gaps=True) else 0)
+
+
+def _all_names(cells: Sequence[Any], *, gaps: bool) -> bool:
+    return all(gaps if is_blank(cell) else _NAME.fullmatch(str(cell)) for cell in cells)

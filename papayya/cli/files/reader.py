@@ -21,6 +21,8 @@ from papayya.cli.files.table import Table, choose_sheet
 from papayya.cli.files.workbook import Workbook
 from papayya.core.errors import Refused
 
+_NAME, _PAYLOAD = Kind.NAME, Kind.PAYLOAD  # looking up a member is slow, and these two are most cells
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -110,9 +112,9 @@ class RowFile:
         kind, column, in_table = place.kind, place.column, self.table is not None and not place.path
         if type(value) is Unusable:
             _usable(value, column)
-        if kind is Kind.NAME:
+        if kind is _NAME:
             return cells.name(value, column, in_table=in_table)
-        if kind is Kind.PAYLOAD:
+        if kind is _PAYLOAD:
             return cells.payload(value) if in_table else value
         if kind is Kind.TIME:
             return self.dates.read(value, column)
