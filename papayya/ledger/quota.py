@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from datetime import date
 
+from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.ledger import locks
+from papayya.ledger import audit, locks
 from papayya.ledger.models import Project, Usage
 
 
@@ -17,8 +18,18 @@ def remaining(project: Project) -> int | None:
     """None when the project has no quota."""
     if project.monthly_quota is None:
         return None
-    used = Usage.objects.filter(project=project, month=_month()).values_list("used", flat=True).first()
-    return max(0, project.monthly_quota - (used or 0))
+    return max(0, project.monthly_quota - used(project))
+
+
+def used(project: Project) -> int:
+    return Usage.objects.filter(project=project, month=_month()).values_list("used", flat=True).first() or 0
+
+
+@transaction.atomic
+def set_quota(project: Project, items: int | None, *, actor: str) -> None:
+    """What is already reserved still runs."""
+    Project.objects.filter(pk=project.pk).update(monthly_quota=items)
+    audit.note(project, actor, "quota.set", project, items=items)
 
 
 def reserve(project: Project, items: int) -> Usage:

@@ -20,7 +20,12 @@ def allowed(request: HttpRequest, ability: str) -> bool:
 def require(request: HttpRequest, ability: str) -> None:
     if not allowed(request, ability):
         group = next(group for group, own in GROUPS.items() if own == ability)
-        raise PermissionDenied(f"This needs the {group} role. An administrator can give it to you.")
+        raise PermissionDenied(f"This needs the {group} role. A superuser can give it to you.")
+
+
+def role_of(user: Any) -> str:
+    names = {group.name for group in user.groups.all()}
+    return "superuser" if user.is_superuser else next((name for name in reversed(GROUPS) if name in names), "no role")
 
 
 def actor_of(request: HttpRequest) -> str:
@@ -36,7 +41,7 @@ def project_of(request: HttpRequest) -> Any:
     """The project in the switcher. A form names its own, as another tab may have switched since it was drawn."""
     if project := chosen_project(request):
         return project
-    raise PermissionDenied("You are not a member of this project. An administrator can add you.")
+    raise PermissionDenied("You are not a member of this project. A superuser can add you.")
 
 
 def chosen_project(request: HttpRequest) -> Any:

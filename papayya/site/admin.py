@@ -9,9 +9,10 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseNotAllowed
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
@@ -22,7 +23,9 @@ from unfold.admin import ModelAdmin
 from papayya.core.errors import Refused
 from papayya.core.text import storable
 from papayya.site.access import allowed, project_of, projects_of, require, switch_to
-from papayya.site.display import COUNT_CAP, url_of
+from papayya.site.display import COUNT_CAP, plainly, url_of
+
+_NOT_TEXT = "The address holds a control character, which no name may. Remove it."
 
 
 def render(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
@@ -33,6 +36,35 @@ def back(request: HttpRequest, otherwise: str = "admin:index") -> HttpResponse:
     """To the page that the form was on."""
     came_from = request.headers.get("Referer", "")
     return redirect(came_from if url_has_allowed_host_and_scheme(came_from, request.get_host()) else otherwise)
+
+
+def page_of(request: HttpRequest, rows: Any, size: int = 25) -> Page:
+    """With an exact total, unlike a list that is only browsed."""
+    return Paginator(rows, size).get_page(request.GET.get("p"))
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    """A small form's values, or a refusal that names the first field at fault."""
+    for name, errors in form.errors.items():
+        raise Refused(f"{form[name].label}: {errors[0]}" if name in form.fields else str(errors[0]))
+    return form.cleaned_data
+
+
+def values_filter(field: str, title: str = "") -> type[admin.SimpleListFilter]:
+    """Django's own filters on text and relations would offer other projects' values."""
+
+    class Values(admin.SimpleListFilter):
+        parameter_name = field.partition("__")[0]
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+            values = model_admin.in_project(request).order_by(field).values_list(field, flat=True).distinct()[:200]
+            return [(value, value) for value in dict.fromkeys([*values, self.value()]) if value]
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            return queryset.filter(**{field: self.value()}) if self.value() else queryset
+
+    Values.title = title or field.partition("__")[0]
+    return Values
 
 
 def page(needs: str = "view", *, detail: bool = True, methods: tuple[str, ...] = ("GET", "HEAD", "POST")) -> Callable:
@@ -50,6 +82,10 @@ def operation(needs: str, *, detail: bool = True) -> Callable:
     return page(needs, detail=detail, methods=("POST",))
 
 
+def _is_text(request: HttpRequest) -> bool:
+    return storable("".join(name + "".join(values) for name, values in request.GET.lists()))
+
+
 class CappedPaginator(Paginator):
     """Stops counting one past COUNT_CAP, so that a list of a million rows opens as fast as a short one."""
 
@@ -60,9 +96,15 @@ class CappedPaginator(Paginator):
 
 
 class _List(ChangeList):
+    model_admin: RecordAdmin
+
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
-        rows = super().get_queryset(request, exclude_parameters)
-        return rows.filter(**{self.model_admin.project_path: project_of(request)})  # type: ignore[attr-defined]
+        self.root_queryset = self.model_admin.in_project(request)
+        return super().get_queryset(request, exclude_parameters)
+
+    def get_filters_params(self, params: Any = None) -> Any:
+        given = super().get_filters_params(params)
+        return {name: value for name, value in given.items() if name not in self.model_admin.own_parameters}
 
     def url_for_result(self, result: Any) -> str:
         return url_of(result)
@@ -75,6 +117,7 @@ class RecordAdmin(ModelAdmin):
     view_needs = "view"
     sidebar: tuple[str, str, str] | None = None  # section, title, icon
     buttons_on: dict[str, str] = {}  # "item", "preview" or "episode": a template to add to that page's buttons
+    own_parameters: tuple[str, ...] = ()  # of the list's address, which are not filters
     intro = ""
     empty = "Nothing is here yet."
     detail_template = ""
@@ -100,6 +143,9 @@ class RecordAdmin(ModelAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).filter(**{f"{self.project_path}__in": projects_of(request)})
 
+    def in_project(self, request: HttpRequest) -> QuerySet[Any]:
+        return self.get_queryset(request).filter(**{self.project_path: project_of(request).pk})
+
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _List
 
@@ -118,14 +164,13 @@ class RecordAdmin(ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request, self.view_needs)
-        if not storable("".join(f"{name}{values}" for name, values in request.GET.items())):
-            messages.error(request, "The address holds a control character, which no name may.")
-            return redirect(self._list_url)
+        if not _is_text(request):
+            return HttpResponseBadRequest(_NOT_TEXT)
         try:
             context = {"title": self._title} | (self.listing(request) if request.method != "POST" else {})
             return super().changelist_view(request, context)
         except Refused as refusal:
-            messages.error(request, refusal.message)
+            messages.error(request, plainly(refusal.message))
             return redirect(request.get_full_path() if request.method == "POST" else self._list_url)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -153,6 +198,8 @@ class RecordAdmin(ModelAdmin):
     def _view(self, method: Callable, needs: str, methods: tuple[str, ...]) -> Callable:
         def view(request: HttpRequest, object_id: str = "") -> HttpResponse:
             require(request, needs)
+            if not _is_text(request):
+                return HttpResponseBadRequest(_NOT_TEXT)
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
             rows = [self.get_object(request, object_id)] if object_id else []
@@ -160,7 +207,7 @@ class RecordAdmin(ModelAdmin):
             try:
                 answer = method(request, *rows)
             except Refused as refusal:
-                messages.error(request, refusal.message)
+                messages.error(request, plainly(refusal.message))
                 return back(request, home) if request.method == "POST" else redirect(home)
             if isinstance(answer, str):
                 messages.success(request, answer)

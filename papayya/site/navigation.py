@@ -11,7 +11,20 @@ from django.urls import reverse
 from papayya.site.access import GROUPS, allowed, chosen_project, projects_of
 
 _SECTIONS = ("", "Monitor", "Evidence", "Repairs", "Settings")
-_ORDER = ("Overview", "Triage", "Recovery", "Releases", "Drift", "Baselines", "Agents", "Signals", "Project", "People")
+_ORDER = (
+    "Overview",
+    "Triage",
+    "Recovery",
+    "Releases",
+    "Drift",
+    "Agents",
+    "Signals",
+    "Project",
+    "API keys",
+    "Rate card",
+    "Alerts",
+    "People",
+)
 _INDIGO = {
     "50": "#eef2ff", "100": "#e0e7ff", "200": "#c7d2fe", "300": "#a5b4fc", "400": "#818cf8", "500": "#7c83f7",
     "600": "#4f46e5", "700": "#4338ca", "800": "#3730a3", "900": "#312e81", "950": "#1e1b4b",
@@ -27,13 +40,12 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         if (entry := getattr(model_admin, "sidebar", None)) and model_admin.has_view_permission(request):
             entries.append((*entry, reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")))
     entries.sort(key=lambda entry: _ORDER.index(entry[1]) if entry[1] in _ORDER else len(_ORDER))
-    return [
-        {
-            "title": section,
-            "items": [{"title": t, "icon": i, "link": link} for s, t, i, link in entries if s == section],
-        }
-        for section in _SECTIONS
-    ]
+    items: dict[str, list[dict[str, Any]]] = {section: [] for section in _SECTIONS}
+    for section, title, icon, link in entries:
+        items[section].append({"title": title, "icon": icon, "link": link})
+        if title == "Drift":  # its tabs are other models' lists
+            items[section][-1]["active"] = request.path.startswith("/admin/drift/")
+    return [{"title": section, "items": items[section]} for section in _SECTIONS]
 
 
 def every_page(request: HttpRequest) -> dict[str, Any]:
@@ -52,6 +64,7 @@ UNFOLD: dict[str, Any] = {
     "COLORS": {"primary": _INDIGO},
     "STYLES": [lambda request, name=name: static(f"console/{name}.css") for name in ("base", "pages")],
     "SCRIPTS": [lambda request: static("console/console.js")],
+    "LOGIN": {"form": "papayya.console.logins.LoginForm"},
     "GLOBAL_CALLBACK": "papayya.site.navigation.every_page",
     "SIDEBAR": {"navigation": sidebar},
 }

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django import template
 from django.contrib import admin
 from django.contrib.admin.templatetags import admin_list
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
 from papayya.console.folding import fold, readable
-from papayya.core import money
+from papayya.console.links import cohort_url, feed_url
+from papayya.console.wording import explained, sign_sentence, terms_in_words
 from papayya.core.text import counted
 from papayya.core.times import iso
-from papayya.site.display import COUNT_CAP, badge, url_of, when
+from papayya.site.display import badge, capped, cost, percent, plainly, url_of, when
 
 register = template.Library()
-for _filter in (when, badge, url_of, readable, counted):
+for _filter in (when, badge, url_of, readable, counted, capped, cost, percent, plainly, explained):
     register.filter(_filter)
 register.filter("json", fold)
+register.filter("sign", sign_sentence)
+register.filter("in_words", terms_in_words)
+register.simple_tag(feed_url)
+register.simple_tag(cohort_url)
 
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 
@@ -43,23 +50,8 @@ def number(value: int | None) -> str:
 
 
 @register.filter
-def capped(value: int) -> str:
-    return f"{COUNT_CAP:,}+" if value > COUNT_CAP else f"{value:,}"
-
-
-@register.filter
-def percent(share: float | None) -> str:
-    """Only none and all are shown as 0% and 100%."""
-    if share is None:
-        return "-"
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share * 100:.1f}".removesuffix(".0") + "%"
-
-
-@register.filter
-def cost(pico: int | None) -> str:
-    return f"${pico / 1e12:,.2f}" if pico and pico >= 10**12 else money.shown(money.usd(pico))
+def price(dollars: Decimal | None) -> str:
+    return "-" if dollars is None else f"${dollars:,.{max(2, -int(dollars.normalize().as_tuple().exponent))}f}"
 
 
 @register.filter
@@ -69,6 +61,22 @@ def duration(ms: float | None) -> str:
     if ms < 1_000:
         return "<1 ms" if ms < 1 else f"{ms:.0f} ms"
     return f"{ms / 1_000:.1f} s" if ms < 120_000 else f"{ms / 60_000:,.1f} min"
+
+
+@register.filter
+def spaced(word: str) -> str:
+    return word.replace("_", " ")
+
+
+@register.filter
+def coded(message: str) -> str:
+    """Our messages put commands between backticks."""
+    return mark_safe(re.sub(r"`(papayya [^`]*)`", r"<code>\1</code>", escape(message)))
+
+
+@register.filter
+def person(actor: str) -> str:
+    return actor.removeprefix("user:")
 
 
 @register.filter

@@ -1,0 +1,118 @@
+"""Drift: episodes, baselines and changes of model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Case, QuerySet, When
+from django.http import HttpRequest
+
+from papayya.console.charts import Chart, Mark, Part
+from papayya.console.links import cohort_url, pull_command
+from papayya.console.rows import answer_of
+from papayya.core.text import counted
+from papayya.ledger.models import Item
+from papayya.site.access import actor_of, project_of
+from papayya.site.admin import RecordAdmin, operation, values_filter
+from papayya.site.display import percent, when
+from recovery.drift import charts, episodes, scanning
+from recovery.drift.models import Baseline, Cursor, Episode, Notice
+
+_SCAN_SECONDS = 10
+_THRESHOLDS_SHOWN = 12
+
+
+class _DriftAdmin(RecordAdmin):
+    list_select_related = ("agent",)
+    list_filter: Any = (values_filter("agent__name"),)
+
+    def listing(self, request: HttpRequest) -> dict[str, Any]:
+        return {"title": "Drift", "cursor": Cursor.objects.filter(project=project_of(request)).first()}
+
+
+@admin.register(Episode)
+class EpisodeAdmin(_DriftAdmin):
+    sidebar = ("Monitor", "Drift", "monitoring")
+    empty = f"Nothing has moved. A step is watched once its baseline has learned from {Baseline.needed} items."
+    change_list_template = "admin/console/episodes.html"
+    detail_template = "admin/console/episode.html"
+    list_filter = (*_DriftAdmin.list_filter, "state")
+    ordering = (Case(When(state__in=Episode.LIVE, then=0), default=1), "-detected_at")
+
+    def detail(self, request: HttpRequest, episode: Episode) -> dict[str, Any]:
+        normal, moved = charts.examples_of(episode)
+        terms = {"drift_episode": episode.uuid}
+        return _charts(episode) | {
+            "title": f"Episode {str(episode)[:8]}",
+            "live": episode.state in Episode.LIVE,
+            "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
+            "thresholds": episode.thresholds[:_THRESHOLDS_SHOWN],
+            "cohort": cohort_url(**terms),
+            "pull": pull_command(terms),
+        }
+
+    @operation("triage")
+    def acknowledge(self, request: HttpRequest, episode: Episode) -> str:
+        episodes.acknowledge(episode, actor=actor_of(request))
+        return "Acknowledged. The episode goes on collecting items, and closes when the step is normal again."
+
+    @operation("triage")
+    def accept(self, request: HttpRequest, episode: Episode) -> str:
+        episodes.accept(episode, actor=actor_of(request))
+        return "Accepted as the new normal. The baseline learns it from here."
+
+    @operation("triage", detail=False)
+    def scan(self, request: HttpRequest) -> str:
+        done = scanning.scan(project_of(request), seconds=_SCAN_SECONDS)
+        rest = f" The scheduled scan will read the other {done.behind:,}." if done.behind else ""
+        return f"Scanned {counted(done.items, 'new item')}: {done.opened:,} opened, {done.closed:,} closed.{rest}"
+
+
+@admin.register(Baseline)
+class BaselineAdmin(_DriftAdmin):
+    project_path = "agent__project"
+    empty = "There is no baseline yet. The first scan after an item arrives starts one for each of its steps."
+    change_list_template = "admin/console/baselines.html"
+    list_filter = (*_DriftAdmin.list_filter, "armed")
+    ordering = ("agent__name", "label", "-pooled", "-seen")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Baseline]:
+        return super().get_queryset(request).defer("state", "learned")
+
+
+@admin.register(Notice)
+class NoticeAdmin(_DriftAdmin):
+    empty = "No provider has started to answer with another model between deploys."
+    change_list_template = "admin/console/notices.html"
+    ordering = ("-at",)
+
+
+def _answer(item: Item | None, episode: Episode) -> Any:
+    return answer_of(item.record.load(), episode.label) if item and hasattr(item, "record") else None
+
+
+def _charts(episode: Episode) -> dict[str, Any]:
+    data = charts.chart_of(episode)
+    if not (points := data.points):
+        return {}
+    marks = [Mark(data.onset / len(points), "onset", f"Onset: {when(episode.onset_at)}", "onset")]
+    marks += [Mark(d.point / len(points), f"{d.what} {d.name}", f"First {d.what} {d.name}") for d in data.deploys]
+    form = "%H:%M:%S" if points[0].at.date() == points[-1].at.date() else "%b %d %H:%M"
+    ticks = [points[n].at.strftime(form) for n in (0, len(points) // 2, -1)]
+    tones = ["ok" if n < data.onset else "bad" for n in range(len(points))]
+    titles = [f"of {counted(point.items, 'item')} from {when(point.at)}" for point in points]
+
+    def bars(values: list[float], labels: list[str]) -> list[list[Part]]:
+        parts = zip(tones, values, labels, titles, strict=True)
+        return [[Part(tone, value or 1e-9, f"{label} {title}")] for tone, value, label, title in parts]  # 0 is drawn
+
+    rates = bars([point.rate * 100 for point in points], [percent(point.rate) for point in points])
+    normal = (data.normal_rate * 100, f"normal: {percent(data.normal_rate)}")
+    drawn = {"data": data, "rates": Chart(rates, ticks, "{:g}%".format, marks, normal).drawn()}
+    if data.measure and data.threshold is not None:
+        medians = [point.median or 0 for point in points]
+        level = (data.threshold, f"threshold: {data.threshold:,}")
+        sizes = bars(medians, [f"Median {median:,.0f}" for median in medians])
+        drawn["medians"] = Chart(sizes, ticks, "{:,.0f}".format, marks, level).drawn()
+    return drawn

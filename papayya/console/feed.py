@@ -1,0 +1,129 @@
+"""The triage feed: which items an address asks for, as a list or in groups."""
+
+from __future__ import annotations
+
+import uuid
+from collections import defaultdict
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Count, Max, Min, Q, QuerySet
+from django.http import QueryDict
+
+from papayya.console.forms import PredicateForm
+from papayya.console.links import feed_url
+from papayya.console.windows import Window
+from papayya.core.errors import Refused
+from papayya.ledger.models import AgentVersion, Item, Project, Shape
+from papayya.site.api import refuse_unknown
+from recovery.triage import feed
+
+TERMS = ("agent", "tenant", "outcome", "reason", "run", "version", "model", "since", "until", "flagged")
+TABS = {"": "Needs triage", "acknowledged": "Acknowledged", "dismissed": "Dismissed", "replayed": "Replayed"}
+TABS["any"] = "All items"
+_NARROWING = {"no_tenant": Q(tenant=""), "unpriced": Q(unpriced__gt=0)}
+_GROUP = ("agent", "outcome", "reason")
+_SUGGESTED = 200
+
+
+class Feed:
+    outcomes = {"not_ok": "Not ok", "degraded": "Degraded", "failed": "Failed", "ok": "Ok", "any": "Every outcome"}
+    spans = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
+
+    def __init__(self, project: Project, query: QueryDict) -> None:
+        self.project = project
+        self.given = {name: value for name in query if (value := query.get(name, "")).strip() and name != "p"}
+        self.search = self.given.get("q", "").strip()
+        self.tab = self.given.get("triage", "any" if self.search else "")  # an id is looked for everywhere
+        self.grouped = "group" in self.given
+        self.terms = {name: self.given[name] for name in TERMS if name in self.given}
+        self.filters = self.terms | {name: "yes" for name in _NARROWING if name in self.given}
+        self.problem = ""
+        try:
+            self.items = self._select()
+        except Refused as refusal:
+            self.items, self.problem = Item.objects.none(), refusal.message
+
+    def _select(self) -> QuerySet[Item]:
+        refuse_unknown(self.given, (*TERMS, *_NARROWING, "q", "triage", "group"), "filter")
+        if self.tab not in TABS:
+            raise Refused(f"triage must be one of {', '.join(filter(None, TABS))}.")
+        items = feed(self.project, ({"include_triaged": True, "outcome": "any"} if self.tab else {}) | self.terms)
+        items = items.filter(*(test for name, test in _NARROWING.items() if name in self.given))
+        if self.tab not in ("", "any"):
+            items = items.filter(triage=self.tab)
+        return items.filter(pk__in=_with_id(self.project, self.search)) if self.search else items
+
+    @property
+    def carried(self) -> dict[str, str]:
+        """What the filters' form has no field for."""
+        return {name: value for name, value in self.given.items() if name in ("triage", "group", *_NARROWING)}
+
+    @property
+    def more_filters(self) -> list[Any]:
+        form = PredicateForm(initial=self.terms)
+        return [form[name] for name in ("tenant", "reason", "version", "model", "since", "until", "run")]
+
+    @property
+    def chips(self) -> list[tuple[str, str, str]]:
+        """Each filter, with the address that lacks it."""
+        return [(n.replace("_", " "), value, feed_url(**self.given | {n: None})) for n, value in self.filters.items()]
+
+    @property
+    def pointless_actions(self) -> tuple[str, ...]:
+        return {"": ("reopen",), "acknowledged": ("acknowledge",), "dismissed": ("dismiss",)}.get(self.tab, ())
+
+    def groups(self, number: str | None) -> Page:
+        """The largest first. Each has a `trend`: the heights of its bars."""
+        groups = self.items.values(*_GROUP).annotate(
+            items=Count("pk"),
+            tenants=Count("tenant", distinct=True, filter=~Q(tenant="")),
+            first=Min("created_at"),
+            last=Max("created_at"),
+            key=Max("pk"),
+        )
+        page = Paginator(list(groups.order_by("-items", "-last")), 25).get_page(number)
+        window = Window.chosen("", Item.objects.filter(project=self.project))
+        trends: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * window.buckets)
+        counts = window.holding(self.items).values_list(*_GROUP, window.bucket).annotate(Count("pk")).order_by()
+        for *group, bucket, items in counts:
+            trends[tuple(group)][int(bucket)] = items
+        names = dict(self.project.agents.values_list("pk", "name"))
+        for row in page:
+            trend = trends[tuple(row[name] for name in _GROUP)]
+            row |= {"agent": names[row["agent"]], "span": window.name}
+            row["trend"] = [f"{items / (max(trend) or 1):.0%}" if items else "" for items in trend]
+            terms = {name: row[name] for name in _GROUP} | {"group": None}
+            if row["outcome"] == Item.Outcome.OK and not self.tab and "outcome" not in self.terms:
+                terms["flagged"] = True
+            row["url"] = feed_url(**self.given | terms)
+        return page
+
+    def in_groups_of(self, chosen: QuerySet[Item]) -> QuerySet[Item]:
+        return self.items.filter(reduce(or_, (Q(**group) for group in chosen.values(*_GROUP)), Q(pk=None)))
+
+
+def suggestions(project: Project) -> dict[str, Any]:
+    """What the filters' fields offer."""
+    agents = dict(project.agents.order_by("name").values_list("pk", "name"))
+    tenants = Item.objects.filter(agent__in=list(agents)).values_list("agent", "tenant").distinct()
+    reasons = Shape.objects.filter(agent__in=list(agents)).exclude(reason="").values_list("reason", flat=True)
+    versions = AgentVersion.objects.filter(agent__project=project).order_by("-pk").values_list("name", flat=True)
+    return {
+        "agent": list(agents.values()),
+        "tenant": sorted({tenant for _, tenant in tenants[:_SUGGESTED] if tenant}),
+        "reason": sorted(reasons.distinct()[:_SUGGESTED]),
+        "version": list(dict.fromkeys(versions[:_SUGGESTED])),
+    }
+
+
+def _with_id(project: Project, text: str) -> QuerySet[Any]:
+    """The user's `item_id`, or our id or the start of it."""
+    keys = Item.objects.filter(item_id=text).values("pk")
+    digits = text.lower().replace("-", "")
+    if 4 <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef"):
+        span = (uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f")))
+        return keys.union(Item.objects.filter(project=project, uuid__range=span).values("pk"))
+    return keys

@@ -1,0 +1,54 @@
+"""A page of items, each with a line of what it returned and with its flag. The queries do not grow with the page."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+from django.db.models.functions import Length
+
+from papayya.core.record import Record, holder
+from papayya.core.text import clip
+from papayya.ledger.models import Item, ItemRecord, Project
+from signals.models import FLAGS, Signal
+from signals.naming import named
+
+_LARGEST = 300_000  # characters of a record that is opened for one line
+
+
+class Row(NamedTuple):
+    item: Item
+    line: str
+    flag: str | None  # the latest flag's reason, which may be empty
+
+
+def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row]:
+    """With `label`, the line is of that step."""
+    items = list(page)
+    keys = [item.pk for item in items]
+    records = ItemRecord.objects.alias(size=Length("body")).filter(item__in=keys, size__lte=_LARGEST)
+    lines = {record.pk: _line(record.load(), label) for record in records}
+    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[item.uuid for item in items])
+    maybe |= Q(item_id__in=[item.item_id for item in items if item.item_id])
+    signals = named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS)).order_by("occurred_at")
+    flags = {key: clip(reason, 120) for key, reason in signals.values_list("named", "reason")}
+    return [Row(item, lines.get(item.pk, ""), flags.get(item.pk)) for item in items]
+
+
+def answer_of(record: Record, label: str = "") -> Any:
+    """What the last step with that label gave, or else the last step: a model's answer rather than its envelope."""
+    steps = record["steps"]
+    if not steps:
+        return None
+    position = max((n for n, step in enumerate(steps) if step["label"] == label), default=len(steps) - 1)
+    if error := steps[position].get("error"):
+        return f"{error['type']}: {error.get('message', '')}"
+    source = holder(steps, position)
+    return source.get("llm", {}).get("answer", source.get("output"))
+
+
+def _line(record: Record, label: str) -> str:
+    answer = answer_of(record, label)
+    return clip(answer if isinstance(answer, str) and answer.strip() else json.dumps(answer, ensure_ascii=False), 220)
