@@ -28,7 +28,9 @@ def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row
     """With `label`, the line is of that step."""
     items = list(page)
     keys = [item.pk for item in items]
-    records = ItemRecord.objects.alias(size=Length("body")).filter(item__in=keys, size__lte=_LARGEST)
+    records = ItemRecord.objects.alias(size=Length("body")).filter(
+        item__in=[item.pk for item in items if not item.purged_at], size__lte=_LARGEST
+    )
     lines = {record.pk: _line(record.load(), label) for record in records}
     maybe = Q(pinned__in=keys) | Q(item_uuid__in=[item.uuid for item in items])
     maybe |= Q(item_id__in=[item.item_id for item in items if item.item_id])

@@ -89,7 +89,7 @@ class NoticeAdmin(_DriftAdmin):
 
 
 def _answer(item: Item | None, episode: Episode) -> Any:
-    return answer_of(item.record.load(), episode.label) if item and hasattr(item, "record") else None
+    return answer_of(item.record.load(), episode.label) if item and not item.purged_at else None
 
 
 def _charts(episode: Episode) -> dict[str, Any]:
