@@ -62,7 +62,8 @@ class FeedView(ProjectViewSet):
         return self.get_paginated_response(ResultSerializer(page, many=True).data)
 
     @extend_schema(
-        request=Acknowledgement, responses=inline_serializer("Applied", {"acknowledged": serializers.IntegerField()})
+        request=Acknowledgement,
+        responses=inline_serializer("Acknowledged", {"acknowledged": serializers.IntegerField()}),
     )
     def acknowledge(self, request: Request) -> Response:
         """Say that results are applied, which takes them out of the feed. It is safe to send again."""

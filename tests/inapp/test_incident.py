@@ -95,7 +95,7 @@ def test_a_parsing_bug_is_put_right_all_the_way_to_the_users_table(server, insta
         assert worker.wait(60) == 0
     shown = passed(app.papayya("releases", "show", canary["release"])).out
     assert "999 items: 999 recovered" in shown
-    assert "It reused 999 model calls (saved: $1.20)." in shown
+    assert "It reused 999 model calls (saved: $1.1988)." in shown
     assert "999 recovered, not yet applied" in shown
     assert table() == before
 
