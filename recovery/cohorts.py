@@ -25,7 +25,8 @@ from recovery.models import Preview, Probe
 from signals.flags import flagged
 
 _NARROWING = ("since", "until", "flagged")  # all that may stand beside a frozen selection
-_UNSEEN = (Item.State.STAGED, Item.State.CANCELLED)
+_TRIAGED = [triage for triage in Item.Triage if triage != Item.Triage.OPEN]
+_UNSEEN = (Item.State.STAGED, Item.State.CANCELLED, Item.State.PURGED)
 
 
 @dataclass
@@ -116,8 +117,8 @@ def explain(cohort: Cohort, total: int) -> list[str]:
             "They are unknown, or outside the other terms, such as the default --outcome not_ok."
         )
     if not terms.get("include_triaged"):
-        triaged = select(cohort.project, terms | {"include_triaged": True}).items.count() - total
-        if triaged > 0:
+        everything = select(cohort.project, terms | {"include_triaged": True}).items
+        if triaged := everything.filter(triage__in=_TRIAGED).count():
             notes.append(f"Left out: {counted(triaged, 'triaged item')}. --include-triaged admits them.")
     if not total and "tenant" in terms and not visible_items(cohort.project).filter(tenant=terms["tenant"]).exists():
         known = visible_items(cohort.project).values_list("tenant", flat=True).distinct()[:5000]

@@ -61,8 +61,9 @@ def named_by(project: Project, **terms: Any) -> Q:
 
     def by(**clue: Any) -> Q:
         likely = signals.filter(**clue)
-        # The first test is cheap, and a planner can hash it.
-        return Q(Exists(likely), Exists(named(likely).filter(named=OuterRef("pk"))))
+        # The first test is cheap. Were the second an equality, PostgreSQL would resolve every signal to hash it.
+        exactly = named(likely).alias(apart=F("named") - OuterRef("pk")).filter(apart=0)
+        return Q(Exists(likely), Exists(exactly))
 
     pinned = Exists(signals.filter(pinned=OuterRef("pk")))
     return Q(pinned) | by(item_id=OuterRef("item_id"), pinned=None) | by(item_uuid=OuterRef("uuid"))

@@ -16,7 +16,8 @@ from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api import ProjectViewSet, Strict
 from recovery.api.terms import Terms
 from recovery.cohorts import find_preview, select
-from recovery.fixtures import fixtures_of, guards_of, sample_of
+from recovery.fixtures import fixtures_of, sample_of
+from recovery.guards import guards_of
 from recovery.models import Preview
 from recovery.previews import reuse_preview, save_preview
 
