@@ -9,6 +9,7 @@ from papayya.core.errors import Refused
 from papayya.core.repair.addresses import parse, spell
 from papayya.core.repair.vocabulary import MOST_OPERATIONS, pairs_of
 
+CHOSEN = "a person's choice"
 Choices = dict[str, dict[str, Any]]
 
 

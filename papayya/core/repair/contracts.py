@@ -68,10 +68,10 @@ class Contract:
             return []
         return [f"status: expected {self.status_range[0]} to {self.status_range[1]}, observed {status}"]
 
-    def type_mismatches(self, object_type: str | None) -> list[str]:
+    def type_mismatches(self, object_type: str | None, verb: str = "produced") -> list[str]:
         if self.object_type in (None, object_type):
             return []
-        return [f"object type: expected {self.object_type}, produced {object_type or 'none'}"]
+        return [f"object type: expected {self.object_type}, {verb} {object_type or 'none'}"]
 
     def assertion_mismatches(self, payload: Any) -> list[str]:
         found = []

@@ -99,7 +99,9 @@ class _Maker(NamedTuple):
         for number, source in enumerate(self.sources):
             result, changed = restore(result, source)
             used += [number] if changed else []
-        gaps = {schemas.place(fault.at): schemas.wanted(fault.schema) for fault in schemas.faults(result, self.expected)}
+        gaps = {
+            schemas.place(fault.at): schemas.wanted(fault.schema) for fault in schemas.faults(result, self.expected)
+        }
         return {"input": payload, "expected": known_part(result, self.expected), "gaps": gaps}, tuple(used)
 
     def controls(self) -> list[dict[str, Any]]:

@@ -39,7 +39,9 @@ def reachable(loss: Loss, survey: Survey) -> Iterator[tuple[Path, Path]]:
         if seen.payloads.isdisjoint(loss.payloads) or (path != loss.path and within(loss.path, path)):
             continue
         shared = max(
-            n for n in range(len(element) + 1) if n == 0 or (isinstance(element[n - 1], Wild) and within(path, element[:n]))
+            n
+            for n in range(len(element) + 1)
+            if n == 0 or (isinstance(element[n - 1], Wild) and within(path, element[:n]))
         )
         if ANY not in path[shared:]:
             yield path, path[:shared] + tuple(0 if step is EACH else step for step in path[shared:])
@@ -84,9 +86,11 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
     new, tags = path in survey.new, survey.seen[path].tags
     likeness = names.likeness(loss.path, path)
     sibling, inside = path[:-1] == loss.path[:-1], within(path, loss.path)
-    if not (likeness >= CONTAINED or (new and (sibling or inside))):
+    near = likeness == CONTAINED and scope(path) == scope(loss.path)
+    if not (likeness == SAME or near or (new and (sibling or inside))):
         return None
-    if (change := conversion(tags, loss.schema)) is None:
+    change = conversion(tags, loss.schema)
+    if change is None or ("wrap" in change and likeness < (CONTAINED if sibling else SAME)):
         return None
     if likeness < SAME and not _same_structure(path, loss.schema, survey, change):
         return None
@@ -130,5 +134,7 @@ def _belongs(loss: Loss, path: Path, survey: Survey) -> bool:
         return True
     if all(map(names.is_envelope, set(names.names_in(path[:-1])) - set(names.names_in(loss.path)))):
         return True
-    lost_beside = {other.path[-1:] for other in survey.losses if other.path[:-1] == loss.path[:-1] and not other.optional}
+    lost_beside = {
+        other.path[-1:] for other in survey.losses if other.path[:-1] == loss.path[:-1] and not other.optional
+    }
     return any((key,) in lost_beside for key in survey.seen[path[:-1]].keys if key != path[-1])

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 
 from papayya.core.repair import names, schemas
 from papayya.core.repair.addresses import MOST_LEVELS, Path, parse, spell, within
-from papayya.core.repair.choices import Choices
+from papayya.core.repair.choices import CHOSEN, Choices
 from papayya.core.repair.offers import Offer, conversion, is_among_many, offers_for, reachable
 from papayya.core.repair.samples import sample
 from papayya.core.repair.schemas import Schema
@@ -136,12 +136,14 @@ class _Tracer:
                 tags = loss.tags if path == loss.path else self.survey.seen[path].tags
                 change = {"values": choice["values"]} if "values" in choice else conversion(tags, loss.schema)
                 if change is not None:
-                    return [Offer(path, origin, change, (names.SAME + 2,), "a person's choice", True)]
+                    return [Offer(path, origin, change, (names.SAME + 2,), CHOSEN, True)]
         return []
 
     def _parts(self, loss: Loss) -> list[Loss]:
         fields = loss.schema.get("properties", {})
-        parts = [Loss((*loss.path, key), fields[key], payloads=loss.payloads) for key in loss.schema.get("required", ())]
+        parts = [
+            Loss((*loss.path, key), fields[key], payloads=loss.payloads) for key in loss.schema.get("required", ())
+        ]
         return [inner for part in parts for inner in [part, *self._parts(part)] if not inner.schema.get("required")]
 
     def _optional(self, taken: list[tuple[Loss, Offer]]) -> list[tuple[Loss, Offer]]:

@@ -1,0 +1,1 @@
+"""Incidents, their evidence, and repairs that are proved on it."""

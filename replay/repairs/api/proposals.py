@@ -1,0 +1,105 @@
+from __future__ import annotations
+
+from uuid import UUID
+
+import django_filters as filters
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework import mixins
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.core.errors import Refused
+from papayya.site.api import ProjectViewSet
+from replay.repairs import datasets, decisions, proposals
+from replay.repairs.api import answers, forms
+from replay.repairs.api.answers import WholeProposalSerializer
+from replay.repairs.lookup import find_dataset, find_incident, find_proposal
+from replay.repairs.models import Proposal, Replay
+
+
+class ByIncident(filters.FilterSet):
+    incident = filters.UUIDFilter(field_name="incident__uuid")
+
+
+class ByProposal(filters.FilterSet):
+    proposal = filters.UUIDFilter(field_name="proposal__uuid")
+
+
+class DatasetView(ProjectViewSet):
+    scopes = {"create": "operate", "retrieve": "read"}
+
+    @extend_schema(request=forms.DatasetRequest, responses={201: answers.DatasetSerializer})
+    def create(self, request: Request, id: str) -> Response:
+        """The dataset for the incident's evidence as it is now, built if there is none yet."""
+        incident = find_incident(self.project, id)
+        dataset = datasets.prepare(incident, actor=self.actor, **self.body(forms.DatasetRequest))
+        return Response(answers.DatasetSerializer(dataset).data, status=201)
+
+    @extend_schema(responses=answers.WholeDatasetSerializer)
+    def retrieve(self, request: Request, id: str) -> Response:
+        """With its fixtures and expected results."""
+        return Response(answers.WholeDatasetSerializer(find_dataset(self.project, id)).data)
+
+
+class ProposalView(mixins.ListModelMixin, ProjectViewSet):
+    """Proposals, newest first."""
+
+    scopes = {"list": "read", "retrieve": "read", "create": "operate", "approve": "operate", "reject": "operate"}
+    project_path = "incident__project"
+    queryset = Proposal.objects.select_related("incident__integration", "dataset", "decision").defer(
+        "dataset__content", "dataset__manifest", "decision__result"
+    )
+    serializer_class = answers.ProposalSerializer
+    filterset_class = ByIncident
+
+    @extend_schema(request=forms.ProposalRequest, responses={201: WholeProposalSerializer})
+    def create(self, request: Request, id: str) -> Response:
+        """Fix the incident's dataset, then queue a candidate's replay. Poll the proposal for the result."""
+        incident, body = find_incident(self.project, id), self.body(forms.ProposalRequest)
+        if "dataset" in body:
+            body["dataset"] = find_dataset(self.project, body["dataset"])
+        return Response(WholeProposalSerializer(proposals.propose(incident, actor=self.actor, **body)).data, status=201)
+
+    @extend_schema(responses=WholeProposalSerializer)
+    def retrieve(self, request: Request, id: str) -> Response:
+        return Response(WholeProposalSerializer(find_proposal(self.project, id)).data)
+
+    @extend_schema(request=forms.DecisionRequest, responses=WholeProposalSerializer)
+    def approve(self, request: Request, id: str) -> Response:
+        """Only a passing, safe and complete replay on current evidence. It merges and deploys nothing."""
+        return self._decide(id, approve=True)
+
+    @extend_schema(request=forms.DecisionRequest, responses=WholeProposalSerializer)
+    def reject(self, request: Request, id: str) -> Response:
+        """Record that the proposal is not wanted."""
+        return self._decide(id, approve=False)
+
+    def _decide(self, id: str, approve: bool) -> Response:
+        proposal = find_proposal(self.project, id)
+        decision = decisions.decide(proposal, approve=approve, actor=self.actor, **self.body(forms.DecisionRequest))
+        return Response(WholeProposalSerializer(decision.proposal).data)
+
+
+class ReplayView(mixins.ListModelMixin, ProjectViewSet):
+    """Completed replays, newest first."""
+
+    scopes = {"list": "read", "retrieve": "read", "custom": "operate"}
+    project_path = "proposal__incident__project"
+    queryset = Replay.objects.select_related("proposal").defer("report")
+    serializer_class = answers.ReplaySerializer
+    filterset_class = ByProposal
+
+    @extend_schema(responses=answers.WholeReplaySerializer)
+    def retrieve(self, request: Request, id: UUID) -> Response:
+        return Response(answers.WholeReplaySerializer(get_object_or_404(self.get_queryset(), uuid=id)).data)
+
+    @extend_schema(request=None, responses={410: OpenApiResponse(description="Retired.")}, deprecated=True)
+    def custom(self, request: Request) -> Response:
+        """Retired: only the repair vocabulary is replayed."""
+        raise Refused(
+            "Custom code is not replayed. Request a proposal on the incident's Repair tab, or with "
+            "`papayya repair propose`. Earlier runs are at /api/v1/replays/.",
+            code="custom_replay_retired",
+            status=410,
+        )

@@ -1,0 +1,115 @@
+"""An incident's evidence: linking it, reading what is still missing, and reconciling it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from papayya.core.errors import Refused
+from papayya.core.text import clip
+from papayya.ledger import audit
+from papayya.ledger.models import Agent
+from replay.releases.models import Member, Release
+from replay.repairs import integrations
+from replay.repairs.models import Decision, Incident, Integration, Link, Observation
+
+_CHUNK = 500
+
+
+class Standing(NamedTuple):
+    state: str  # open, approved or reconciled
+    missing: int
+    unapproved: int  # of the missing
+    reconciled: int
+
+
+def link(
+    integration: Integration,
+    observations: Mapping[int, int | None],
+    *,
+    actor: str,
+    agent: Agent | None = None,
+    step: str = "",
+) -> Incident:
+    """Add observations, each with its item, to the unreconciled incident at this place, or to a new one."""
+    here = integration.incidents.filter(has_snapshot=True, agent=agent, step=step).order_by("-pk")
+    keys, linked = list(observations), dict[int, int]()
+    for start in range(0, len(keys), _CHUNK):
+        earlier = Link.objects.filter(observation__in=keys[start : start + _CHUNK])
+        linked.update(earlier.values_list("observation", "incident"))
+    if not (new := [key for key in keys if key not in linked]):
+        return Incident.objects.get(pk=max(linked.values()))
+    incident = here.filter(Exists(Link.objects.filter(incident=OuterRef("pk"), reconciled_at=None))).first()
+    if incident is None:
+        incident = open_incident(integration, actor, agent=agent, step=step)
+    links = [Link(incident=incident, observation_id=key, item_id=observations[key]) for key in new]
+    Link.objects.bulk_create(links, batch_size=_CHUNK)
+    missing = incident.links.filter(reconciled_at=None)
+    recovered = Member.objects.filter(verdict=Member.Verdict.RECOVERED, source__in=missing.values("item"))
+    for release in Release.objects.filter(pk__in=recovered.values("release")):
+        _reconcile(missing.filter(item__in=recovered.filter(release=release).values("source")), f"release:{release}")
+    return incident
+
+
+def open_incident(integration: Integration, actor: str, **fields: Any) -> Incident:
+    incident = integration.incidents.create(project=integration.project, opened_by=clip(actor, 200), **fields)
+    audit.note(integration.project, actor, "incident.open", incident, integration=integration.name)
+    return incident
+
+
+def observations_of(incident: Incident, *, missing: bool = True) -> QuerySet[Observation]:
+    """Approved or not."""
+    observations = Observation.objects.filter(integration=incident.integration_id)
+    if incident.has_snapshot:
+        links = incident.links.filter(reconciled_at=None) if missing else incident.links.all()
+        return observations.filter(pk__in=links.values("observation"))
+    window = {"observed_at__gte": incident.since, "observed_at__lt": incident.until}
+    return observations.filter(accepted=False, **{term: bound for term, bound in window.items() if bound})
+
+
+def listing(incident: Incident) -> QuerySet[Observation]:
+    """All of its observations, each with what its link says."""
+    link = incident.links.filter(observation=OuterRef("pk"))
+    columns = {"item": "item__uuid", "item_name": "item__item_id"} | {
+        key: key for key in ("reconciled_at", "reconciled_by")
+    }
+    rows = observations_of(incident, missing=False).select_related("shape").prefetch_related("integration")
+    return rows.annotate(**{name: Subquery(link.values(column)) for name, column in columns.items()})
+
+
+def standing(incident: Incident) -> Standing:
+    counts = observations_of(incident).aggregate(missing=Count("pk"), unapproved=Count("pk", filter=Q(approved_by="")))
+    reconciled = incident.links.exclude(reconciled_at=None).count()
+    if reconciled and not counts["missing"]:
+        return Standing("reconciled", reconciled=reconciled, **counts)
+    approved = Decision.objects.filter(proposal__incident=incident, approved=True).exists()
+    return Standing("approved" if approved else "open", reconciled=reconciled, **counts)
+
+
+def reconcile_recovered(release: Release, sources: Sequence[int], **signal: Any) -> None:
+    for start in range(0, len(sources), _CHUNK):
+        _reconcile(Link.objects.filter(item__in=sources[start : start + _CHUNK]), f"release:{release}")
+
+
+@transaction.atomic
+def reconcile_by_hand(incident: Incident, observations: QuerySet[Observation], note: str, *, actor: str) -> int:
+    """For payloads that were delivered again outside Papayya. A link to an item is reconciled by a release alone."""
+    integrations.lock(incident.integration)
+    if not note.strip():
+        raise Refused("Say in a note how these payloads were recovered.", field="note")
+    if not (count := _reconcile(incident.links.filter(item=None, observation__in=observations), clip(actor, 200))):
+        raise Refused(
+            "No missing link here is without an item. One that has an item is reconciled when a release recovers it.",
+            code="nothing_to_reconcile",
+            status=409,
+        )
+    audit.note(incident.project, actor, "incident.reconcile", incident, reconciled=count, note=clip(note, 1_000))
+    return count
+
+
+def _reconcile(links: QuerySet[Link], by: str) -> int:
+    return links.filter(reconciled_at=None).update(reconciled_at=timezone.now(), reconciled_by=by)

@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+from papayya.site.celery import WORK, app, periodic
+from replay.repairs import attempts
+
+_SWEEP_SECONDS = 5
+
+
+@app.task(queue=WORK)
+def replay_proposal(key: int) -> None:
+    attempt = attempts.Attempt(key)
+    if attempt.claim():
+        attempt.run()
+
+
+@periodic(_SWEEP_SECONDS)
+def resume_proposals() -> None:
+    attempts.end_hopeless()
+    for key in attempts.waiting().order_by("pk").values_list("pk", flat=True)[:100]:
+        replay_proposal.apply_async((key,), expires=6 * _SWEEP_SECONDS)
