@@ -6,11 +6,14 @@ from replay.repairs import attempts
 _SWEEP_SECONDS = 5
 
 
-@app.task(queue=WORK)
+@app.task
 def replay_proposal(key: int) -> None:
     attempt = attempts.Attempt(key)
     if attempt.claim():
         attempt.run()
+
+
+app.conf.task_routes = {**(app.conf.task_routes or {}), f"{__name__}.replay_proposal": {"queue": WORK}}
 
 
 @periodic(_SWEEP_SECONDS)

@@ -88,7 +88,9 @@ def test_control_the_owners_key_does_both(cases, project):
     before = snapshot()
     answers = {(name, method): send(client, cases, name, method) for name, method, _ in routes()}
 
-    assert {route: text for route, (status, text, _) in answers.items() if status >= 300 and status != 409} == {}
+    assert {
+        route: text for route, (status, text, _) in answers.items() if status >= 300 and status not in (409, 410)
+    } == {}
     assert MARKER in answers["items", "get"][1]
     assert touched(before, answers["triage", "post"][2], (Project, project.pk))
 

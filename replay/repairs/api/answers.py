@@ -67,7 +67,7 @@ class EvidenceSerializer(ObservationSerializer):
         return "reconciled" if vars(observation)["reconciled_at"] else "missing"
 
 
-class ReceiptSerializer(serializers.Serializer):
+class ObservedSerializer(serializers.Serializer):
     integration = serializers.CharField()
     incident = OptionalText()
     healthy = serializers.IntegerField()
@@ -135,7 +135,7 @@ class WholeDecisionSerializer(DecisionSerializer):
         return decision.file if decision.approved else None
 
 
-class ProposalSerializer(serializers.Serializer):
+class RepairProposalSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
     incident = serializers.CharField()
     integration = serializers.CharField(source="incident.integration")
@@ -152,7 +152,7 @@ class ProposalSerializer(serializers.Serializer):
     finished_at = serializers.DateTimeField(allow_null=True)
 
 
-class WholeProposalSerializer(ProposalSerializer):
+class WholeRepairSerializer(RepairProposalSerializer):
     decision = WholeDecisionSerializer(allow_null=True)
     manifest = StoredJson(source="dataset.manifest")
     reports = serializers.SerializerMethodField(help_text="By role: `proposed` and `current`.")

@@ -55,7 +55,7 @@ class ObservationView(mixins.ListModelMixin, ProjectViewSet):
     serializer_class = answers.ObservationSerializer
     filterset_class = ByIntegration
 
-    @extend_schema(request=forms.ObservationBatch, responses=answers.ReceiptSerializer)
+    @extend_schema(request=forms.ObservationBatch, responses=answers.ObservedSerializer)
     def create(self, request: Request) -> Response:
         """Send shapes. Those that were not accepted, and depart from what is expected, open or join an incident."""
         body = self.body(forms.ObservationBatch)
@@ -68,7 +68,7 @@ class ObservationView(mixins.ListModelMixin, ProjectViewSet):
             [observations.Sighting(**given) for given in body.pop("observations")],
         )
         receipt = observations.observe(self.project, name, sightings, actor=self.actor, **body)
-        return Response(answers.ReceiptSerializer(receipt).data)
+        return Response(answers.ObservedSerializer(receipt).data)
 
     @extend_schema(
         request=forms.ObservationApproval,

@@ -13,7 +13,7 @@ from papayya.core.errors import Refused
 from papayya.site.api import ProjectViewSet
 from replay.repairs import datasets, decisions, proposals
 from replay.repairs.api import answers, forms
-from replay.repairs.api.answers import WholeProposalSerializer
+from replay.repairs.api.answers import WholeRepairSerializer
 from replay.repairs.lookup import find_dataset, find_incident, find_proposal
 from replay.repairs.models import Proposal, Replay
 
@@ -50,27 +50,27 @@ class ProposalView(mixins.ListModelMixin, ProjectViewSet):
     queryset = Proposal.objects.select_related("incident__integration", "dataset", "decision").defer(
         "dataset__content", "dataset__manifest", "decision__result"
     )
-    serializer_class = answers.ProposalSerializer
+    serializer_class = answers.RepairProposalSerializer
     filterset_class = ByIncident
 
-    @extend_schema(request=forms.ProposalRequest, responses={201: WholeProposalSerializer})
+    @extend_schema(request=forms.ProposalRequest, responses={201: WholeRepairSerializer})
     def create(self, request: Request, id: str) -> Response:
         """Fix the incident's dataset, then queue a candidate's replay. Poll the proposal for the result."""
         incident, body = find_incident(self.project, id), self.body(forms.ProposalRequest)
         if "dataset" in body:
             body["dataset"] = find_dataset(self.project, body["dataset"])
-        return Response(WholeProposalSerializer(proposals.propose(incident, actor=self.actor, **body)).data, status=201)
+        return Response(WholeRepairSerializer(proposals.propose(incident, actor=self.actor, **body)).data, status=201)
 
-    @extend_schema(responses=WholeProposalSerializer)
+    @extend_schema(responses=WholeRepairSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
-        return Response(WholeProposalSerializer(find_proposal(self.project, id)).data)
+        return Response(WholeRepairSerializer(find_proposal(self.project, id)).data)
 
-    @extend_schema(request=forms.DecisionRequest, responses=WholeProposalSerializer)
+    @extend_schema(request=forms.DecisionRequest, responses=WholeRepairSerializer)
     def approve(self, request: Request, id: str) -> Response:
         """Only a passing, safe and complete replay on current evidence. It merges and deploys nothing."""
         return self._decide(id, approve=True)
 
-    @extend_schema(request=forms.DecisionRequest, responses=WholeProposalSerializer)
+    @extend_schema(request=forms.DecisionRequest, responses=WholeRepairSerializer)
     def reject(self, request: Request, id: str) -> Response:
         """Record that the proposal is not wanted."""
         return self._decide(id, approve=False)
@@ -78,7 +78,7 @@ class ProposalView(mixins.ListModelMixin, ProjectViewSet):
     def _decide(self, id: str, approve: bool) -> Response:
         proposal = find_proposal(self.project, id)
         decision = decisions.decide(proposal, approve=approve, actor=self.actor, **self.body(forms.DecisionRequest))
-        return Response(WholeProposalSerializer(decision.proposal).data)
+        return Response(WholeRepairSerializer(decision.proposal).data)
 
 
 class ReplayView(mixins.ListModelMixin, ProjectViewSet):
