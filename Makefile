@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 UV ?= $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: demo test lint faults bench lock
+.PHONY: demo test lint docs faults bench lock
 
 demo: .venv/.runtime
 	$(BIN)/papayya demo $(ARGS)
@@ -23,6 +23,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/python -m pip check
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.reference
 
 faults: .venv/.dev
 	$(BIN)/python -m tests.faults $(ARGS)
