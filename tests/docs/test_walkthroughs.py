@@ -16,7 +16,7 @@ from tests.server import run
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"(.*?)```(\w+)\n(.*?)```", re.DOTALL)
 ID = r"[0-9a-f]{8}[0-9a-f-]*"
-PLACEHOLDERS = {"PROBE": rf"field_blank:total.*?--probe ({ID})", "RELEASE": rf"Release ({ID})"}
+PLACEHOLDERS = {"PROBE": rf'no value for "total".*?--probe ({ID})', "RELEASE": rf"Release ({ID})"}
 
 
 def section(page, heading):
