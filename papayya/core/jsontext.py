@@ -28,7 +28,9 @@ def dumps(value: Any) -> str:
 
 def loads(text: str | bytes) -> Any:
     try:
-        return json.loads(text, parse_constant=lambda word: tag_float(float(word)))
+        if type(text) is str and not text.startswith("\ufeff"):
+            return _decode(text)  # `json.loads` would build a decoder for each call
+        return json.loads(text, parse_constant=_constant)
     except RecursionError:
         raise _too_deep() from None
     except json.JSONDecodeError as error:
@@ -38,6 +40,13 @@ def loads(text: str | bytes) -> Any:
         raise Refused(f"This is not UTF-8 text (byte {error.start}). Save it as UTF-8.", code="bad_json") from None
     except ValueError:
         raise Refused("A number has over 4,300 digits. Send it as text.", code="bad_json") from None
+
+
+def _constant(word: str) -> Any:
+    return tag_float(float(word))
+
+
+_decode = json.JSONDecoder(parse_constant=_constant).decode
 
 
 def tag_float(number: float) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
@@ -53,12 +54,36 @@ class Pricer:
 
 
 def _list_price(model: str, total: int, cached: int, written: int, output: int) -> Decimal | None:
-    from genai_prices import Usage
+    if (floors := _tier_floors(model)) is None:
+        return None
+    floor = floors[max(bisect_right(floors, total) - 1, 0)]
+    base, fresh, read, write, answer = _line(model, floor)
+    return base + (total - floor) * fresh + cached * read + written * write + output * answer
 
+
+@lru_cache(maxsize=1024)
+def _tier_floors(model: str) -> list[int] | None:
+    """The least input at which each of a model's tiers applies."""
     if (prices := _listing(model)) is None:
         return None
-    usage = Usage(input_tokens=total, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
-    return Decimal(prices.calc_price(usage)["total_price"])
+    return sorted({1} | {tier.start + 1 for price in vars(prices).values() for tier in getattr(price, "tiers", ())})
+
+
+@lru_cache(maxsize=4096)
+def _line(model: str, floor: int) -> tuple[Decimal, ...]:
+    """The price at a tier's floor, and what one more token of each kind adds to it.
+
+    Within a tier a price is linear. Asking genai-prices about every call would be a third of the cost of ingest.
+    """
+    from genai_prices import Usage
+
+    def price(more: str = "") -> Decimal:
+        counts = {"input_tokens": floor, "cache_read_tokens": 0, "cache_write_tokens": 0, "output_tokens": 0}
+        usage = Usage(**{kind: count + (kind == more) for kind, count in counts.items()})
+        return Decimal(_listing(model).calc_price(usage)["total_price"])
+
+    base = price()
+    return base, *(price(f"{kind}_tokens") - base for kind in ("input", "cache_read", "cache_write", "output"))
 
 
 @lru_cache(maxsize=1024)

@@ -1,11 +1,13 @@
 from decimal import Decimal
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from papayya.core import money
 from papayya.core.providers import read_usage
 from papayya.ledger import ingest, rates, repricing
 from papayya.ledger.models import Item
+from papayya.ledger.prices import Pricer
 from papayya.ledger.tasks import reprice
 from papayya.ledger.totals import total_cost
 from replay.releases.reports import costs
@@ -113,3 +115,14 @@ def test_the_card_from_the_command_line(cli):
     assert 'Did you mean "acme/house"' in cli("rates", "remove", "acme/hous").err
     assert cli("rates", "remove", "acme/house").code == 0
     assert cli("rates", "list", "--json").json["rates"] == []
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro", "sonar", "text-embedding-3-small"])
+def test_list_prices_are_those_of_genai_prices_in_every_tier(project, model):
+    pricer = Pricer(project)
+    for total in (0, 1, 977, 199_999, 200_000, 200_001, 654_321):
+        cached, written, output = total // 3, total // 7, 123
+        usage = Usage(input_tokens=total, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
+        ours = {"input_tokens": total, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
+
+        assert pricer.cost({"model": model} | ours) == money.to_pico(calc_price(usage, model).total_price), total
