@@ -103,28 +103,35 @@ def _settle(
     """Store each trace that is ready or is an item already, with what was held of it, and hold the others."""
     needs_root = waiting and rules.wait_for_root
     held = HeldSpans.objects.filter(project=project)
-    parts = [(id, *_flags(steps)) for id, steps in arrived.items() if steps]
     rows = held.filter(trace__in=list(arrived)).values_list("trace", "relevant", "rooted").distinct()
     held_parts = [(trace.hex, relevant, rooted) for trace, relevant, rooted in rows]
-    parts += held_parts
+    parts = held_parts + [(id, *_flags(steps)) for id, steps in arrived.items() if steps]
     likely = {id for id, relevant, _ in parts if relevant} & {id for id, _, rooted in parts if rooted or not needs_root}
-    items = Item.objects.filter(project=project, uuid__in={id for id, *_ in parts})
-    known = {id.hex for id in items.values_list("uuid", flat=True)}
-    earlier, keys = defaultdict(list), {}
-    rows = held.filter(trace__in=(likely | known) & {id for id, *_ in held_parts}).values_list("pk", "trace", "steps")
-    for key, trace, text in rows.order_by("pk"):
-        earlier[trace.hex] += json.loads(text)
-        keys[key] = trace.hex
+    # Most traces arrive whole, and then it does not matter whether they are known.
+    whole = {id for id in likely if any(not step["span"]["parent"] for step in arrived[id])}
+    items = Item.objects.filter(project=project, uuid__in={id for id, *_ in parts} - whole)
+    certain = whole | {id.hex for id in items.values_list("uuid", flat=True)}
+    earlier, keys = _read(held.filter(trace__in=(likely | certain) & {id for id, *_ in held_parts}))
     ready = {}
     for id, steps in arrived.items():
-        spans = traces.by_id([*earlier.get(id, ()), *steps])
-        if spans and (id in known or (id in likely and (not needs_root or traces.find_root(spans)))):
-            ready[id] = spans
+        if id in certain or id in likely:
+            spans = traces.by_id([*earlier.get(id, ()), *steps])
+            if spans and (id in certain or not needs_root or traces.find_root(spans)):
+                ready[id] = spans
     _store(project, rules, ready, rejected)
     taken = [key for key, id in keys.items() if id in ready]
     for start in range(0, len(taken), _KEYS_AT_ONCE):
         held.filter(pk__in=taken[start : start + _KEYS_AT_ONCE]).delete()
     _hold(project, {id: steps for id, steps in arrived.items() if steps and id not in ready})
+
+
+def _read(rows: QuerySet[HeldSpans]) -> tuple[dict[str, list[SpanStep]], dict[int, str]]:
+    """The steps of each trace, and the trace of each row."""
+    steps, keys = defaultdict(list), {}
+    for key, trace, text in rows.order_by("pk").values_list("pk", "trace", "steps"):
+        steps[trace.hex] += json.loads(text)
+        keys[key] = trace.hex
+    return steps, keys
 
 
 def _flags(steps: list[SpanStep]) -> tuple[bool, bool]:
