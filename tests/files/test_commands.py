@@ -59,6 +59,7 @@ def test_a_dry_run_shows_what_was_understood_and_needs_no_server(offline_cli):
         (jsonl({"id": "a", "answer": "b"}), [], "--map output=COLUMN"),
         (jsonl({"output": "b", "org": 1}), ["--map", "tenant=orgs"], 'no column "orgs". Did you mean "org"?'),
         ("output,created_at\na,\nb,01/02/2026\n", [], 'line 3: created_at is "01/02/2026"'),
+        ("id,answer,error\na,,boom\nb,fine,\n", [], "--map output=COLUMN"),
         ("id,output\n", [], "has no rows"),
     ],
 )
@@ -73,6 +74,15 @@ def test_a_reply_that_was_logged_whole_is_graded_by_its_answer(offline_cli):
     saved = save("a.jsonl", jsonl({"output": reply, "usage": usage}))
     [row] = offline_cli("import", saved, "--agent", "a", "--dry-run", "--json").json["first"]
     assert (row["reason"], row["model"], row["input_tokens"], row["cached_tokens"]) == ("empty_string", "m", 1000, 900)
+
+
+def test_an_output_is_not_taken_for_a_reply_and_keeps_its_own_stop_reason(offline_cli):
+    quiz = {"output": {"model": "Civic", "choices": ["red", "blue"]}}
+    cut = {"output": "Bec", "finish_reason": "length", "steps": [{"label": "ask", "output": "Bec"}]}
+    first = offline_cli("import", save("a.jsonl", jsonl(quiz, cut)), "--agent", "a", "--dry-run", "--json").json[
+        "first"
+    ]
+    assert [row["reason"] for row in first] == [None, "llm_stop_reason:length"]
 
 
 def test_rejected_cells_stay_text_and_load_again_once_corrected(cli):

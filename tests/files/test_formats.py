@@ -172,4 +172,10 @@ def test_a_row_has_a_limit(name, start):
 
 def test_a_gzip_bomb_is_refused(monkeypatch):
     monkeypatch.setattr(source, "_PACKED_BYTES", 1_000_000)
-    assert "over 200 times its size" in refusal(save("a.gz", gzip.compress(b"\n" * 5_000_000)))
+    assert "over 200 times its size" in refusal(save("a.gz", gzip.compress(b"\n" * 5_000_000)), encoding="utf-8")
+
+
+def test_a_file_has_a_limit():
+    with open("sparse.csv", "wb") as file:
+        file.truncate(65 * 1024**3)
+    assert "over 64 GiB" in refusal("sparse.csv")

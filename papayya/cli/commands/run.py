@@ -13,6 +13,7 @@ from papayya.cli import output
 from papayya.cli.client import Client
 from papayya.cli.files import inputs, options, preview
 from papayya.cli.files.checking import Checked, check
+from papayya.cli.files.columns import listed
 from papayya.cli.files.reader import Reading, open_rows
 from papayya.cli.files.sending import post
 from papayya.core.errors import Refused
@@ -49,6 +50,8 @@ def run(
                 raise Refused(f"{rows.name} has {total:,} rows, and a run holds at most {_MOST_ITEMS:,}. Split it.")
             unused = rows.columns.has(*inputs.LAYOUT.telling)
             preview.note_guesses(rows, unused=unused)
+            if rows.table and not unused:
+                output.note(f"No column is named input, so each row is the input: {listed(rows.columns.seen)}.")
             if dry_run:
                 preview.show(checked, lambda item: item, as_json, unused=unused)
             client = Client()

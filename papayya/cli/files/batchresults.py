@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from papayya.core.errors import Refused
 from papayya.core.providers import read_reply
 from papayya.core.record import Error
 from papayya.core.text import clip, identifier
+from papayya.core.times import iso
 
 _REQUESTS = Layout({"custom_id": Kind.NAME, "body params": Kind.PAYLOAD}, telling=("custom_id",))
+_RESULT_TYPES = ("succeeded", "errored", "canceled", "expired")
 _CATEGORIES = {
     "credit": ("billing_error", "insufficient_quota", "billing_hard_limit_reached", 402),
     "rate_limit": ("rate_limit_error", "rate_limit_exceeded", 429),
@@ -30,13 +33,13 @@ def is_result(value: Any) -> bool:
         return False
     response, result = value.get("response", ""), value.get("result")
     from_openai = "status_code" in response if type(response) is dict else response is None and bool(value.get("error"))
-    return from_openai or (type(result) is dict and "type" in result)
+    return from_openai or _object(result).get("type") in _RESULT_TYPES
 
 
 def fields_of(row: dict[str, Any]) -> dict[str, Any]:
     """What `import` reads from any row. A reply is given whole, as `reply`."""
     fields: dict[str, Any] = {"item_id": identifier(row["custom_id"], "custom_id")}
-    if type(result := row.get("result")) is dict:
+    if (result := _object(row.get("result"))).get("type") in _RESULT_TYPES:
         if result["type"] != "succeeded":
             cause = _object(result.get("error"))
             unanswered = {"type": result["type"], "message": f"The request was {result['type']}, and not answered."}
@@ -47,11 +50,13 @@ def fields_of(row: dict[str, Any]) -> dict[str, Any]:
         body, status = response.get("body"), response.get("status_code")
         if (cause := row.get("error") or _object(body).get("error")) or status not in range(200, 300):
             return fields | {"error": _error(cause or {"message": f"The provider answered {status}."}, status)}
-        if type(created := _object(body).get("created") or _object(body).get("created_at")) in (int, float):
-            fields["created_at"] = created
+        created: Any = _object(body).get("created") or _object(body).get("created_at")
+        if type(created) in (int, float) and 1e8 <= created < 1e10:
+            fields["created_at"] = iso(datetime.fromtimestamp(created, UTC))
     reply = read_reply(body) or {}
     # The answer is what people look at and compare. The envelope is kept where the answer alone would lose something.
-    if "answer" in reply and len(_object(body).get("choices") or ()) < 2 and reply.get("stop_reason") != "refusal":
+    several = type(choices := _object(body).get("choices")) is list and len(choices) > 1
+    if "answer" in reply and not several and reply.get("stop_reason") != "refusal":
         body = reply.pop("answer")
     return fields | {"output": body, "reply": reply}
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from papayya.cli.files.cells import payload
 from papayya.cli.files.header import fold
+from papayya.cli.files.rows import REJECTED
 from papayya.core.errors import Refused
 from papayya.core.text import clip, suggestion
 
@@ -63,7 +64,7 @@ class Columns:
         self._names = {names.split()[0]: names.split() for names in layout.fields}
         self.mapped = dict(map(self._parse, maps))
         self._names |= {field: [column] for field, column in self.mapped.items()}
-        self.known = {fold(name) for names in self._names.values() for name in names}
+        self.known = {fold(name) for names in self._names.values() for name in names} | {fold(REJECTED)}
         self.seen: dict[str, None] = {}  # the file's first columns, in order
         self.used: dict[Place, None] = {}
         self.places = lru_cache(256)(self._note)

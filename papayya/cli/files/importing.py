@@ -12,7 +12,7 @@ from papayya.cli.files.inputs import ITEM_FIELDS, names_and_input
 from papayya.cli.files.reader import Row, RowFile
 from papayya.core.errors import Refused
 from papayya.core.providers import normal_stop_reason, read_reply, read_usage
-from papayya.core.record import OUTPUT, Record, output_step
+from papayya.core.record import OUTPUT, Llm, Record, output_step
 from papayya.core.text import clip
 from papayya.core.validation import clean_record
 
@@ -47,7 +47,7 @@ class Importer:
         self._rows, self._agent, self._allow_empty, self._requests = rows, agent, allow_empty, requests
         self._run = uuid.uuid5(_NAMESPACE, f"{agent}\n{rows.identity}")
         self.run = str(self._run)
-        self.is_batch = False
+        self.is_batch = self._output_missed = False
         self.without_input = 0
 
     def require_columns(self) -> None:
@@ -57,7 +57,9 @@ class Importer:
             raise Refused(f"{self._rows.name} holds no OpenAI or Anthropic batch results. Leave out --requests.")
         if "custom_id" in (seen := self._rows.columns.seen) and seen.keys() & {"body", "params"}:
             raise Refused(f"{self._rows.name} holds a batch's requests. Import its results, with this as --requests.")
-        self._rows.columns.require(self._rows.name, *_RESULTS, advice=" To execute inputs, use `papayya run`.")
+        # A column of errors is enough only while every row has one.
+        needed = ("output", "steps") if self._output_missed else _RESULTS
+        self._rows.columns.require(self._rows.name, *needed, advice=" To execute inputs, use `papayya run`.")
 
     def record(self, row: Row) -> Record:
         if type(row.value) is not dict:
@@ -81,7 +83,6 @@ class Importer:
     def _of_batch(self, row: Row) -> dict[str, Any]:
         self.is_batch = True
         fields = batchresults.fields_of(row.value)
-        fields["created_at"] = self._rows.dates.read(fields.get("created_at"), "created")
         if self._requests:
             body = fields["input"] = self._requests.body(fields["item_id"])
             fields["model"] = fields.get("reply", {}).get("model") or body.get("model")
@@ -92,17 +93,21 @@ class Importer:
     def _steps(self, fields: dict[str, Any]) -> list[Any]:
         error = None if fields.get("error") in _NO_ERROR else fields.get("error")
         if "output" not in fields and not error and not fields.get("steps"):
+            self._output_missed = True
             wanted = self._rows.columns.mapped.get("output", "output")
             raise Refused(f'The row has no "{wanted}", "error" or "steps". To execute inputs, use `papayya run`.')
         if type(fields.get("steps") or []) is not list:
             raise Refused('steps must be a JSON list, such as [{"label": "search", "output": "…"}].')
         steps = [self._step(step) for step in fields.get("steps") or []]
         last: Any = {"label": OUTPUT}
+        llm = _call(fields)
         if error:
             last["error"] = error if type(error) is dict else str(error)
         elif "output" in fields:
-            last = output_step([step for step in steps[-1:] if type(step) is dict], fields["output"])
-        llm = _call(fields)
+            # An output that echoes the step before is graded by that step's stop reason, and would lose its own.
+            before = [step for step in steps[-1:] if type(step) is dict]
+            stops = (None, *(step.get("llm", {}).get("stop_reason") for step in before))
+            last = output_step(before if llm.get("stop_reason") in stops else [], fields["output"])
         if any("input_tokens" in step.get("llm", ()) for step in steps if type(step) is dict):
             # When the steps report their own usage, the row's is their sum.
             llm = {key: value for key, value in llm.items() if key != "model" and not key.endswith("_tokens")}
@@ -120,10 +125,15 @@ class Importer:
         return {"contract": {"allow_empty": True}} if label in self._allow_empty else {}
 
 
+def _logged_reply(output: Any) -> Llm:
+    """A provider's whole reply is graded by the answer in it. Keys such as `model` and `choices` do not make one."""
+    reply = read_reply(output) or {}
+    is_certain = "input_tokens" in reply or reply.get("stop_reason", "other") != "other"
+    return reply if "answer" in reply and is_certain else {}
+
+
 def _call(fields: dict[str, Any]) -> dict[str, Any]:
-    """An output that is a provider's whole reply is graded by the answer in it."""
-    reply = fields["reply"] if "reply" in fields else read_reply(fields.get("output")) or {}
-    llm: dict[str, Any] = dict(reply)
+    llm: dict[str, Any] = dict(fields["reply"] if "reply" in fields else _logged_reply(fields.get("output")))
     if usage := fields.get("usage"):
         if type(usage) is not dict:
             raise Refused('usage must be an object, such as {"input_tokens": 12, "output_tokens": 3}.')

@@ -14,7 +14,7 @@ ITEM_FIELDS = {
     "item_id id": Kind.NAME,
     "tenant partition_key": Kind.NAME,
     "input": Kind.PAYLOAD,
-    "input_ref": Kind.DETAIL,
+    "input_ref": Kind.PAYLOAD,
 }
 LAYOUT = Layout(ITEM_FIELDS, telling=("input", "input_ref"))
 _LONGEST_NAME = 100
@@ -22,7 +22,7 @@ _LONGEST_NAME = 100
 
 def names_and_input(fields: dict[str, Any]) -> dict[str, Any]:
     item = {"item_id": fields.get("item_id"), "partition_key": fields.get("tenant")}
-    if fields.get("input_ref") is not None and fields.get("input") in (None, ""):
+    if fields.get("input_ref") not in (None, "") and fields.get("input") in (None, ""):
         check_reference(fields["input_ref"])
         item["input_ref"] = fields["input_ref"]
     elif "input" in fields:

@@ -16,6 +16,7 @@ from typing import Any
 
 from papayya.cli.files.reader import RowFile
 from papayya.cli.files.rows import REJECTED, Raw, Unusable
+from papayya.cli.files.source import is_piped
 
 _EARLIER_NOTE = re.compile(rf'\{{\s*"{REJECTED}"\s*:\s*"(?:[^"\\]|\\.)*"\s*,?')
 # A spreadsheet takes these for formulas, numbers, dates or truth values. The reader takes the apostrophe off again.
@@ -51,7 +52,7 @@ class Rejects:
         """Beside the file, or else here. An earlier one may hold someone's corrections, and is never replaced."""
         if self._cells:
             self._cells.finish()
-        is_file = str(self._given) != "-" and self._given.is_file() and self._given.parts[1:2] != ("dev",)
+        is_file = not is_piped(self._given)
         folder = self._given.parent if is_file and os.access(self._given.parent, os.W_OK) else Path()
         stem = _OWN_NAME.sub("", Path(self._given.name.removesuffix(".gz")).stem) if is_file else "stdin"
         names = (f"{stem}.rejects{f'-{number}' if number > 1 else ''}{self._suffix}" for number in itertools.count(1))

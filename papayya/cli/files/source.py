@@ -5,7 +5,6 @@ from __future__ import annotations
 import gzip
 import hashlib
 import io
-import shutil
 import sys
 import tempfile
 import zlib
@@ -20,6 +19,7 @@ from papayya.core import limits
 from papayya.core.errors import Refused
 
 ROW_CHARS = limits.RECORD_BYTES
+_FILE_BYTES = 64 * 1024 * limits.MIB
 _HEAD_CHARS = limits.MIB
 _PACKED_BYTES, _PACKED_RATIO = 256 * limits.MIB, 200
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -40,6 +40,7 @@ class Source:
         self.name = "standard input" if str(given) == "-" else str(given)
         self.suffix = Path(given.name.lower().removesuffix(".gz")).suffix
         self.size = stored.stat().st_size
+        _check_size(self.name, self.size)
         self._reading: list[IO[bytes]] = []
         with stored.open("rb") as file:
             self.gzipped = file.read(2) == _GZIP
@@ -49,6 +50,8 @@ class Source:
         for mark, what in _UNREAD.items():
             if start.startswith(mark):
                 raise Refused(f"{self.name} is {what}.")
+        if self.gzipped:
+            _ = self.digest  # reads it through, so that one which is cut short or unpacks too far is refused at once
 
     @cached_property
     def digest(self) -> str:
@@ -114,6 +117,7 @@ class Source:
         return Refused(f"The row at line {line} of {self.name} is over {most} MiB. Give each item a row of its own.")
 
     def check_unpacked(self, size: int) -> None:
+        _check_size(self.name, size)
         if size > max(_PACKED_BYTES, _PACKED_RATIO * self.size):
             raise Refused(
                 f"{self.name} unpacks to over {_PACKED_RATIO} times its size, which real data seldom does. "
@@ -124,28 +128,38 @@ class Source:
 @contextmanager
 def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
     """`-` is standard input. What can be read only once, or only forwards, is copied to a temporary file."""
-    piped = str(path) == "-"
-    if piped and (not sys.stdin or sys.stdin.isatty()):
-        raise Refused("Nothing is piped to standard input. Pipe a file in, or give its path.")
-    if not piped and path.is_dir():
+    if str(path) == "-":
+        if not sys.stdin or sys.stdin.isatty():
+            raise Refused("Nothing is piped to standard input. Pipe a file in, or give its path.")
+    elif path.is_dir():
         raise Refused(f"{path} is a folder. Give one file in it.")
-    if not piped and not path.exists():
+    elif not path.exists():
         raise Refused(f"There is no file at {path}. Check the path.")
-    if not piped and not path.is_file() and not path.is_fifo() and not path.is_socket():
+    elif path.is_char_device() or path.is_block_device():
         raise Refused(f"{path} is a device. Give a file.")
     with tempfile.TemporaryDirectory(prefix="papayya-") as folder:
         stored = path
-        if piped or not path.is_file():
-            stored = Path(folder, "piped")
-            with sys.stdin.buffer if piped else path.open("rb") as pipe, stored.open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
+        if is_piped(path):
+            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe:
+                stored = _written(Path(folder, "piped"), iter(lambda: pipe.read(limits.MIB), b""))
         source = Source(path, stored, encoding)
         if source.gzipped and source.is_zip:
             source = Source(path, _written(Path(folder, "unpacked"), source.chunks()), encoding)
         yield source
 
 
+def is_piped(path: Path) -> bool:
+    return str(path) in ("-", "/dev/stdin") or str(path).startswith("/dev/fd/") or not path.is_file()
+
+
 def _written(path: Path, chunks: Iterable[Any]) -> Path:
     with path.open("wb") as file:
-        file.writelines(chunks)
+        for chunk in chunks:
+            file.write(chunk)
+            _check_size("The piped file", file.tell())
     return path
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > _FILE_BYTES:
+        raise Refused(f"{name} is over {_FILE_BYTES // 1024 // limits.MIB} GiB. Split it.")
