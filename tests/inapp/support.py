@@ -22,7 +22,7 @@ class App:
     def __init__(self, server, folder, **variables):
         key = server.manage("createkey", "app", "--project", server.project, "--scope=record", "--scope=work").strip()
         self.server, self.folder = server, folder
-        self.env = app_env(server.env, PAPAYYA_API_KEY=key, PYTHONDONTWRITEBYTECODE="1", **variables)
+        self.env = app_env(server.env, PAPAYYA_API_KEY=key, **variables)
         self.log = folder / "worker.log"
 
     def python(self, *arguments):

@@ -205,3 +205,19 @@ def test_a_reply_that_passes_through_two_llm_steps_is_counted_once(gpt, provider
     inner = papayya.llm("inner")(lambda: gpt.chat.completions.create(**ASK))
     record = execute(papayya.agent(lambda run: run.llm_step("outer", lambda: inner())().id, name="a"))
     assert [step["llm"]["input_tokens"] for step in record["steps"][:2]] == [100, 0]
+
+
+def test_a_providers_error_is_raised_again_as_its_own_class(provider):
+    provider.replies = [(400, {"error": {"message": "The prompt is too long."}})]
+    client = openai.OpenAI(base_url=provider.url, api_key="none", max_retries=0)
+    ask = papayya.llm("ask")(lambda: client.chat.completions.create(**ASK))
+
+    def careful():
+        try:
+            return ask()
+        except openai.BadRequestError as error:
+            return {"status": error.status_code, "too_long": "too long" in error.message}
+
+    again = replay(papayya.agent(careful), execute(papayya.agent(lambda: ask()), {}))
+
+    assert (output_of(again), len(provider.requests)) == ({"status": 400, "too_long": True}, 1)

@@ -229,3 +229,53 @@ def test_a_new_prompt_is_noticed_wherever_it_lives(tmp_path, old):
 )
 def test_an_edit_that_changes_no_call_keeps_the_recording(tmp_path, old, new):
     assert after_edit(tmp_path, old, new) is None
+
+
+class Busy(Exception):
+    def __init__(self, *, status_code):
+        super().__init__("Slow down.")
+        self.status_code = status_code
+
+
+@papayya.llm
+def refuse(text):
+    calls.append(text)
+    raise Busy(status_code=429)
+
+
+@papayya.llm
+async def refuse_later(text):
+    return refuse.__wrapped__(text)
+
+
+def test_a_call_that_raised_raises_again_so_that_its_handling_can_be_proved():
+    def careful(text):
+        try:
+            return refuse(text)
+        except Busy as error:
+            return f"{error.status_code} {error}"
+
+    async def careful_later(text):
+        waiting = refuse_later(text)
+        try:
+            return await waiting
+        except Busy as error:
+            return f"{error.status_code} {error}"
+
+    for broken, fixed in ((refuse, careful), (refuse_later, careful_later)):
+        record = execute(agent(lambda text, broken=broken: broken(text)), "a")
+        calls.clear()
+        again = replay(agent(fixed), record)
+        assert (output_of(again), again.get("misses"), calls) == ("429 Slow down.", None, [])
+        replay(agent(fixed), record, "recorded_or_live")
+        assert calls == ["a"]
+
+
+def test_an_exception_whose_class_is_gone_is_a_miss():
+    asking = agent(lambda text: refuse(text))
+    record = execute(asking, "a")
+    record["steps"][0]["raised"]["class"] = "elsewhere:Gone"
+
+    assert (
+        replay(asking, record)["misses"][0]["reason"] == "the recorded call raised Busy, which cannot be rebuilt here"
+    )
