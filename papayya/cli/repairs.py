@@ -83,7 +83,7 @@ def _next_steps(proposal: dict[str, Any]) -> list[str]:
     if entry := next((entry for entry in unresolved if entry["options"]), None):
         choice = shlex.quote(f"{entry['path']}={entry['options'][0]}")
         steps.append(f"To choose a source: papayya repair propose {proposal['incident'][:8]} --choose {choice}")
-    if entry := next((entry for entry in unresolved if not entry["options"]), None):
+    if entry := next((entry for entry in unresolved if entry["absent"]), None):
         flags = shlex.join(["--integration", proposal["integration"], "--optional", entry["path"]])
         steps.append(f"If your code does without a field: papayya repair declare {flags}")
     return ["", *steps] if steps else []

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ from papayya.cli import output, payloads, repairs
 from papayya.cli.client import Client, in_path
 from papayya.cli.selection import Selection, selecting
 from papayya.core.errors import Refused
-from papayya.core.repair.contracts import Contract
+from papayya.core.repair.contracts import Contract, read_assertion, read_range
 from papayya.core.text import counted
 
 app = typer.Typer(
@@ -98,7 +97,7 @@ def declare(
     cleared = dict(map(_cleared, clear or ()))
     before = _declared(client, integration) | cleared
     lists: dict[str, Any] = {
-        "assertions": map(_assertion, assertion or ()),
+        "assertions": map(read_assertion, assertion or ()),
         "optional": optional,
         "data_keys": data_keys,
     }
@@ -107,7 +106,7 @@ def declare(
         if added := [entry for entry in given or () if entry not in before.get(name, [])]:
             body[name] = before.get(name, []) + added
     single = {"object_type": object_type, "object_type_path": object_type_path}
-    single |= {"schema": schema and payloads.read_document(schema), "status_range": status and _range(status)}
+    single |= {"schema": schema and payloads.read_document(schema), "status_range": status and read_range(status)}
     answer = client.post("integrations/", body | {name: value for name, value in single.items() if value is not None})
     if as_json:
         output.emit(answer)
@@ -294,15 +293,3 @@ def _cleared(option: str) -> tuple[str, Any]:
     if option not in empty:
         raise Refused(f"--clear takes one of {', '.join(empty)}.", code="usage")
     return empty[option]
-
-
-def _assertion(text: str) -> dict[str, str]:
-    if found := re.fullmatch(r"(?P<name>[^=]+)=(?P<path>.+):(?P<is>[\w-]+)", text):
-        return found.groupdict()
-    raise Refused("Write an assertion as NAME=PATH:TEST, such as 'has an email=$.email:email'.", code="usage")
-
-
-def _range(text: str) -> list[int]:
-    if found := re.fullmatch(r"(\d{3})(?:-(\d{3}))?", text.strip()):
-        return [int(found[1]), int(found[2] or found[1])]
-    raise Refused("Write --status as 200, or as 200-299.", code="usage")

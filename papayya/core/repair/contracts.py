@@ -32,6 +32,8 @@ class Contract:
     data_keys: list[str] = field(default_factory=list)  # objects whose keys are data
 
     def check(self) -> None:
+        if max(map(len, (self.assertions, self.optional, self.data_keys))) > MOST_RULES:
+            raise Refused(f"An integration has at most {MOST_RULES} assertions, optional paths and data keys each.")
         if self.status_range is not None and not 100 <= self.status_range[0] <= self.status_range[1] <= 599:
             raise Refused("status_range runs upwards between 100 and 599, such as [200, 299].")
         if self.object_type is not None and not is_type_name(self.object_type):
@@ -83,6 +85,18 @@ class Contract:
                     at = schemas.place(element) + spell(path[len(element) :])[1:]
                     found.append(f"{at}: expected {rule['is']}, produced {schemas.named(value)} ({rule['name']})")
         return found
+
+
+def read_assertion(text: str) -> dict[str, str]:
+    if found := re.fullmatch(r"(?P<name>[^=]+)=(?P<path>.+):(?P<is>[\w-]+)", text):
+        return found.groupdict()
+    raise Refused("Write an assertion as NAME=PATH:TEST, such as 'has an email=$.email:email'.")
+
+
+def read_range(text: str) -> list[int]:
+    if found := re.fullmatch(r"(\d{3})(?:-(\d{3}))?", text.strip()):
+        return [int(found[1]), int(found[2] or found[1])]
+    raise Refused("Write the status as 200, or as 200-299.")
 
 
 def is_type_name(value: Any) -> bool:

@@ -21,6 +21,7 @@ _MOST_OPTIONS = 10
 class Unresolved(TypedDict):
     path: str
     problem: str  # "ambiguous" or "gone"
+    absent: bool  # and not there with the wrong type
     options: list[str]
     message: str
 
@@ -207,4 +208,5 @@ class _Tracer:
         else:
             message = f"{path} is not repairable: it is gone, and no observed path could be its source."
         problem = "ambiguous" if options else "gone"
-        self.unresolved.setdefault(loss.path, Unresolved(path=path, problem=problem, options=options, message=message))
+        entry = Unresolved(path=path, problem=problem, absent=not loss.tags, options=options, message=message)
+        self.unresolved.setdefault(loss.path, entry)

@@ -1,0 +1,1 @@
+from replay.repairs.admin import incidents, integrations, proposals  # noqa: F401

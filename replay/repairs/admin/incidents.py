@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from papayya.core import jsontext
+from papayya.core.errors import Refused
+from papayya.core.text import counted
+from papayya.ledger.models import Agent
+from papayya.site import display
+from papayya.site.access import actor_of, project_of
+from papayya.site.admin import RecordAdmin, operation, page
+from recovery.cohorts import select
+from replay.repairs import evidence, integrations, observations, opening, proposals
+from replay.repairs.admin import review
+from replay.repairs.models import Incident
+
+TONES = {"open": "bad", "approved": "info", "reconciled": "good"}
+
+
+class OpenForm(forms.Form):
+    step = forms.ChoiceField(label="The payload is", required=False)
+    integration = forms.CharField(max_length=255, help_text="A name for its source, new or known.")
+
+    def __init__(self, steps: list[str], *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        field: Any = self.fields["step"]
+        field.choices = [("", "the item's input"), *((step, f'the output of "{step}"') for step in steps)]
+
+
+@admin.register(Incident)
+class IncidentAdmin(RecordAdmin):
+    sidebar = ("Repairs", "Incidents", "healing")
+    intro = "Payloads that changed shape, and the repairs that were proved on them."
+    empty = "No incident yet. Open one from a drift episode or a cohort, or with papayya repair observe."
+    buttons_on = {"episode": "admin/repairs/from_episode.html", "preview": "admin/repairs/from_preview.html"}
+    detail_template = "admin/repairs/incident.html"
+    list_display = ("incident", "integration_name", "payloads", "state", "links", "opened")
+    list_select_related = ("integration", "agent")
+    search_fields = ("integration__name",)
+    search_help_text = "Integration"
+    ordering = ("-pk",)
+
+    def incident(self, row: Incident) -> str:
+        return str(row)[:8]
+
+    @admin.display(description="integration")
+    def integration_name(self, row: Incident) -> str:
+        return row.integration.name
+
+    def payloads(self, row: Incident) -> str:
+        if row.agent is None:
+            return "observed" if row.has_snapshot else "from the timeline"
+        return f'output of "{row.step}" in {row.agent.name}' if row.step else f"input of {row.agent.name}"
+
+    def state(self, row: Incident) -> str:
+        return display.badge(state := self._standing(row).state, TONES[state])
+
+    def links(self, row: Incident) -> str:
+        return f"{self._standing(row).missing:,} missing, {self._standing(row).reconciled:,} reconciled"
+
+    def opened(self, row: Incident) -> str:
+        return display.when(row.created_at)
+
+    def detail(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
+        repair = request.GET.get("tab") == "repair"
+        return {
+            "title": f"Incident {self.incident(row)}",
+            "repair": repair,
+            "state": self.state(row),
+            "standing": self._standing(row),
+            "payloads": self.payloads(row),
+        } | (review.repair_tab if repair else review.evidence_tab)(request, row)
+
+    @page("triage", detail=False)
+    def open(self, request: HttpRequest) -> HttpResponse:
+        terms = {term: request.GET[term] for term in ("drift_episode", "preview") if term in request.GET}
+        if not terms:
+            raise Refused("Open an incident from the page of a drift episode or of a cohort.")
+        cohort = select(project_of(request), terms)
+        agents = Agent.objects.filter(pk__in=cohort.items.values("agent"))
+        last = cohort.project.incidents.filter(agent__in=agents).order_by("-pk").first()
+        initial = {"integration": last.integration.name, "step": last.step} if last else {"integration": agents.first()}
+        form = OpenForm(opening.steps_of(agents), request.POST or None, initial=initial)
+        if form.is_valid():
+            try:
+                name, step = form.cleaned_data["integration"], form.cleaned_data["step"]
+                return redirect(display.url_of(opening.open_on_cohort(cohort, name, step, actor=actor_of(request))))
+            except Refused as refusal:
+                form.add_error(None, refusal.message)
+        return self.render(
+            request, "admin/repairs/open.html", "Open an incident", form=form, total=cohort.items.count()
+        )
+
+    @operation("triage")
+    def propose(self, request: HttpRequest, row: Incident) -> HttpResponse:
+        chosen = zip(request.POST.getlist("path"), request.POST.getlist("source"), strict=False)
+        text = request.POST.get("candidate", "").strip()
+        try:
+            proposals.propose(
+                row,
+                actor=actor_of(request),
+                candidate=jsontext.loads(text) if text else None,
+                choices={path: source or None for path, source in chosen},
+            )
+        except Refused as refusal:
+            if not text:
+                raise
+            messages.error(request, refusal.message)
+            return self.render(request, "admin/repairs/candidate.html", "Submit a candidate", row=row, typed=text)
+        return redirect(f"{display.url_of(row)}?tab=repair")
+
+    @operation("release")
+    def do_without(self, request: HttpRequest, row: Incident) -> HttpResponse:
+        optional = list(dict.fromkeys([*row.integration.contract.optional, *request.POST.getlist("optional")]))
+        row.integration = integrations.declare(
+            row.project, row.integration.name, actor=actor_of(request), optional=optional
+        )
+        return self.propose(request, row)
+
+    @operation("triage")
+    def approve_evidence(self, request: HttpRequest, row: Incident) -> str:
+        count = observations.approve_observations(
+            row.integration, evidence.observations_of(row), actor=actor_of(request)
+        )
+        return f"Approved {counted(count, 'observation')}."
+
+    @operation("release")
+    def reconcile(self, request: HttpRequest, row: Incident) -> str:
+        note = request.POST.get("note", "")
+        count = evidence.reconcile_by_hand(row, evidence.observations_of(row), note, actor=actor_of(request))
+        return f"Reconciled {counted(count, 'link')}."
+
+    def _standing(self, row: Incident) -> evidence.Standing:
+        if "standing" not in vars(row):
+            vars(row)["standing"] = evidence.standing(row)
+        return vars(row)["standing"]
