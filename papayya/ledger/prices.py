@@ -90,7 +90,7 @@ def _line(model: str, floor: int) -> tuple[Decimal, ...]:
 def _listing(model: str) -> Any:
     from genai_prices import Usage, calc_price  # slow to import, and its search is most of the cost of a price
 
-    for provider in (None, "aws"):  # Bedrock's names are found only under their provider
+    for provider in (None, "aws", "openai"):  # Bedrock's names and OpenAI's embeddings are found only this way
         try:
             return calc_price(Usage(), model, provider_id=provider).model_price
         except LookupError:

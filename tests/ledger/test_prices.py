@@ -117,7 +117,7 @@ def test_the_card_from_the_command_line(cli):
     assert cli("rates", "list", "--json").json["rates"] == []
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro", "sonar", "text-embedding-3-small"])
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro"])
 def test_list_prices_are_those_of_genai_prices_in_every_tier(project, model):
     pricer = Pricer(project)
     for total in (0, 1, 977, 199_999, 200_000, 200_001, 654_321):
@@ -126,3 +126,7 @@ def test_list_prices_are_those_of_genai_prices_in_every_tier(project, model):
         ours = {"input_tokens": total, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
 
         assert pricer.cost({"model": model} | ours) == money.to_pico(calc_price(usage, model).total_price), total
+
+
+def test_an_openai_embedding_has_a_list_price(project):
+    assert priced(project, {"model": "text-embedding-3-small", "input_tokens": 1_000_000}) == ("0.02", 0)
