@@ -7,6 +7,7 @@ from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.record import error_of, input_problem, output_of
 from papayya.core.validation import clean_record
+from tests.factories import store
 from tests.sdk.support import execute, save_fixture, write
 
 SECRET = "the-patient's-name"
@@ -109,3 +110,17 @@ def test_a_reference_needs_a_loader():
         papayya.agent(triage, input_ref=len)
     with pytest.raises(Refused, match="needs load_input"):
         papayya.agent(triage).run("note", input_ref=7)
+
+
+def test_a_probe_finds_what_went_wrong_in_outputs_that_were_redacted(project, cli):
+    def blank_out(value):
+        return "[text]" if isinstance(value, str) else value
+
+    summarise = papayya.agent(lambda n: {"name": SECRET, "ward": "3" if n > 2 else ""}, name="notes", redact=blank_out)
+    records = [execute(summarise, n, item_id=str(n), partition_key="acme") for n in range(60)]
+    store(project, records)
+
+    proposals = cli("pull", "--like", "0", "--json").json["proposals"]
+
+    assert output_of(records[0]) == output_of(records[-1]) == {"name": "[text]", "ward": "[text]"}
+    assert ("ward", 3) in [(proposal["field_key"], proposal["count"]) for proposal in proposals]
