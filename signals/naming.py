@@ -62,7 +62,7 @@ def named_by(project: Project, **terms: Any) -> Q:
     def by(**clue: Any) -> Q:
         likely = signals.filter(**clue)
         # The first test is cheap. Were the second an equality, PostgreSQL would resolve every signal to hash it.
-        exactly = named(likely).alias(apart=F("named") - OuterRef("pk")).filter(apart=0)
+        exactly = named(likely).filter(named__range=(OuterRef("pk"), OuterRef("pk")))
         return Q(Exists(likely), Exists(exactly))
 
     pinned = Exists(signals.filter(pinned=OuterRef("pk")))

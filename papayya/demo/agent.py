@@ -15,4 +15,4 @@ def summarize(paragraph: str) -> dict[str, str]:
 @papayya.agent(name="summarizer")
 def summarizer(run: papayya.Run, text: str) -> dict[str, str]:
     paragraph = run.step("extract", first_paragraph)(text)
-    return run.step("summarize", summarize, expect_fields=["summary"])(paragraph)
+    return run.step("summarize", summarize)(paragraph)

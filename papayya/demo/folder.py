@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,13 @@ def write_versions(folder: Path) -> None:
     for version, line in SUMMARY_LINE.items():
         (folder / version).parent.mkdir()
         (folder / version).write_text(source.replace(SUMMARY_LINE[GOOD], line), encoding="utf-8")
+
+
+def complaint(folder: Path) -> str:
+    """The item that a customer writes in about: Tuesday's first with no full stop, and with a name of its own."""
+    monday, tuesday = ([json.loads(line) for line in (folder / day).read_text().splitlines()] for day in DAYS)
+    names = Counter(row["id"] for row in monday + tuesday)
+    return str(next(row["id"] for row in tuesday if "." not in row["input"]["text"] and names[row["id"]] == 1))
 
 
 def write_inputs(folder: Path) -> list[dict[str, Any]]:

@@ -87,7 +87,7 @@ class Stage:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env=self._env,
+                env=self._env | {"PAPAYYA_DRIFT_SCAN_SECONDS": "2"},  # the demo's two days take seconds
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

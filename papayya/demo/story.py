@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import re
+import time
 from typing import Any
 
-from papayya.demo.folder import BUGGY, DAYS, FIXED, GOOD, SUMMARY_LINE
+from papayya.demo.folder import BUGGY, DAYS, FIXED, GOOD, SUMMARY_LINE, complaint
 from papayya.demo.stage import Derailed, Stage
 
 AGENT = ("--agent", "summarizer")
 MONDAY, TUESDAY = DAYS
+_PATIENCE = 120
 
 
-def play(stage: Stage) -> dict[str, int]:
+def play(stage: Stage) -> dict[str, Any]:
     run_well(stage)
     ship_a_bug(stage)
-    affected = look_at_the_damage(stage)
-    preview = pull(stage)
+    example = hear_of_one(stage)
+    episode = _wait_for_an_episode(stage)
+    probe = find_the_rest(stage, example)
+    show_the_episode(stage, episode)
+    affected = pull(stage, probe)
     prove_the_fix(stage)
-    release(stage, preview)
-    return take_stock(stage, affected)
+    release(stage, probe)
+    return take_stock(stage, probe, affected) | {"probe": probe, "episode": episode}
 
 
 def run_well(stage: Stage) -> None:
@@ -29,58 +34,77 @@ def run_well(stage: Stage) -> None:
 
 
 def ship_a_bug(stage: Stage) -> None:
-    stage.tell("2. Tuesday. A small improvement ships: end the summary at the first full stop.")
+    stage.tell("2. Tuesday. A small improvement ships: end the summary at the first full stop. Every item is ok.")
     _show_change(stage, GOOD, BUGGY)
     stage.run("deploy", BUGGY)
-    stage.run("run", TUESDAY, *AGENT, expect=1)
+    stage.run("run", TUESDAY, *AGENT)
 
 
-def look_at_the_damage(stage: Stage) -> int:
-    cohort = _cohort(stage)
-    members = cohort["members"]
-    tenants = len({member["tenant"] for member in members})
+def hear_of_one(stage: Stage) -> str:
+    item = stage.ask("items", "show", complaint(stage.folder))
     stage.tell(
-        f'3. Nothing crashed, but {cohort["total"]:,} items of {tenants} tenants came back as {{"summary": ""}}. '
-        "The step declares that it owes a summary, so they were graded degraded. Here is one."
+        f"3. A customer writes that the summary of {item['item_id']} is empty. The agent declares no contract, so "
+        f"the item was graded {item['outcome']}."
     )
-    stage.run("items", "show", members[0]["id"], whole=True)
-    return int(cohort["total"])
+    stage.run("items", "show", item["id"][:8], whole=True)
+    return str(item["id"][:8])
 
 
-def pull(stage: Stage) -> str:
-    stage.tell("4. Pull the incident as fixtures: files with the input, the bad output and every step.")
-    printed = stage.run("pull", *AGENT, "--limit", "1000", "--out", "fixtures")
-    if not (offer := re.search(r"--preview ([\w-]+)", printed)):
-        raise Derailed("`papayya pull` named no preview to release.")
+def find_the_rest(stage: Stage, example: str) -> str:
+    stage.tell("4. Is it the only one? Papayya says what is true of this item, and of how many others. You pick.")
+    printed = stage.run("pull", "--like", example, "--all-tenants", whole=True)
+    if not (offer := re.search(r'no value for "summary".*\n.*--probe ([\w-]+)', printed)):
+        raise Derailed("`papayya pull --like` did not propose the blank summary.")
     return offer[1]
 
 
+def show_the_episode(stage: Stage, episode: str) -> None:
+    stage.tell("5. The email was not needed. With nobody asking, the scheduled scan had opened a drift episode.")
+    stage.run("drift", "show", episode[:8], whole=True)
+
+
+def pull(stage: Stage, probe: str) -> int:
+    stage.tell("6. Pull the blank summaries as fixtures, with some healthy items as guards.")
+    stage.run("pull", "--probe", probe, "--limit", "1000", "--guards", "10", "--out", "fixtures")
+    return _total(stage, probe)
+
+
 def prove_the_fix(stage: Stage) -> None:
-    stage.tell("5. Reproduce it offline. On Tuesday's code, verify fails.")
+    stage.tell("7. Reproduce it offline. Each fixture carries its symptom, so on Tuesday's code verify fails.")
     stage.run("verify", "--fixtures", "fixtures", "--agent-module", BUGGY, expect=1)
-    stage.tell("6. Where there is no full stop, find() gives -1 and the slice is empty. With the fix, verify passes.")
+    stage.tell("8. Where there is no full stop, find() gives -1 and the slice is empty. With the fix, verify passes.")
     _show_change(stage, BUGGY, FIXED)
     stage.run("verify", "--fixtures", "fixtures", "--agent-module", FIXED, "--strict")
 
 
-def release(stage: Stage, preview: str) -> None:
-    stage.tell("7. Deploy the fix, re-drive exactly the items that were pulled, and read the diff.")
+def release(stage: Stage, probe: str) -> None:
+    stage.tell("9. Deploy the fix, re-drive exactly the items that the probe selected, and read the diff.")
     stage.run("deploy", FIXED)
-    stage.run("release", "--preview", preview, "--latest", "-y", whole=True)
+    stage.run("release", "--probe", probe, "--latest", "-y", whole=True)
 
 
-def take_stock(stage: Stage, affected: int) -> dict[str, int]:
+def take_stock(stage: Stage, probe: str, affected: int) -> dict[str, Any]:
     (listed,) = stage.ask("releases", "list")["releases"]
-    recovered = stage.ask("releases", "show", listed["id"])["counts"]["recovered"]
-    left = _cohort(stage)["total"]
+    recovered, left = listed["counts"]["recovered"], _total(stage, probe)
     if recovered != affected or left:
         raise Derailed(f"Only {recovered:,} of {affected:,} items recovered, and {left:,} still wait.")
     stage.tell(f"{recovered:,} of {affected:,} items recovered, and {left:,} are left in the cohort.")
     return {"affected": affected, "recovered": recovered}
 
 
-def _cohort(stage: Stage) -> Any:
-    return stage.ask("pull", *AGENT, "--limit", "1000", "--dry-run")
+def _wait_for_an_episode(stage: Stage) -> str:
+    """It only looks: the server's own schedule does the scanning."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        for episode in stage.ask("drift", "list")["episodes"]:
+            if "field_blank:summary" in episode["conditions"]:
+                return str(episode["id"])
+        time.sleep(0.5)
+    raise Derailed(f"No drift episode about the blank summaries opened within {_PATIENCE} s.")
+
+
+def _total(stage: Stage, probe: str) -> int:
+    return int(stage.ask("pull", "--probe", probe, "--dry-run")["total"])
 
 
 def _show_change(stage: Stage, before: str, after: str) -> None:

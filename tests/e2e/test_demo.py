@@ -50,6 +50,10 @@ def test_the_demo_recovers_what_the_bug_broke_and_leaves_a_server_to_repeat_it_o
 
         assert result["items"] == 2000
         assert result["affected"] == result["recovered"] == without_full_stop > 0
+        assert "expect_" not in (folder / files.BUGGY).read_text()
+        assert f"$ papayya release --probe {result['probe']} " in transcript.read_text()
+        assert f"{result['episode']} (open)" in transcript.read_text()
+        assert "drift scan" not in transcript.read_text()
         assert server.cli("agents", "list", "--json").json["agents"] == []
 
         printed = [line[2:] for line in transcript.read_text().splitlines() if line.startswith("$ papayya verify")]
