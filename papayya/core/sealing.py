@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 from typing import Any
@@ -39,3 +40,19 @@ def whole_evidence(uri: str, content: bytes) -> dict[str, Any]:
     """Evidence that an agent registers is a document of its own, so its span starts at 0."""
     sha256 = sha(content)
     return evidence_record(uri, sha256, [0, len(content)], sha256)
+
+
+def evidence_entry(uri: str, content: bytes) -> dict[str, Any]:
+    """Evidence as an item's record holds it."""
+    entry = {"kind": "evidence", "id": whole_evidence(uri, content)["id"], "uri": uri}
+    try:
+        return entry | {"text": content.decode()}
+    except UnicodeDecodeError:
+        return entry | {"base64": base64.b64encode(content).decode()}
+
+
+def content_of(entry: dict[str, Any]) -> bytes | None:
+    """The bytes of an evidence entry, unless they were cut or redacted."""
+    if "loss" in entry:
+        return None
+    return entry["text"].encode() if "text" in entry else base64.b64decode(entry["base64"])

@@ -2,14 +2,13 @@
 
     {"kind": "evidence", "id", "uri", and "text", "base64" or "loss"}
     {"kind": "claim", "text", "supports": [{"evidence": id, "span": [start, end]}]}
-    {"kind": "pin", "name", "path", "files": {relative path, empty for a single file: SHA-256}}
+    {"kind": "pin", "name", "path", "folder": bool, "files": {path within the folder, or the file's name: SHA-256}}
 
 They live on steps so that a step which is answered from a record brings its evidence with it.
 """
 
 from __future__ import annotations
 
-import base64
 import functools
 import hashlib
 import os
@@ -20,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
-from papayya.core.sealing import whole_evidence
+from papayya.core.sealing import content_of, evidence_entry
 from papayya.core.text import identifier
 from papayya.sdk import context
 from papayya.sdk.notices import say_once
@@ -63,17 +62,11 @@ def declared_plan(options: dict[str, Any]) -> dict[str, Any]:
 def evidence(trace: Trace, uri: str, content: str | bytes) -> str:
     if not isinstance(content, str | bytes):
         raise TypeError(f"The content of evidence is text or bytes, not {type(content).__name__}. Serialise it first.")
-    data = _bytes(content)
-    id = whole_evidence(str(uri), data)["id"]
-    trace.grounding.contents[id] = data
-    entry = {"kind": "evidence", "id": id, "uri": str(uri)}
-    try:
-        body = {"text": data.decode()}
-    except UnicodeDecodeError:
-        body = {"base64": base64.b64encode(data).decode()}
-    if not _keep(trace, entry | body):
-        _keep(trace, entry | {"loss": "cut"})
-    return id
+    entry = evidence_entry(str(uri), data := _bytes(content))
+    trace.grounding.contents[entry["id"]] = data
+    if not _keep(trace, entry):
+        _keep(trace, {key: entry[key] for key in ("kind", "id", "uri")} | {"loss": "cut"})
+    return entry["id"]
 
 
 def claim(trace: Trace, text: str, supports: Iterable[Support]) -> str:
@@ -96,18 +89,12 @@ def pin(trace: Trace, name: str, path: str | os.PathLike[str]) -> Path:
     used = Path(trace.work.get("pins", {}).get(name, path))
     if trace.recording:
         try:
-            _keep(trace, {"kind": "pin", "name": name, "path": os.fspath(path), "files": _hashes(used)})
+            entry = {"kind": "pin", "name": name, "path": os.fspath(path), "folder": used.is_dir()}
+            _keep(trace, entry | {"files": _hashes(used)})
         except (OSError, ValueError) as error:
             say_once(f'"{name}" could not be pinned: {error}.')
             _degrade(trace, f"pin_unreadable:{name}")
     return used
-
-
-def content_of(entry: dict[str, Any]) -> bytes | None:
-    """The bytes of an evidence entry, unless they were cut or redacted."""
-    if "loss" in entry:
-        return None
-    return entry["text"].encode() if "text" in entry else base64.b64decode(entry["base64"])
 
 
 def redacted(entries: list[dict[str, Any]], scrub: Callable[[Any], Any]) -> list[dict[str, Any]]:
@@ -193,7 +180,7 @@ def _degrade(trace: Trace, reason: str) -> None:
 
 def _hashes(path: Path) -> dict[str, str]:
     if path.is_file():
-        return {"": _hash(path)}
+        return {path.name: _hash(path)}
     found = {}
     for file in path.rglob("*") if path.is_dir() else ():
         if file.is_file():
