@@ -83,7 +83,9 @@ def verify(run: Run, producer: Producer, policy: str) -> tuple[list[Json], list[
     for check in checks_for(producer):
         found = check.run(Subject(run.plan, run.trace, run.folder, producer), policy) if run.trace else []
         if run.plan and not run.trace and not results:  # the first check's rules for the plan need no trace
-            found = [Finding(PLANNING, PLAN, check.name, m, REASONING, check.invariant_id) for m in plan_faults(run.plan)]
+            found = [
+                Finding(PLANNING, PLAN, check.name, m, REASONING, check.invariant_id) for m in plan_faults(run.plan)
+            ]
         invariant_id = found[0].invariant_id if found else check.invariant_id
         passed = False if found else True if run.trace else None
         results.append({"name": check.name, "invariant_id": invariant_id, "passed": passed})

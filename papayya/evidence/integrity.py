@@ -39,7 +39,7 @@ class Integrity:
     def _check_manifest(self, known: str | None) -> bool:
         listed = self._run.manifest
         if known and known != self.manifest_digest:
-            message = f"{MANIFEST} is not the one known for this run, {short(known)}, so the run was sealed again."
+            message = f"{MANIFEST} is not the one known for this run, {short(known)}: it was changed or re-sealed."
             self.files["altered"].append(MANIFEST)
             self.findings.append(Finding(PACKAGING, MANIFEST, "known_manifest", message))
         elif listed is None:

@@ -70,7 +70,10 @@ def trace_for(spec: Json, plan: Json, acts: list[Act]) -> Trace:
         said = error and f"{error['type']}: {error.get('message', '')}"
         result = {"call_id": id, "success": not error, "result": None if last else act.result, "error": said}
         of_step = [{"kind": "step_started"}, called, {"kind": "tool_returned", "result": result}]
-        for kind, key, made in (("evidence_registered", "evidence", act.evidence), ("claim_emitted", "claim", act.claims)):
+        for kind, key, made in (
+            ("evidence_registered", "evidence", act.evidence),
+            ("claim_emitted", "claim", act.claims),
+        ):
             for each in made:
                 if each["id"] not in written:
                     of_step.append({"kind": kind, key: written.setdefault(each["id"], each)})

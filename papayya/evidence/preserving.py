@@ -1,6 +1,6 @@
 """Preserving a run: a read-only copy, named by its content, beside a record of how the run was made.
 
-    SHELF/<digest>/run/  SHELF/<digest>/preservation.json       a run that fails integrity goes under SHELF/quarantine/
+SHELF/<digest>/run/  SHELF/<digest>/preservation.json       a run that fails integrity goes under SHELF/quarantine/
 """
 
 from __future__ import annotations

@@ -21,7 +21,8 @@ class Trace:
     def __init__(self, header: Json, events: list[Json]) -> None:
         self.header, self.events, self.metadata = header, events, header["metadata"]
         self.calls, self.results, self.evidence, self.claims, self.outputs = (
-            [event[key] for event in events if key in event] for key in ("call", "result", "evidence", "claim", "output")
+            [event[key] for event in events if key in event]
+            for key in ("call", "result", "evidence", "claim", "output")
         )
         self.derived = [claim for claim in self.claims if claim["claim_type"] == "derived"]
         self.final: Json | None = next((out for out in reversed(self.outputs) if out["type"] == "finalize"), None)

@@ -84,9 +84,10 @@ def _reexecute(examined: Examined, load: Load, allow_version_change: bool) -> tu
         raise Refused(f'The code declares no agent "{name}".{hint}', code="no_agent")
     version = if_deployed if if_deployed and if_deployed == recorded else agent.version or if_deployed
     if recorded and version != recorded and not allow_version_change:
+        this = f"is version {version}" if version else "declares none"
         raise Refused(
-            f"The run is of version {recorded}, and this code is {f'version {version}' if version else 'of no version'}."
-            " Name the code that ran, or pass --allow-version-change.",
+            f"The run is of version {recorded}, and this code {this}. "
+            "Name the code that ran, or pass --allow-version-change.",
             code="version_changed",
         )
     return *recording.replay(agent), {"recorded": recorded, "replayed": version}

@@ -54,7 +54,8 @@ def _plan_differences(spec: Json, plan: Json, producer: Producer) -> Iterator[st
             yield f"The plan's {key} is not the spec's."
     names, due_names = ([node_name(node) for node in each["nodes"]] for each in (plan, due))
     if names != due_names:
-        yield f"The plan has the actions [{clip(', '.join(names))}], and the spec asks for [{clip(', '.join(due_names))}]."
+        has, due_text = clip(", ".join(names)), clip(", ".join(due_names))
+        yield f"The plan has the actions [{has}], and the spec asks for [{due_text}]."
         return
     for position, (node, due_node) in enumerate(zip(nodes, due["nodes"], strict=True)):
         if node["dependencies"] != [before["id"] for before in nodes[max(position - 1, 0) : position]]:
@@ -95,7 +96,8 @@ def _claims(trace: Trace) -> Iterator[Finding]:
     rejected |= {claim["id"] for claim in trace.claims if claim["status"] == "rejected"}
     for id in (trace.final or {}).get("final_claim_ids", ()):
         if id in rejected or id not in validated:
-            message = f"Claim {short(id)} is in the final output, and was {'rejected' if id in rejected else 'never validated'}."
+            fate = "rejected" if id in rejected else "never validated"
+            message = f"Claim {short(id)} is in the final output, and was {fate}."
             yield Finding(VERIFICATION, TRACE, "final_claims", message, REASONING)
 
 

@@ -43,7 +43,8 @@ def audit(
     seed: Annotated[int | None, _for_the_record("--seed", "the run's seed")] = None,
     artifact_root: Annotated[str | None, _for_the_record("--artifact-root", "where it was written", "PATH")] = None,
     fail_on_verify: Annotated[
-        bool | None, _for_the_record("--fail-on-verify/--no-fail-on-verify", "whether a failed check failed the command")
+        bool | None,
+        _for_the_record("--fail-on-verify/--no-fail-on-verify", "whether a failed check failed the command"),
     ] = None,
     fail_on_diff: Annotated[
         bool | None, _for_the_record("--fail-on-diff/--no-fail-on-diff", "whether a replay's diff did")
@@ -79,7 +80,9 @@ def audit(
             try:
                 examined = Examined(Folder(root, name), known)
                 kept = {"preserved": preserving.preserve(examined, preserve, given)} if preserve else {}
-                report = _on_the_server(examined, policy.value, old) if upload else auditing.audit(examined, policy.value)
+                report = (
+                    _on_the_server(examined, policy.value, old) if upload else auditing.audit(examined, policy.value)
+                )
             except Refused as refusal:
                 if len(runs) == 1 or refusal.code in ("not_configured", "unreachable", "not_audited"):
                     raise

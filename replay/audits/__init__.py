@@ -1,0 +1,1 @@
+"""Sealed runs that the server keeps, and their audits."""

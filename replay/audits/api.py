@@ -1,0 +1,123 @@
+from __future__ import annotations
+
+import io
+from typing import Any
+
+import django_filters
+from django.conf import settings
+from django.http import FileResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from papayya.evidence.checks import POLICIES
+from papayya.ledger.lookup import find_item
+from papayya.ledger.serializers import AnyJson
+from papayya.site.api import OptionalText, ProjectViewSet, Strict
+from papayya.site.bodies import read_body
+from papayya.site.display import url_of
+from replay.audits import keeping
+from replay.audits.models import SealedRun
+
+
+class Terms(Strict):
+    policy = serializers.ChoiceField(list(POLICIES), required=False)
+    recovers = serializers.CharField(required=False, allow_null=True, help_text="The kept run that this one corrects.")
+
+
+class UploadTerms(Terms):
+    name = serializers.CharField(default="upload")
+
+
+class SealRequest(Terms):
+    item = serializers.CharField(trim_whitespace=False, help_text="Our id, a unique prefix of it, or the item_id.")
+
+
+class SealedRunSerializer(serializers.ModelSerializer):
+    id = serializers.UUIDField(source="uuid")
+    url = serializers.SerializerMethodField(help_text="Its page in the admin.")
+    item = OptionalText(source="item.uuid")
+    recovers = OptionalText(source="recovers.uuid")
+    run_id, manifest_digest, boundary, error = OptionalText(), OptionalText(), OptionalText(), OptionalText()
+
+    class Meta:
+        model = SealedRun
+        fields: tuple[str, ...] = (
+            *("id", "url", "name", "origin", "producer", "run_id", "item", "digest", "manifest_digest", "policy"),
+            *("state", "boundary", "error", "recovers", "recovered", "created_at", "audited_at"),
+        )
+
+    def get_url(self, run: SealedRun) -> str:
+        return settings.PUBLIC_URL + url_of(run)
+
+
+class SealedRunDetailSerializer(SealedRunSerializer):
+    report = AnyJson(allow_null=True, help_text="What `papayya audit --json` prints; null before the first audit.")
+    recovery = AnyJson(allow_null=True, help_text="The exit criteria and the comparison, for a correction.")
+
+    class Meta(SealedRunSerializer.Meta):
+        fields = (*SealedRunSerializer.Meta.fields, "report", "recovery")
+
+
+class SealedRunFilter(django_filters.FilterSet):
+    item = django_filters.UUIDFilter("item__uuid")
+    recovers = django_filters.UUIDFilter("recovers__uuid")
+
+    class Meta:
+        model = SealedRun
+        fields = ("state", "boundary", "run_id")
+
+
+_KEPT = {201: SealedRunDetailSerializer, 200: SealedRunDetailSerializer}
+_ARCHIVE = "application/octet-stream"
+
+
+class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
+    """Kept runs, newest first."""
+
+    scopes = dict.fromkeys(("list", "retrieve", "archive"), "read")
+    scopes |= dict.fromkeys(("create", "seal", "audit"), "operate")
+    queryset = SealedRun.objects.select_related("item", "recovers").defer(
+        "report_text", "recovery_text", "recovers__report_text", "recovers__recovery_text"
+    )
+    serializer_class = SealedRunSerializer
+    filterset_class = SealedRunFilter
+    query_serializers = {"create": UploadTerms}
+
+    @extend_schema(request={_ARCHIVE: OpenApiTypes.BINARY}, responses=_KEPT)
+    def create(self, request: Request) -> Response:
+        """Keep a zip or tar archive of one run, and queue its audit. The same files again answer 200 with the first."""
+        terms = self._found(self.query())
+        archive = io.BytesIO(read_body(request._request))
+        return _kept(*keeping.upload(self.project, archive, actor=self.actor, **terms))
+
+    @extend_schema(request=SealRequest, responses=_KEPT)
+    def seal(self, request: Request) -> Response:
+        """Seal a finished item, keep the run, and queue its audit."""
+        terms = self._found(self.body(SealRequest))
+        return _kept(*keeping.seal(find_item(self.project, terms.pop("item")), actor=self.actor, **terms))
+
+    @extend_schema(responses=SealedRunDetailSerializer)
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One run, with its latest audit."""
+        return _kept(keeping.find_run(self.project, id))
+
+    @extend_schema(request=Terms, responses=SealedRunDetailSerializer)
+    def audit(self, request: Request, id: str) -> Response:
+        """Queue another audit, under any new policy, or as the correction of another run."""
+        run = keeping.find_run(self.project, id)
+        return _kept(keeping.ask_for_audit(run, actor=self.actor, **self._found(self.body(Terms))))
+
+    @extend_schema(responses={(200, _ARCHIVE): OpenApiTypes.BINARY})
+    def archive(self, request: Request, id: str) -> FileResponse:
+        """The archive, as it was kept."""
+        return keeping.download(keeping.find_run(self.project, id))
+
+    def _found(self, terms: dict[str, Any]) -> dict[str, Any]:
+        return terms | ({"recovers": keeping.find_run(self.project, id)} if (id := terms.get("recovers")) else {})
+
+
+def _kept(run: SealedRun, created: bool = False) -> Response:
+    return Response(SealedRunDetailSerializer(run).data, status=201 if created else 200)

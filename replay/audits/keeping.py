@@ -1,0 +1,146 @@
+"""Keeping a run, whether it is uploaded or sealed from an item, and asking for its audit."""
+
+from __future__ import annotations
+
+import tempfile
+import uuid
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.files import File
+from django.db import transaction
+from django.http import FileResponse
+from django.utils.text import slugify
+
+from papayya.core.errors import Refused, not_found
+from papayya.core.text import clip
+from papayya.evidence import archives
+from papayya.evidence.auditing import Examined
+from papayya.evidence.folder import Folder
+from papayya.evidence.opening import only_run_in
+from papayya.evidence.sealing import Sealed
+from papayya.ledger import audit, claims, locks
+from papayya.ledger.models import Item, Project
+from papayya.sdk import bundle
+from papayya.site.celery import after_commit
+from replay.audits import memory
+from replay.audits.models import SealedRun
+from replay.audits.tasks import audit_sealed_runs
+
+
+def find_run(project: Project, id: str) -> SealedRun:
+    try:
+        return SealedRun.objects.get(project=project, uuid=uuid.UUID(id))
+    except (ValueError, SealedRun.DoesNotExist):
+        raise not_found(f'No sealed run has the id "{clip(id, 60)}". List them to find it.') from None
+
+
+def upload(project: Project, archive: IO[bytes], name: str, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
+    """The kept run, and whether it is new. `terms` are those of `ask_for_audit`."""
+    with archives.unpacked(archive, name) as root:
+        return _keep(project, only_run_in(root, name), archive, name, SealedRun.Origin.UPLOADED, actor, terms)
+
+
+def seal(item: Item, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
+    sealed = Sealed(memory.record_of(item))
+    with tempfile.TemporaryDirectory(prefix="papayya-seal-") as scratch, tempfile.TemporaryFile() as archive:
+        deployed = _deployed_files(item, Path(scratch, "code")) if sealed.pins else {}
+
+        def locate(name: str, path: str, sha256: str) -> Path:
+            if sha256 not in deployed:
+                raise Refused(
+                    f'This item pinned "{name}", which is not among the files of its deployed version. Seal it where '
+                    f"that is, with `papayya seal {item.uuid} --out DIR --upload`.",
+                    code="pin_missing",
+                    status=409,
+                )
+            return deployed[sha256]
+
+        sealed.write(Path(scratch, "run"), locate)
+        archives.pack(folder := Folder(Path(scratch, "run")), archive)
+        return _keep(item.project, folder, archive, str(item), SealedRun.Origin.SEALED, actor, terms)
+
+
+@transaction.atomic
+def ask_for_audit(run: SealedRun, *, actor: str, **terms: Any) -> SealedRun:
+    """`terms` may give a new `policy`, or the run that it `recovers`. An audit that is under way is void."""
+    locks.lock_admission(run.project)
+    older = terms.get("recovers")
+    while older:
+        if older == run:
+            raise Refused("A run cannot correct itself, nor one of its own corrections. Make a new run.", status=409)
+        older = SealedRun.objects.filter(corrections=older).first()
+    fresh = {"state": SealedRun.State.QUEUED, "attempts": 0, "error": "", "recovered": None, "recovery_text": ""}
+    SealedRun.objects.filter(pk=run.pk).update(**fresh, **claims.UNCLAIMED, **terms)
+    run.refresh_from_db()
+    recovers = str(run.recovers.uuid) if run.recovers else None
+    audit.note(run.project, actor, "sealed_run.audit", run.uuid, policy=run.policy, recovers=recovers)
+    after_commit(audit_sealed_runs)
+    return run
+
+
+def download(run: SealedRun) -> FileResponse:
+    suffix = "".join(Path(str(run.archive)).suffixes)
+    name = f"{slugify(run.name.removesuffix(suffix))[:60] or 'run'}-{run.digest[:12]}{suffix}"
+    try:
+        return FileResponse(run.archive.open("rb"), as_attachment=True, filename=name)
+    except OSError:
+        raise not_found("The archive is no longer in storage. Restore it from a backup, or upload it again.") from None
+
+
+def _keep(
+    project: Project, folder: Folder, archive: IO[bytes], name: str, origin: str, actor: str, terms: dict[str, Any]
+) -> tuple[SealedRun, bool]:
+    examined = Examined(folder)
+    facts = examined.facts()
+    of_item = facts["item"] or {}
+    run = SealedRun(
+        project=project,
+        name=clip(name),
+        origin=origin,
+        digest=folder.digest(),
+        created_by=clip(actor, 200),
+        producer=clip(f"{facts['producer']['name']} {facts['producer']['version'] or ''}".strip()),
+        run_id=clip(facts["run_id"] or ""),
+        item=memory.item_named(project, of_item.get("id")),
+        item_name=clip(of_item.get("item_id") or ""),
+        tenant=clip(of_item.get("partition_key") or ""),
+        manifest_digest=facts["manifest_digest"] or "",
+        fingerprint=examined.run.fingerprint or "",
+        intact=examined.integrity.ok,
+    )
+    from_ledger = memory.ledger_manifest(run, facts["producer"]["version"])
+    run.archive.save(f"sealed-runs/{project.pk}/{run.uuid}{archives.suffix_of(archive)}", File(archive), save=False)
+    unused = run.archive.name
+    try:
+        kept, unused = _save(run, from_ledger, actor, terms)
+    finally:
+        if unused:
+            run.archive.storage.delete(unused)
+    return kept, kept is run
+
+
+@transaction.atomic
+def _save(run: SealedRun, from_ledger: str, actor: str, terms: dict[str, Any]) -> tuple[SealedRun, str | None]:
+    """The row for this content, and the stored archive that it has no use for."""
+    locks.lock_admission(run.project)  # so that of two copies, one is the first
+    kept = SealedRun.objects.filter(project=run.project, digest=run.digest).first()
+    if kept is None:
+        run.known_manifest = memory.known_manifest(run, from_ledger)
+        run.save()
+        audit.note(run.project, actor, f"sealed_run.{run.origin}", run.uuid, manifest_digest=run.manifest_digest)
+        return ask_for_audit(run, actor=actor, **terms), None
+    if kept.state == SealedRun.State.UNAUDITED or not kept.archive.storage.exists(kept.archive.name):
+        damaged = kept.archive.name
+        return ask_for_audit(kept, actor=actor, archive=run.archive.name, **terms), damaged
+    if any(getattr(kept, key) != value for key, value in terms.items()):
+        ask_for_audit(kept, actor=actor, **terms)
+    return kept, run.archive.name
+
+
+def _deployed_files(item: Item, folder: Path) -> dict[str, Path]:
+    """By hash. A pin's own path is the sender's word, and is never opened here."""
+    if not (item.version and item.version.bundle):
+        return {}
+    bundle.unpack(bytes(item.version.bundle.archive), folder)
+    return {sha256: folder / path for path, sha256 in Folder(folder).listing().items()}
