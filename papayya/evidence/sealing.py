@@ -43,8 +43,14 @@ class Sealed:
         report = _report(Subject(plan, trace, _InMemory(self.files), PAPAYYA))
         descriptor = items.descriptor_for(spec)
         meta = {
-            **{"spec_id": spec["id"], "plan_id": plan["id"], "trace_id": trace.header["id"]},
-            **{"producer": items.NAME, "producer_version": version, "schema_version": 1, "preset": None, "seed": None},
+            "spec_id": spec["id"],
+            "plan_id": plan["id"],
+            "trace_id": trace.header["id"],
+            "producer": items.NAME,
+            "producer_version": version,
+            "schema_version": 1,
+            "preset": None,
+            "seed": None,
             "runtime": {"kind": descriptor["kind"], "mode": descriptor["mode"]},
             "runtime_descriptor": descriptor,
             "runtime_fingerprint": digest(descriptor),

@@ -138,7 +138,9 @@ def _sections(diff: dict[str, Any] | None) -> list[dict[str, Any]]:
 
 def _entry(entry: dict[str, Any]) -> dict[str, Any]:
     prefix = "event " if "change" in entry else ""
-    sides = {side: prefix + json.dumps(entry[side], ensure_ascii=False) for side in ("before", "after") if side in entry}
+    sides = {
+        side: prefix + json.dumps(entry[side], ensure_ascii=False) for side in ("before", "after") if side in entry
+    }
     return entry | sides
 
 
