@@ -10,7 +10,7 @@ from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.sealing import content_of, digest, sha, whole_evidence
-from papayya.core.text import clip
+from papayya.core.text import clip, storable
 from papayya.evidence import ids, layout, shapes
 from papayya.evidence.exact import kept
 from papayya.evidence.items import Act
@@ -79,12 +79,18 @@ def _entries(step: Json) -> dict[str, list[Json]]:
         problem = problem or shapes.fault(entry, _ENTRIES[entry["kind"]], entry["kind"])
         found[entry["kind"]].append(entry)
     for pin in () if problem else found["pin"]:
-        paths = [f"{pin['name']}/{path}" for path in pin["files"]]
-        if "/" in pin["name"] or not all(map(layout.stays_inside, paths)) or not (pin["folder"] or len(paths) == 1):
+        paths = {f"{pin['name']}/{path}" for path in pin["files"]}
+        nested = any(path[:at] in paths for path in paths for at, letter in enumerate(path) if letter == "/")
+        if nested or "/" in pin["name"] or not all(map(_is_writable, paths)) or not (pin["folder"] or len(paths) == 1):
             problem = f'the pin "{clip(pin["name"], 60)}" has a path that cannot be sealed'
     if problem:
         raise unsealable(f'Its "{step["label"]}" step is malformed: {problem}. Record it with the SDK.')
     return found
+
+
+def _is_writable(path: str) -> bool:
+    plain = storable(path) and layout.stays_inside(path) and len(path) < 700
+    return plain and all(len(part.encode()) < 256 for part in path.split("/"))
 
 
 def _content(entry: Json) -> bytes:

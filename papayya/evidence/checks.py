@@ -216,7 +216,8 @@ def _span_fault(support: Json, evidence: Json | None, folder: Folder) -> Fault |
     path = evidence["content_path"]
     at_fault = path if layout.stays_inside(path) else TRACE
     try:
-        if not 0 <= start < end <= (size := folder.size(path)):
+        size = folder.size(path)
+        if not 0 <= start < end <= size:
             problem = f"which has {counted(size, 'byte')}" if start < end else "which is an empty span"
         elif start < evidence["span"][0] or end > evidence["span"][1]:
             problem = f"outside the evidence's own span, {short(evidence['span'][0])}-{short(evidence['span'][1])}"

@@ -72,7 +72,8 @@ def evidence(trace: Trace, uri: str, content: str | bytes) -> str:
 def claim(trace: Trace, text: str, supports: Iterable[Support]) -> str:
     if not isinstance(text, str):
         raise TypeError(f"A claim is text, not {type(text).__name__}.")
-    given: Any = [supports] if isinstance(supports, str) or _is_one_support(supports) else supports
+    one = isinstance(supports, str) or _is_one_support(supports) or not isinstance(supports, Iterable)
+    given: Any = () if supports is None else [supports] if one else supports
     resolved = [_resolve(trace, support) for support in given]
     distinct = {(id, start, end): fault for id, start, end, fault in resolved}
     cited = [{"evidence": id, "span": [start, end]} for id, start, end in distinct]

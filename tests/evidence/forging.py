@@ -5,7 +5,9 @@ import json
 
 
 def canonical(value):
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode(
+        errors="backslashreplace"
+    )
 
 
 def sha(content):
@@ -78,7 +80,12 @@ def reseal(run):
         rename(node["id"], make_id("node", named))
     rename(texts["plan.json"]["id"], make_id("plan", without(texts["plan.json"], "id")))
     for call in parts("call"):
-        named = {"step_id": call["step_id"], "i": call["call_idx"], "tool": call["tool_name"], "args": call["arguments"]}
+        named = {
+            "step_id": call["step_id"],
+            "i": call["call_idx"],
+            "tool": call["tool_name"],
+            "args": call["arguments"],
+        }
         rename(call["id"], make_id("call", named))
     for index in range(len(parts("claim"))):
         claim = parts("claim")[index]
@@ -104,3 +111,8 @@ def citation(support):
 
 def result_hash(statement, supports):
     return sha(f"{statement}|{';'.join(citation(s) for s in supports if s['kind'] == 'evidence')}".encode())
+
+
+def break_span(run):
+    edit_events(run, lambda events: first(events, "claim")["claim"]["supports"][0].update(span=[0, 9_000]))
+    reseal(run)

@@ -11,7 +11,7 @@ from papayya.sdk.loading import load_agents
 
 ITEM = "0b9d1c1e-7a52-4c0e-9f55-2f0d6b7c1a11"
 NOTES = "Keepers open hives in spring.\nCrème de miel is ripe when capped.\n"
-KEEPER = '''
+KEEPER = """
 from pathlib import Path
 
 import papayya
@@ -35,7 +35,7 @@ def keeper(run, question):
     reply = run.llm_step("ask", ask)(question, list(found.values()))
     first, second = found
     return run.claim(reply["text"], supports=[(first, 0, 7), (second, "ripe when capped")])
-'''
+"""
 
 
 def write_agent(folder, source=KEEPER):

@@ -119,7 +119,10 @@ def _events(run, question, request, chunks, provenance):
         {"evidence_ids": ids, "retrieval_queries": [question], "retrieval_provenance": provenance},
         {"claim_ids": claims} if claims else too_few,
         {"validated_claim_ids": claims, "rejected_claim_ids": [], "missing_support_claim_ids": []},
-        {"final_claim_ids": claims, **(ending if claims else {"final_answer": None, "uncertainty": "No validated claim"})},
+        {
+            "final_claim_ids": claims,
+            **(ending if claims else {"final_answer": None, "uncertainty": "No validated claim"}),
+        },
     ]
     events = []
     for kind, output in zip(STEPS, outputs, strict=True):

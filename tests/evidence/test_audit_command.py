@@ -11,15 +11,10 @@ from pathlib import Path
 import pytest
 
 from papayya.evidence import layout
-from tests.evidence.forging import edit, edit_events, files_of, first, reseal, sha
+from tests.evidence.forging import break_span, edit, edit_events, files_of, reseal, sha
 from tests.server import plain_env
 
 HEALTHY = ("bm25-insufficient", "bm25-replayed", "no-retrieval", "stub-retrieval-unicode")
-
-
-def break_span(run):
-    edit_events(run, lambda events: first(events, "claim")["claim"]["supports"][0].update(span=[0, 9_000]))
-    reseal(run)
 
 
 def test_the_public_samples(offline_cli, shared_data):
@@ -74,7 +69,9 @@ def test_a_known_manifest_digest_catches_a_full_reseal(run, offline_cli):
     reseal(run)
 
     assert offline_cli("audit", run).code == 0
-    assert offline_cli("audit", run, "--manifest-digest", known, "--json").json["findings"][0]["check"] == "known_manifest"
+    assert (
+        offline_cli("audit", run, "--manifest-digest", known, "--json").json["findings"][0]["check"] == "known_manifest"
+    )
 
 
 @pytest.mark.parametrize(

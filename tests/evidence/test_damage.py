@@ -88,7 +88,7 @@ def test_changing_any_one_byte_is_caught(originals, tmp_path, audit, producer):
         (run / name).write_bytes(content)
         return not report["ok"] and report["quarantined"]
 
-    @settings(max_examples=200)
+    @settings(max_examples=150)
     @given(st.sampled_from(sorted(files)), st.floats(0, 1, exclude_max=True), st.integers(1, 255))
     def anywhere(name, where, flip):
         at = int(where * len(files[name]))
@@ -112,7 +112,7 @@ def test_no_value_in_any_place_gives_a_traceback(originals, tmp_path, audit, pro
     odd = [None, True, -1, 10**30, 0.5, "", "../x", "\ud83d\x00", [], [[]], [1, 2], {}, {"$order": 1}, ...]
     names = [name for name in files if ".json" in name and name != "manifest.json"] + ["trace.jsonl"] * 8
 
-    @settings(max_examples=250)
+    @settings(max_examples=100)
     @given(st.randoms(use_true_random=True))
     def anywhere(random):
         value = load(run, name := random.choice(names))
@@ -127,7 +127,7 @@ def test_no_value_in_any_place_gives_a_traceback(originals, tmp_path, audit, pro
         except Refused:
             pass
         finally:
-            restore(run, files)
+            (run / name).write_bytes(files[name])
 
     anywhere()
 

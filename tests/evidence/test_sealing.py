@@ -80,7 +80,9 @@ def test_the_first_format_never_changes():
     claim = {"kind": "claim", "text": "c", "supports": [{"evidence": "e", "span": [0, 1]}]}
     steps = [{"label": "s", "input": 1, "output": 2, "grounding": [evidence, claim]}, {"label": "output", "output": 3}]
 
-    assert Sealed(record | {"steps": steps}, "0.1.0").manifest_digest == "GOLDEN"
+    assert Sealed(record | {"steps": steps}, "0.1.0").manifest_digest == (
+        "ef08421494e9bddba6f953de32e9b50b5c27b75654a4b7a58d750556c60fc950"
+    )
 
 
 def stepping(labels, **options):
@@ -171,7 +173,7 @@ def test_a_pin_that_changed_since_is_refused_and_nothing_is_left(tmp_path):
     record = record_of(write_agent(tmp_path / "code"))
     (tmp_path / "code/notes.txt").write_text("Rewritten.")
 
-    with pytest.raises(Refused, match="has another hash.*--pin notes=PATH"):
+    with pytest.raises(Refused, match=r"has another hash.*--pin notes=PATH"):
         seal(record, tmp_path / "run")
     assert [path.name for path in tmp_path.iterdir()] == ["code"]
 
