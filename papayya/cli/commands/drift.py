@@ -18,7 +18,7 @@ _NAMED = 10
 
 
 @app.command()
-def scan(agent: Agent = None, as_json: output.Json = False) -> None:
+def scan(as_json: output.Json = False) -> None:
     """Scan the project's new items now, and list the episodes. Exits 1 while one is open and not acknowledged.
 
     Example: papayya drift scan
@@ -36,8 +36,8 @@ def scan(agent: Agent = None, as_json: output.Json = False) -> None:
             f"Scanned {counted(totals['scanned'], 'new item')}: "
             f"{counted(totals['opened'], 'episode')} opened, {totals['closed']:,} closed."
         )
-    _report(client, agent, None, _LIMIT, totals if as_json else None)
-    if client.get("drift/episodes/", agent=agent, state="open", limit=1)["results"]:
+    _report(client, None, None, _LIMIT, totals if as_json else None)
+    if client.get("drift/episodes/", state="open", limit=1)["results"]:
         raise typer.Exit(1)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import log, log1p
 from typing import NamedTuple
 
-THRESHOLD = 11.0
+THRESHOLD = 11.0  # for a rare condition; see `is_alarming`
 RESTLESS = THRESHOLD / 2  # above it, nothing is learned
 _ODDS = [(odds - 1, log(odds)) for odds in (3, 10, 30, 100)]  # the rises that the bank of sums looks for
 _HITS_KEPT = 200
@@ -80,6 +80,11 @@ class Recovery:
         self.sum = min(2 * THRESHOLD, max(0.0, self.sum + step))
         if not self.sum:
             self.rate = self.hits / self.items
+
+
+def is_alarming(top: float, normal: float) -> bool:
+    """Each normal hit is a chance of a false alarm, so a condition that is ten times as common needs ln 10 more."""
+    return top >= THRESHOLD and top >= THRESHOLD + log(normal / 0.01)
 
 
 def evidence(hits: int, items: int, normal: float) -> float:

@@ -20,6 +20,7 @@ TIGHT, LOOSE = "tight", "loose"
 _PERCENTILES = {TIGHT: 2, LOOSE: 20}
 _LEAST_MEASURED = 50
 _RARE = 0.1
+_SURE_AT = 2_000
 _Z = 1.645  # one-sided 95%
 
 
@@ -109,8 +110,10 @@ def fit(tally: Tally) -> Norms:
 
 
 def upper_bound(hits: float, items: float) -> float:
-    """Wilson's score interval."""
-    spread = _Z * math.sqrt(hits * (items - hits) / items + _Z**2 / 4)
+    """Wilson's score interval. It narrows no further after 2,000 items, since real rates wander a little."""
+    if items > _SURE_AT:
+        hits, items = hits * _SURE_AT / items, _SURE_AT
+    spread = _Z * math.sqrt(max(0, hits * (items - hits)) / items + _Z**2 / 4)
     return min(0.999, (hits + _Z**2 / 2 + spread) / (items + _Z**2))
 
 

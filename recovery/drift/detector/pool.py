@@ -16,7 +16,7 @@ from recovery.drift.detector.tracks import Onset, Track
 AGREEING = 3
 _HITS_ALONE = 8  # of one tenant, with no agreement, before it is set apart
 _CALM = 30  # its normal items in a row before it is taken back
-_VOTE_LASTS = 2_000  # items of the pool
+_VOTE_LASTS = 300  # items of the pool, from the tenant's last hit
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Apart:
     """A tenant whose sizes are unlike the pool's. They neither move the pool's sums nor teach it."""
 
     moved: Onset | None  # None for one that has been so from its first items
+    last_hit: int  # a tick of the pool
     calm: int = 0
 
 
@@ -37,7 +38,7 @@ class Pool:
     def load(cls, saved: dict[str, Any]) -> Pool:
         learners = {tenant: Tally(**tally) for tenant, tally in saved["learners"].items()}
         apart = {
-            tenant: {measure: Apart(_load_onset(one["moved"]), one["calm"]) for measure, one in measures.items()}
+            tenant: {measure: Apart(**one | {"moved": _load_onset(one["moved"])}) for measure, one in measures.items()}
             for tenant, measures in saved["apart"].items()
         }
         return cls(learners, saved["largest"], apart)
@@ -55,11 +56,11 @@ class Pool:
         del self.learners[tenant]
         self.apart.pop(tenant, None)
 
-    def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int) -> list[tuple[str, int]]:
+    def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int, tick: int) -> list[tuple[str, int]]:
         """The hits that count. The pool's sizes mean nothing while half of what it knows is one tenant's."""
         ignored = MEASURES if seen <= 2 * self.largest else tuple(self.apart.get(tenant, ()))
         if tenant in self.apart:
-            self._follow(tenant, {family_of(key) for key, _ in hits})
+            self._follow(tenant, {family_of(key) for key, _ in hits}, tick)
         return [hit for hit in hits if family_of(hit[0]) not in ignored] if ignored else hits
 
     def agreed(self, key: str, track: Track, norms: Norms) -> Onset | None:
@@ -75,11 +76,12 @@ class Pool:
         own = [hit for hit in onset.hits if hit.tenant == tenant]
         was_normal = self._was_normal(tenant, measure, norms.levels[measure][key.partition(":")[2]], count)
         moved = Onset(own, own[-1].tick - own[0].tick + 1, onset.changes) if own and was_normal else None
-        self.apart.setdefault(tenant, {})[measure] = Apart(moved)
+        self.apart.setdefault(tenant, {})[measure] = Apart(moved, track.tick)
         votes = sorted(self._votes(measure, track.tick), key=lambda vote: vote.sequence)
         if len(votes) >= AGREEING:
             hits = sorted(hit for vote in votes for hit in vote.hits)
-            return Onset(hits, max(len(hits), min(track.tick - hits[0].tick + 1, _items(votes))), votes[0].changes)
+            items = min(track.tick - hits[0].tick + 1, sum(vote.items for vote in votes))
+            return Onset(hits, items, votes[0].changes)
         for name in [name for name in track.gauges if family_of(name) == measure]:
             if others := [hit for hit in track.gauges.pop(name).hits if hit.tenant != tenant]:
                 track.gauges[name] = Gauge.of(others)
@@ -94,8 +96,8 @@ class Pool:
         return [tenant for tenant, measures in self.apart.items() if measure in measures]
 
     def _votes(self, measure: str, tick: int) -> list[Onset]:
-        moved = (measures[measure].moved for measures in self.apart.values() if measure in measures)
-        return [onset for onset in moved if onset and tick - onset.hits[-1].tick <= _VOTE_LASTS]
+        apart = (measures[measure] for measures in self.apart.values() if measure in measures)
+        return [one.moved for one in apart if one.moved and tick - one.last_hit <= _VOTE_LASTS]
 
     def _was_normal(self, tenant: str, measure: str, threshold: int, hits: int) -> bool:
         """Whether the tenant had items before these hits, and they were like the pool's."""
@@ -104,17 +106,13 @@ class Pool:
             hits -= crossed.pop()
         return len(crossed) >= 3 and 4 * sum(crossed) <= len(crossed)
 
-    def _follow(self, tenant: str, crossed: set[str]) -> None:
+    def _follow(self, tenant: str, crossed: set[str], tick: int) -> None:
         for measure, apart in list(self.apart[tenant].items()):
-            apart.calm = 0 if measure in crossed else apart.calm + 1
+            apart.calm, apart.last_hit = (0, tick) if measure in crossed else (apart.calm + 1, apart.last_hit)
             if apart.calm >= _CALM:
                 del self.apart[tenant][measure]
         if not self.apart[tenant]:
             del self.apart[tenant]
-
-
-def _items(votes: list[Onset]) -> int:
-    return sum(vote.items for vote in votes)
 
 
 def _load_onset(saved: Any) -> Onset | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from recovery.drift.detector import limits
 from recovery.drift.detector.baselines import BLOCK, Normal
-from recovery.drift.detector.cusum import RESTLESS, THRESHOLD, Hit
+from recovery.drift.detector.cusum import RESTLESS, Hit, is_alarming
 from recovery.drift.detector.norms import Norms, family_of
 from recovery.drift.detector.pool import Pool
 from recovery.drift.detector.samples import MEASURES, Sample
@@ -71,7 +71,7 @@ class Watcher:
         if norms:
             hits = norms.hits(sample)
             if scope == POOLED:
-                hits = self.pool.screen(sample.tenant, hits, normal.absorbed)
+                hits = self.pool.screen(sample.tenant, hits, normal.absorbed, normal.track.tick)
             if repeats:  # only the agent's own checks can have something to add
                 hits = [hit for hit in hits if hit[0].startswith("verdict:user:") and not repeats.unusual]
             for key, value in hits:
@@ -129,15 +129,15 @@ class Watcher:
         alone, together = track.add(key, hit), 0.0
         if not pooled_size and len(self.own) + bool(self.pool.learners) > 1:
             together = self.shared.add(key, hit._replace(tick=self.shared.tick))
-        if together >= THRESHOLD:
+        if is_alarming(together, hit.bound):
             onset = self.shared.onset(key)
             sums = self._sums(key, onset.hits)
             scopes = [one for one, top in sums.items() if top >= min(_OWN_PART, max(sums.values()) / 2)]
             self._trip(key, onset, scopes, scope, sample)
-        elif alone >= THRESHOLD and pooled_size:
+        elif is_alarming(alone, hit.bound) and pooled_size:
             if agreed := self.pool.agreed(key, track, norms):
                 self._trip(key, agreed, [scope], scope, sample)
-        elif alone >= THRESHOLD or (not measured and not hit.rate and self._with_family(family)):
+        elif is_alarming(alone, hit.bound) or (not measured and not hit.rate and self._with_family(family)):
             onset = track.onset(key)
             newly = [one for one in self.shared.since(key, onset.sequence) if not measured and not one.rate]
             self._trip(key, onset, list(dict.fromkeys([scope, *self._sums(key, newly)])), scope, sample)
