@@ -15,16 +15,17 @@ from papayya.core.errors import Refused
 from papayya.evidence import archives, auditing, criteria
 from papayya.evidence.opening import only_run_in
 from papayya.ledger import audit, claims
-from papayya.site.celery import WORK, after_commit, periodic
+from papayya.site.celery import WORK, after_commit, app, periodic
 from replay.audits.models import SealedRun
 
 MOST_ATTEMPTS = 3
 _CLAIM_SECONDS = 600
 _TURN_SECONDS = 10
 logger = logging.getLogger(__name__)
+app.conf.task_routes = {**(app.conf.task_routes or {}), f"{__name__}.audit_sealed_runs": {"queue": WORK}}
 
 
-@periodic(30, queue=WORK)
+@periodic(30)
 def audit_sealed_runs() -> None:
     """Audit what is queued. Keeping a run asks for this at once; beat's turn is the sweep."""
     deadline = time.monotonic() + _TURN_SECONDS
