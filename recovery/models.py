@@ -70,7 +70,7 @@ class Probe(models.Model):
     @property
     def scope(self) -> models.QuerySet[Item]:
         """All that it could select, whatever the condition."""
-        items = Item.objects.filter(agent=self.agent_id, sequence__lte=self.sequence)
+        items = Item.objects.filter(agent=self.agent_id, state=Item.State.FINISHED, sequence__lte=self.sequence)
         items = items.filter(created_at__gte=self.since, created_at__lt=self.until)
         return items if self.all_tenants else items.filter(tenant=self.tenant)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Q
 
@@ -27,6 +28,11 @@ def praised(project: Project) -> Q:
     return named_by(project, verdict="good")
 
 
+def flagged_among(project: Project, keys: Sequence[int]) -> set[int]:
+    """For one page of items."""
+    return set(_flags_near(project, keys).values_list("named", flat=True)) & set(keys)
+
+
 def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
     """For the flagged items among `keys`: the output that was called wrong, and the latest correction of it."""
     symptoms: dict[int, Symptom] = {}
@@ -42,12 +48,17 @@ def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
 
 def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
     """The digest of each flagged item's latest correction, or "" if it has none."""
-    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
-    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items])
-    maybe |= Q(item_id__in={name for _, name in items if name})
-    signals = named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS)).order_by("occurred_at", "pk")
+    signals = _flags_near(project, keys).order_by("occurred_at", "pk")
     wanted, found = set(keys), dict[int, str]()
     for key, correction in signals.values_list("named", "correction").iterator():
         if key in wanted:
             found[key] = jsontext.digest(jsontext.loads(correction)) if correction else found.get(key, "")
     return found
+
+
+def _flags_near(project: Project, keys: Sequence[int]) -> Any:
+    """The flags that could name one of `keys`, each with `named`."""
+    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
+    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items])
+    maybe |= Q(item_id__in={name for _, name in items if name})
+    return named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS))

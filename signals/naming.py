@@ -65,5 +65,7 @@ def named_by(project: Project, **terms: Any) -> Q:
         exactly = named(likely).filter(named__range=(OuterRef("pk"), OuterRef("pk")))
         return Q(Exists(likely), Exists(exactly))
 
-    pinned = Exists(signals.filter(pinned=OuterRef("pk")))
-    return Q(pinned) | by(item_id=OuterRef("item_id"), pinned=None) | by(item_uuid=OuterRef("uuid"))
+    # The tests for null let an index spare a pass over all the other signals.
+    pinned = Exists(signals.filter(pinned=OuterRef("pk"), pinned__isnull=False))
+    by_name = by(item_id=OuterRef("item_id"), pinned=None)
+    return Q(pinned) | by_name | by(item_uuid=OuterRef("uuid"), item_uuid__isnull=False)

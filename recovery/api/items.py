@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import mixins, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,24 +13,49 @@ from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
 from papayya.site.api import ProjectViewSet, Strict
+from papayya.site.pages import Pages
 from recovery import triage
 from recovery.api.terms import Terms, in_query
-from recovery.cohorts import is_unbounded, select
+from recovery.cohorts import is_unbounded, read_terms, select
 from recovery.filters import CohortFilter
+from signals.flags import flagged_among
 
 REFERENCE = OpenApiParameter("id", str, "path", description="Our id, a unique prefix of it, or the user's item_id.")
 
 
-class ItemView(mixins.ListModelMixin, ProjectViewSet):
+class SelectedItem(ItemSerializer):
+    flagged = serializers.BooleanField(help_text="Someone called it bad, or corrected it.")
+
+
+class NotedPages(Pages):
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        page = super().get_paginated_response_schema(schema)
+        page["properties"]["notes"] = {"type": "array", "items": {"type": "string"}}
+        return page
+
+
+class _Listing(ProjectViewSet):
+    queryset = Item.objects.all()
+    serializer_class = SelectedItem
+    filterset_class = CohortFilter
+    pagination_class = NotedPages
+    is_feed = False
+
+    def list(self, request: Request) -> Response:
+        cohort = select(self.project, in_query(request), feed=self.is_feed)
+        page: Any = self.paginate_queryset(for_listing(cohort.items))
+        flagged = flagged_among(self.project, [item.pk for item in page])
+        for item in page:
+            item.flagged = item.pk in flagged
+        response = self.get_paginated_response(SelectedItem(page, many=True).data)
+        response.data["notes"] = cohort.notes
+        return response
+
+
+class ItemView(_Listing):
     """The items that a selection holds now. Browsing saves nothing."""
 
     scopes = {"list": "read", "retrieve": "read"}
-    queryset = Item.objects.all()
-    serializer_class = ItemSerializer
-    filterset_class = CohortFilter
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        return for_listing(select(self.project, in_query(self.request)).items)
 
     @extend_schema(parameters=[REFERENCE], responses=ItemDetailSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
@@ -53,16 +78,11 @@ class Triaged(serializers.Serializer):
     changed = serializers.IntegerField()
 
 
-class TriageView(mixins.ListModelMixin, ProjectViewSet):
-    """The triage feed: what is not ok and not yet triaged, re-drives included."""
+class TriageView(_Listing):
+    """The triage feed: what is not ok or is flagged, and not yet triaged, re-drives included."""
 
     scopes = {"list": "read", "create": "operate"}
-    queryset = Item.objects.all()
-    serializer_class = ItemSerializer
-    filterset_class = CohortFilter
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        return for_listing(triage.feed(self.project, in_query(self.request)))
+    is_feed = True
 
     @extend_schema(request=TriageRequest, responses={200: Triaged})
     def create(self, request: Request) -> Response:
@@ -73,7 +93,7 @@ class TriageView(mixins.ListModelMixin, ProjectViewSet):
             if terms:
                 raise Refused("Name items or give a selection, not both.")
             items = self.get_queryset().filter(pk__in=[find_item(self.project, id).pk for id in body["items"]])
-        elif is_unbounded(terms) and not body["all"]:
+        elif is_unbounded(read_terms(terms)) and not body["all"]:
             raise Refused(
                 "Name items, give a term such as --agent, or pass --all for the whole feed.", code="unbounded"
             )

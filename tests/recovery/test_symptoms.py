@@ -195,3 +195,19 @@ def test_an_episode_is_pulled_with_its_symptom_and_released_as_it_was_previewed(
     assert (second.code, "3 items that joined since" in second.err) == (2, True)
     cli("pull", "--drift-episode", episode, "--dry-run")
     assert release().json["released"] == 3
+
+
+def test_each_tenant_of_an_episode_is_judged_by_its_own_threshold(project):
+    sizes = {"acme": 100, "globex": 1000}
+    for tenant, size in sizes.items():
+        make_items(project, 250, partition_key=tenant, output="x" * size)
+    for _ in range(12):
+        for tenant, size in sizes.items():
+            make_item(project, partition_key=tenant, output="x" * (size // 2))
+    scan(project)
+
+    preview = preview_of(project, drift_episode=str(Episode.objects.get()))
+
+    members = preview.members.select_related("item")
+    floors = {(m.item.tenant, sign["condition"]) for m in members for sign in (m.symptom or preview.symptom)["signs"]}
+    assert (preview.total, floors) == (24, {("acme", "below_size_floor:80"), ("globex", "below_size_floor:800")})

@@ -87,6 +87,8 @@ def test_flag_then_pull_triage_and_release(cli, project):
     assert (corrected["pinned"], corrected["verdict"], corrected["source"]) == (True, "corrected", "dashboard")
     assert "double quotes" in cli("flag", "order-9", "--corrected-output", "Right.").err
     assert set(triage.feed(project, {})) == {named, pinned, failed}
+    assert cli("triage", "list").out.count("flagged") == 2
+    assert "--outcome any" in cli("triage", "list", "--flagged").err
 
     pulled = cli("pull", "--agent", "summarizer", "--flagged", "--json")
     assert (pulled.json["total"], pulled.err.count("--outcome any")) == (2, 1)
@@ -95,6 +97,14 @@ def test_flag_then_pull_triage_and_release(cli, project):
     assert cli("release", "--agent", "summarizer", "--flagged", *release).json["error"]["code"] == "outcome_needed"
     assert cli("release", "--preview", pulled.json["preview"], *release).json["released"] == 2
     assert list(triage.feed(project, {})) == [failed]
+
+
+def test_flagged_false_is_no_term_and_cannot_dismiss_the_whole_feed(api, project):
+    make_item(project, error="boom")
+
+    response = api.post("/api/v1/triage/", {"action": "dismiss", "selection": {"flagged": False}})
+
+    assert response.json()["error"]["code"] == "unbounded"
 
 
 HANDLER = """

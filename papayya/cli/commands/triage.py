@@ -20,7 +20,7 @@ def list_feed(
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The most items to show.")] = 50,
     as_json: output.Json = False,
 ) -> None:
-    """Show what is not ok and not yet triaged, newest first.
+    """Show what is not ok or is flagged, and not yet triaged, newest first.
 
     Example: papayya triage list --agent summarizer --since 24h
     """
@@ -28,10 +28,14 @@ def list_feed(
         raise Refused("A list of ids is too long for this command. Use `papayya pull --dry-run --ids-from FILE`.")
     page = Client().get("triage/", **selection, limit=limit, total=True)
     items, total = page["results"], page["total"]
+    for note in page["notes"]:
+        output.note(note)
     if as_json:
         output.emit({"total": total, "items": items})
     elif items:
         columns = ("item_id", "agent", "tenant", "outcome", "reason")
+        for item in items:
+            item["outcome"] = f"{item['outcome'] or item['state']}{', flagged' * item['flagged']}"
         rows = [[item["id"][:8], *(item[key] for key in columns), item["created_at"][:19]] for item in items]
         output.table([["ID", *(key.upper() for key in columns), "CREATED (UTC)"], *rows])
     else:
