@@ -6,6 +6,7 @@ from papayya.alerts.models import Alert
 from papayya.core.errors import Refused
 from papayya.ledger.models import AuditEntry, Item
 from recovery.drift.charts import chart_of, examples_of
+from recovery.drift.detector import limits
 from recovery.drift.episodes import accept, acknowledge, find_episode, items_of, parts_of, symptom_of
 from recovery.drift.models import Baseline, Episode
 from recovery.drift.scanning import scan
@@ -213,3 +214,15 @@ def test_baselines_and_episodes_outlive_their_items(project, episode):
     episode.refresh_from_db()
     assert (episode.count, episode.first_item, ids_of(items_of(episode))) == (12, None, later)
     assert Baseline.objects.get(tenant="acme").armed
+
+
+def test_the_largest_episode_is_still_one_query(project, episode):
+    tenants = ["acme", *(f"t{n}" for n in range(limits.OWN_TENANTS - 1)), None]
+    episode.outside = tenants[:-1]
+    episode.thresholds = [
+        {"tenant": tenant, "condition": condition, "normal_share": 0}
+        for n, tenant in enumerate(tenants)
+        for condition in (f"below_size_floor:{n + 1}", f"above_size_ceiling:{n + 900}", f"below_count_floor:{n}")
+    ] + [{"tenant": "acme", "condition": f"field_blank:f{n}", "normal_share": 0} for n in range(limits.CONDITIONS)]
+
+    assert items_of(episode).count() == 10
