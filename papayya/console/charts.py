@@ -25,7 +25,7 @@ class Mark(NamedTuple):
 @dataclass
 class Chart:
     bars: list[list[Part]]  # each from the bottom up
-    ticks: list[str]
+    ticks: list[tuple[float, str]]
     show: Callable[[float], str]
     marks: list[Mark] = field(default_factory=list)
     level: tuple[float, str] | None = None  # a horizontal line, and its label
@@ -42,7 +42,7 @@ class Chart:
         return {
             "bars": [[(part, _share(part.value / top)) for part in bar if part.value] for bar in self.bars],
             "scale": [self.show(top), self.show(top / 2) if top % 2 == 0 else "", self.show(0)],
-            "ticks": self.ticks,
+            "ticks": [(_share(at), label) for at, label in self.ticks],
             "marks": [(mark, _share(mark.at)) for mark in self.marks],
             "level": self.level and (_share(self.level[0] / top), self.level[1]),
         }

@@ -82,8 +82,7 @@ class Figures:
         for row in self.items.values(bucket=window.bucket).annotate(**_SUMS).order_by():
             buckets[int(row["bucket"])].add(row)
             total.add(row)
-        ticks = [window.label(starts[0] + (starts[-1] - starts[0]) * quarter / 4) for quarter in range(5)]
-        marks = self._deploys()
+        ticks, marks = window.ticks, self._deploys()
         outcomes = Chart([_outcomes(bucket) for bucket in buckets], ticks, "{:,.0f}".format, marks)
         costs = Chart([_cost(bucket) for bucket in buckets], ticks, lambda pico: cost(round(pico), brief=True), marks)
         return {"total": total, "outcomes": outcomes.drawn(), "costs": costs.drawn()}

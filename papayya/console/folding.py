@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any
 
@@ -17,10 +19,32 @@ MOST_CHARS = 60_000
 _LONG = 600  # a longer string starts folded
 _OPEN_DEPTH = 3
 _DEEPEST = 30
+_COMPARED = 3_000  # characters of a text that is compared word by word
 
 
 def fold(value: Any) -> SafeString:
     return mark_safe(f'<div class="pp-json">{_Folder().entry("", value, 0)}</div>')
+
+
+def sides(change: dict[str, Any]) -> list[SafeString | None]:
+    """`before` and `after`, where each exists. Two texts that are alike have the words that differ marked."""
+    before, after = change.get("before"), change.get("after")
+    if isinstance(before, str) and isinstance(after, str) and max(len(before), len(after)) <= _COMPARED:
+        old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
+        matcher = SequenceMatcher(None, old, new)
+        if matcher.ratio() >= 0.5:
+            edits = matcher.get_opcodes()
+            return [
+                _marked("del", [(kind, old[start:end]) for kind, start, end, _, _ in edits]),
+                _marked("ins", [(kind, new[start:end]) for kind, _, _, start, end in edits]),
+            ]
+    return [fold(change[side]) if side in change else None for side in ("before", "after")]
+
+
+def _marked(tag: str, runs: list[tuple[str, list[str]]]) -> SafeString:
+    texts = ((kind, escape(readable("".join(words)))) for kind, words in runs if words)
+    body = "".join(text if kind == "equal" else f"<{tag}>{text}</{tag}>" for kind, text in texts)
+    return mark_safe(f'<div class="pp-json pp-string">"{body}"</div>')
 
 
 def readable(text: str) -> str:
@@ -48,6 +72,8 @@ class _Folder:
             rows.append(self.entry(label, inner, depth + 1))
         if len(rows) < len(value):
             rows.append(f'<div class="pp-cut">and {len(value) - len(rows):,} more, not shown</div>')
+        if depth == 0 and is_object:
+            return "".join(rows)
         size = f"{{{counted(len(value), 'key')}}}" if is_object else f"[{counted(len(value), 'item')}]"
         opened = " open" if depth == 0 or (depth < _OPEN_DEPTH and len(value) <= 20) else ""
         return f'<details{opened}><summary>{key}<span class="pp-index">{size}</span></summary>{"".join(rows)}</details>'

@@ -78,6 +78,10 @@ class Window:
     def start(self, bucket: int) -> datetime:
         return self.since + timedelta(seconds=bucket * self.width)
 
-    def label(self, moment: datetime) -> str:
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """Round moments, each with its place along the axis."""
+        every = {"1h": 5, "24h": 6, "7d": 8}.get(self.name, 7)
         form = "%H:%M" if self.width <= _HOUR else "%b %Y" if self.width > 10 * _DAY else "%b %d"
-        return moment.strftime(form)
+        first = -int(self.since.timestamp()) // self.width % every
+        return [(n / self.buckets, self.start(n).strftime(form)) for n in range(first, self.buckets - 1, every)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import format_html
 
 from papayya.core.text import clip, identifier
 from papayya.ledger import audit, keys, quota, rates
@@ -20,6 +22,7 @@ from papayya.site.access import actor_of, chosen_project, project_of, require, r
 from papayya.site.admin import RecordAdmin, cleaned, operation, render, values_filter
 from papayya.site.display import badge, when
 
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SCOPES = {
     "record": "send records and signals",
     "read": "read items, and pull fixtures",
@@ -159,7 +162,7 @@ class RateAdmin(RecordAdmin):
 class AuditAdmin(RecordAdmin):
     sidebar = ("Settings", "Audit log", "history")
     intro = "Who changed what, and when. Entries cannot be edited."
-    list_display = ("time", "actor", "what", "subject", "details")
+    list_display = ("time", "actor", "what", "about", "details")
     list_display_links = None
     list_filter = (values_filter("action"), values_filter("actor"))
     search_fields = ("subject__startswith",)
@@ -174,11 +177,19 @@ class AuditAdmin(RecordAdmin):
     def what(self, entry: AuditEntry) -> str:
         return badge(entry.action, "plain")
 
+    @admin.display(description="subject")
+    def about(self, entry: AuditEntry) -> str:
+        if _UUID.fullmatch(entry.subject):
+            return format_html('<a class="pp-mono" href="?q={0}" title="{0}">{1}</a>', entry.subject, entry.subject[:8])
+        return entry.subject
+
     def details(self, entry: AuditEntry) -> str:
         return clip(", ".join(f"{name}: {_plain(value)}" for name, value in entry.detail.items()), 200)
 
 
 def _plain(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return " ".join(map(_plain, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{name} {_plain(inner)}" for name, inner in value.items()) + ")"
+    if isinstance(value, list):
+        return " ".join(map(_plain, value))
     return "none" if value is None else str(value)

@@ -110,6 +110,7 @@ class ReleaseAdmin(RecordAdmin):
     def diff(self, request: HttpRequest, release: Release) -> HttpResponse:
         member = reports.find_member(release, request.GET.get("item", ""))
         purged = member.source.purged_at or (member.redrive and member.redrive.purged_at)
+        record = member.source.record.load() if hasattr(member.source, "record") else {}
         alike = release.members.filter(verdict=member.verdict).select_related("source").order_by("source")
         return self.render(
             request,
@@ -118,6 +119,7 @@ class ReleaseAdmin(RecordAdmin):
             crumbs=[("Releases", self._list_url), (f"Release {str(release)[:8]}", url_of(release))],
             release=release,
             member=member,
+            input=[record["input"]] if "input" in record else [],
             page=page_of(request, [] if purged else reports.step_diff(member), 50),
             signals=signals_of(member.source).exclude(verdict="good").reverse()[:3],
             previous=alike.filter(source__lt=member.source_id).last(),

@@ -47,7 +47,7 @@ class EpisodeAdmin(_DriftAdmin):
             "title": f"Episode {str(episode)[:8]}",
             "live": episode.state in Episode.LIVE,
             "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
-            "thresholds": episode.thresholds[:_THRESHOLDS_SHOWN],
+            "thresholds": [_threshold(episode, each) for each in episode.conditions[:_THRESHOLDS_SHOWN]],
             "cohort": cohort_url(**terms),
             "pull": pull_command(terms),
         }
@@ -88,6 +88,12 @@ class NoticeAdmin(_DriftAdmin):
     ordering = ("-at",)
 
 
+def _threshold(episode: Episode, condition: str) -> tuple[str, str, float]:
+    entries = [entry for entry in episode.thresholds if entry["condition"] == condition]
+    tenants = ("pooled tenants" if entry["tenant"] is None else entry["tenant"] or "no tenant" for entry in entries)
+    return condition, ", ".join(tenants), max(entry["normal_share"] for entry in entries)
+
+
 def _answer(item: Item | None, episode: Episode) -> Any:
     return answer_of(item.record.load(), episode.label) if item and not item.purged_at else None
 
@@ -99,7 +105,7 @@ def _charts(episode: Episode) -> dict[str, Any]:
     marks = [Mark(data.onset / len(points), "onset", f"Onset: {when(episode.onset_at)}", "onset")]
     marks += [Mark(d.point / len(points), f"{d.what} {d.name}", f"First {d.what} {d.name}") for d in data.deploys]
     form = "%H:%M:%S" if points[0].at.date() == points[-1].at.date() else "%b %d %H:%M"
-    ticks = [points[n].at.strftime(form) for n in (0, len(points) // 2, -1)]
+    ticks = [(n / len(points), points[n].at.strftime(form)) for n in {len(points) * k // 8 for k in (1, 4, 7)}]
     tones = ["ok" if n < data.onset else "bad" for n in range(len(points))]
     titles = [f"of {counted(point.items, 'item')} from {when(point.at)}" for point in points]
 

@@ -65,6 +65,7 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
     list_display = ("username", "role", "member_of", "last_seen")
     list_filter = ()
     actions = None
+    show_add_link = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups", "projects")

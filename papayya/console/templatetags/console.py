@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
-from papayya.console.folding import fold, readable
+from papayya.console.folding import fold, readable, sides
 from papayya.console.links import cohort_url, feed_url
 from papayya.console.wording import explained, sign_sentence, terms_in_words
 from papayya.core.text import counted
@@ -22,7 +22,7 @@ from papayya.core.times import iso
 from papayya.site.display import badge, capped, cost, percent, plainly, url_of, when
 
 register = template.Library()
-for _filter in (when, badge, url_of, readable, counted, capped, cost, percent, plainly, explained):
+for _filter in (when, badge, url_of, readable, sides, counted, capped, cost, percent, plainly, explained):
     register.filter(_filter)
 register.filter("json", fold)
 register.filter("sign", sign_sentence)
