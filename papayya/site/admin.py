@@ -203,7 +203,7 @@ class RecordAdmin(ModelAdmin):
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
             rows = [self.get_object(request, object_id)] if object_id else []
-            home = url_of(rows[0]) if rows else self._list_url
+            home = url_of(rows[0]) if rows and self.detail_template else self._list_url
             try:
                 answer = method(request, *rows)
             except Refused as refusal:

@@ -48,7 +48,9 @@ def fill(items):
             "partition_key": f"tenant-{int(200 * chance.random() ** 3)}",
             "created_at": (now - timedelta(days=6) * (1 - n / items)).isoformat(),
             "input": {"text": "word " * 100},
-            "steps": [{"label": "summarize", "output": output, "contract": {"expect_fields": ["summary"]}, "llm": call}],
+            "steps": [
+                {"label": "summarize", "output": output, "contract": {"expect_fields": ["summary"]}, "llm": call}
+            ],
             "output": output,
         }
 

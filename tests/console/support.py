@@ -1,10 +1,18 @@
+from decimal import Decimal
+from html.parser import HTMLParser
 from urllib.parse import urlencode
 
 from django.contrib.auth.models import Group
 from django.test import Client
 
 from papayya.site.display import url_of
-from tests.factories import StaffFactory
+from papayya.ledger.keys import create_key
+from papayya.ledger.models import Deployment
+from papayya.ledger.rates import set_rate
+from recovery.drift.scanning import scan
+from signals.recording import record_signal
+from tests.factories import RecordFactory, StaffFactory, store
+from tests.releases.support import deploy, execute, preview_of, start
 
 
 def signed_in(role, *projects):
@@ -59,3 +67,80 @@ def every_page(project):
         "alerts": "/admin/alerts/channel/",
         "audit log": "/admin/ledger/auditentry/",
     }
+
+
+def incident(project, *, text="", bad=40):
+    """A step that went hollow after 210 good items, with its episode, a flag, a release and a preview.
+
+    `text` ends every name, key and value that a user chooses.
+    """
+    names = {"agent": f"summarizer{text}", "partition_key": f"acme{text}"}
+    key, call = f"summary{text}", {"model": f"house{text}", "input_tokens": 1_000, "output_tokens": 10}
+
+    def result(summary):
+        output = {key: summary, "language": f"en{text}"}
+        step = {"label": f"summarize{text}", "output": output, "contract": {"expect_fields": [key]}, "llm": call}
+        return {"steps": [step | {"input": text, "duration_ms": 5}], "output": output}
+
+    def record(n, summary, version):
+        own = {"item_id": f"doc-{n}{text}", "agent_version": f"{version}{text}", "input": {key: text}}
+        return RecordFactory(**names, **own, **result(summary))
+
+    records = [record(n, f"A fine day{text}", "v1") for n in range(210)]
+    items = store(project, records + [record(210 + n, "", "v2") for n in range(bad)])
+    scan(project)
+    for item in items[: bad // 10] + items[-1:]:
+        sent = {"item": item, "reason": f"Wrong{text}", "verdict": "corrected", "corrected_output": {key: text}}
+        record_signal(project, sent, actor=f"key:app{text}")
+    Deployment.objects.create(version=deploy(project, f"v3{text}", names["agent"]))
+    start(project, preview_of(project, ids=[item.item_id for item in items[210 : 210 + bad // 2]]))
+    execute(result(f"Fixed{text}"))
+    preview_of(project, agent=names["agent"])
+    create_key(project, f"app{text}", ["record"], actor="tests")
+    set_rate(project, f"other{text}", actor="tests", input=Decimal(1), output=Decimal(2))
+    return items
+
+
+class Page(HTMLParser):
+    """What a person would see of a response: its text, links and form fields."""
+
+    def __init__(self, response):
+        super().__init__()
+        assert response.status_code == 200, response
+        self.words, self.links, self.hidden, self.tags, self._link = [], [], {}, [], None
+        self.feed(response.text)
+        self.text = " ".join(" ".join(self.words).split())
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.append((tag, attributes))
+        if tag == "a" and "href" in attributes:
+            self._link = [attributes["href"], ""]
+            self.links.append(self._link)
+        if tag == "input" and attributes.get("type") == "hidden":
+            self.hidden[attributes["name"]] = attributes.get("value", "")
+
+    def handle_endtag(self, tag):
+        self._link = None if tag == "a" else self._link
+
+    def handle_data(self, data):
+        self.words.append(data)
+        if self._link:
+            self._link[1] += f" {data}"
+
+    def link(self, text):
+        return next(href for href, own in self.links if text in " ".join(own.split()))
+
+    def __contains__(self, text):
+        return text in self.text
+
+    def __repr__(self):
+        return self.text
+
+
+def see(client, url, **query):
+    return Page(client.get(url, query or None, follow=True))
+
+
+def press(client, url, **fields):
+    return Page(client.post(url, fields, follow=True))
