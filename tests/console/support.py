@@ -5,10 +5,10 @@ from urllib.parse import urlencode
 from django.contrib.auth.models import Group
 from django.test import Client
 
-from papayya.site.display import url_of
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import Deployment
 from papayya.ledger.rates import set_rate
+from papayya.site.display import url_of
 from recovery.drift.scanning import scan
 from signals.recording import record_signal
 from tests.factories import RecordFactory, StaffFactory, store

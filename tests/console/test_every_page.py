@@ -73,7 +73,7 @@ def test_staff_see_nothing_of_another_project(project, staff):
 def test_pages_open_after_a_purge(project, staff):
     items = incident(project)
     pages = every_page(project)
-    for terms in ({"keep_facts": True}, {}):
+    for terms in ({"payloads_only": True}, {}):
         job = purging.start(project, actor="tests", tenant="acme", **terms)
         while type(job).objects.filter(pk=job.pk, finished_at=None).exists():
             purging.advance(job)
