@@ -18,6 +18,7 @@ from papayya.console.windows import Window
 from papayya.core.errors import Refused
 from papayya.ledger.models import AgentVersion, Item, Project, Shape
 from papayya.site.api import refuse_unknown
+from papayya.site.display import COUNT_CAP
 from recovery.triage import feed
 
 TERMS = ("agent", "tenant", "outcome", "reason", "run", "version", "model", "since", "until", "flagged")
@@ -26,6 +27,7 @@ TABS["any"] = "All items"
 _NARROWING = {"no_tenant": Q(tenant=""), "unpriced": Q(unpriced__gt=0)}
 _GROUP = ("agent", "outcome", "reason")
 _SUGGESTED = 200
+_RECENT = 2_000  # items whose tenants are suggested
 
 
 class Feed:
@@ -50,10 +52,15 @@ class Feed:
         refuse_unknown(self.given, (*TERMS, *_NARROWING, "q", "triage", "group"), "filter")
         if self.tab not in TABS:
             raise Refused(f"triage must be one of {', '.join(filter(None, TABS))}.")
-        items = feed(self.project, ({"include_triaged": True, "outcome": "any"} if self.tab else {}) | self.terms)
+        wider: dict[str, Any] = {"include_triaged": True} if self.tab else {}
+        if self.tab and not self.grouped:  # what is ok and not flagged has no reason to be grouped by
+            wider["outcome"] = "any"
+        items = feed(self.project, wider | self.terms)
         items = items.filter(*(test for name, test in _NARROWING.items() if name in self.given))
         if self.tab not in ("", "any"):
             items = items.filter(triage=self.tab)
+        elif self.tab and self.grouped:
+            items = items.filter(triage__in=Item.Triage.values)  # so that the index on triage and outcome is used
         return items.filter(pk__in=_with_id(self.project, self.search)) if self.search else items
 
     @property
@@ -87,8 +94,8 @@ class Feed:
         page = Paginator(list(groups.order_by("-items", "-last")), 25).get_page(number)
         window = Window.chosen("", Item.objects.filter(project=self.project))
         trends: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * window.buckets)
-        counts = window.holding(self.items).values_list(*_GROUP, window.bucket).annotate(Count("pk")).order_by()
-        for *group, bucket, items in counts:
+        counts = self.items.values_list(*_GROUP, window.bucket).annotate(Count("pk")).order_by()
+        for *group, bucket, items in (row for row in counts if row[-2] is not None):
             trends[tuple(group)][int(bucket)] = items
         names = dict(self.project.agents.values_list("pk", "name"))
         for row in page:
@@ -96,7 +103,7 @@ class Feed:
             row |= {"agent": names[row["agent"]], "span": window.name}
             row["trend"] = [f"{items / (max(trend) or 1):.0%}" if items else "" for items in trend]
             terms = {name: row[name] for name in _GROUP} | {"group": None}
-            if row["outcome"] == Item.Outcome.OK and not self.tab and "outcome" not in self.terms:
+            if row["outcome"] == Item.Outcome.OK and "outcome" not in self.terms:
                 terms["flagged"] = True
             row["url"] = feed_url(**self.given | terms)
         return page
@@ -108,22 +115,21 @@ class Feed:
 def suggestions(project: Project) -> dict[str, Any]:
     """What the filters' fields offer."""
     agents = dict(project.agents.order_by("name").values_list("pk", "name"))
-    tenants = Item.objects.filter(agent__in=list(agents)).values_list("agent", "tenant").distinct()
+    tenants = project.items.order_by("-created_at").values_list("tenant", flat=True)[:_RECENT]
     reasons = Shape.objects.filter(agent__in=list(agents)).exclude(reason="").values_list("reason", flat=True)
     versions = AgentVersion.objects.filter(agent__project=project).order_by("-pk").values_list("name", flat=True)
     return {
         "agent": list(agents.values()),
-        "tenant": sorted({tenant for _, tenant in tenants[:_SUGGESTED] if tenant}),
+        "tenant": sorted([*dict.fromkeys(filter(None, tenants))][:_SUGGESTED]),
         "reason": sorted(reasons.distinct()[:_SUGGESTED]),
         "version": list(dict.fromkeys(versions[:_SUGGESTED])),
     }
 
 
-def _with_id(project: Project, text: str) -> QuerySet[Any]:
+def _with_id(project: Project, text: str) -> list[int]:
     """The user's `item_id`, or our id or the start of it."""
-    keys = Item.objects.filter(item_id=text).values("pk")
+    ways = [Item.objects.filter(item_id=text, agent__in=project.agents.all())]
     digits = text.lower().replace("-", "")
     if 4 <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef"):
-        span = (uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f")))
-        return keys.union(Item.objects.filter(project=project, uuid__range=span).values("pk"))
-    return keys
+        ways.append(project.items.filter(uuid__range=[uuid.UUID(digits.ljust(32, end)) for end in "0f"]))
+    return [key for way in ways for key in way.order_by("-pk").values_list("pk", flat=True)[: COUNT_CAP + 1]]

@@ -3,65 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, FloatField, Q, QuerySet, Sum
-from django.db.models.functions import Cast
+from django.db.models import Count, QuerySet
 
+from papayya.console import tallies
 from papayya.console.charts import Chart, Mark, Part
 from papayya.console.links import feed_url
+from papayya.console.tallies import Tally
 from papayya.console.windows import Window
 from papayya.core.text import counted
 from papayya.core.times import iso
-from papayya.ledger.models import Agent, Deployment, Item, Project
+from papayya.ledger.models import Agent, Deployment, Item, Project, Sequence
 from papayya.site.display import cost, when
 from recovery.cohorts import visible_items
 from recovery.filters import NOT_OK
 
 _MOST_DEPLOYS = 30
-_SUMS = {
-    "items": Count("pk"),
-    "ok": Count("pk", filter=Q(outcome="ok")),
-    "degraded": Count("pk", filter=Q(outcome="degraded")),
-    "failed": Count("pk", filter=Q(outcome="failed")),
-    "unpriced_items": Count("pk", filter=Q(unpriced__gt=0)),
-    "spent": Sum(Cast("cost", FloatField())),  # an estimate, and whole picodollars could overflow
-}
-
-
-@dataclass
-class Tally:
-    terms: dict[str, Any] = field(default_factory=dict)
-    name: str = ""
-    items: int = 0
-    ok: int = 0
-    degraded: int = 0
-    failed: int = 0
-    unpriced: int = 0
-    cost: int | None = None
-
-    def add(self, row: dict[str, Any]) -> None:
-        self.items += row["items"]
-        self.ok += row["ok"]
-        self.degraded += row["degraded"]
-        self.failed += row["failed"]
-        self.unpriced += row["unpriced_items"]
-        if row["spent"] is not None:
-            self.cost = (self.cost or 0) + round(row["spent"])
-
-    @property
-    def not_ok(self) -> int:
-        return self.degraded + self.failed
-
-    @property
-    def share(self) -> float | None:
-        """Of those that have finished, the share that is not ok."""
-        return self.not_ok / (self.ok + self.not_ok) if self.ok + self.not_ok else None
-
-    @property
-    def url(self) -> str:
-        return feed_url(triage="any", **self.terms)
+_UNSEEN = (Item.State.STAGED, Item.State.CANCELLED, Item.State.PURGED)
 
 
 class Figures:
@@ -69,7 +28,7 @@ class Figures:
         self.project, self.agent = project, agent
         items = visible_items(project)
         self.window = Window.chosen(span, Item.objects.filter(project=project))
-        self.items = self.window.holding(items.filter(agent=agent) if agent else items)
+        self.items = items.filter(agent=agent) if agent else items
         self.terms = ({"agent": agent.name} if agent else {}) | self.window.terms
 
     def over_time(self) -> dict[str, Any]:
@@ -79,9 +38,9 @@ class Figures:
             Tally(self.terms | {"since": iso(starts[n]), "until": iso(starts[n + 1])}, when(starts[n]))
             for n in range(window.buckets)
         ]
-        for row in self.items.values(bucket=window.bucket).annotate(**_SUMS).order_by():
-            buckets[int(row["bucket"])].add(row)
-            total.add(row)
+        for bucket, sums in zip(buckets, tallies.by_bucket(self.items, window), strict=True):
+            bucket.add(*sums)
+            total.add(*sums)
         ticks, marks = window.ticks, self._deploys()
         outcomes = Chart([_outcomes(bucket) for bucket in buckets], ticks, "{:,.0f}".format, marks)
         costs = Chart([_cost(bucket) for bucket in buckets], ticks, lambda pico: cost(round(pico), brief=True), marks)
@@ -92,9 +51,10 @@ class Figures:
         found = self.project.agents.select_related("current_version").order_by("name")
         agents = {agent.pk: (agent, Tally(self.terms | {"agent": agent.name})) for agent in found}
         tenants: dict[str, Tally] = defaultdict(Tally)
-        for row in self.items.filter(agent__in=list(agents)).values("agent", "tenant").annotate(**_SUMS).order_by():
-            agents[row["agent"]][1].add(row)
-            tenants[row["tenant"]].add(row)
+        items = self.window.holding(self._quickest().filter(agent__in=[self.agent.pk] if self.agent else list(agents)))
+        for agent, tenant, *sums in tallies.by_agent_and_tenant(items):
+            agents[agent][1].add(*sums)
+            tenants[tenant].add(*sums)
         for name, tally in tenants.items():
             tally.name, tally.terms = name, self.terms | ({"tenant": name} if name else {"no_tenant": 1})
         return (
@@ -104,12 +64,19 @@ class Figures:
 
     def reasons(self, most: int) -> list[dict[str, Any]]:
         # Naming every state lets the database use the index on triage and outcome.
-        items: QuerySet[Any] = self.items.filter(triage__in=Item.Triage.values, outcome__in=NOT_OK)
+        items: QuerySet[Any] = self.window.holding(self.items.filter(triage__in=Item.Triage.values, outcome__in=NOT_OK))
         rows = list(items.values("outcome", "reason").annotate(items=Count("pk")).order_by("-items", "reason")[:most])
         for row in rows:
             row["url"] = feed_url(triage="any", outcome=row["outcome"], reason=row["reason"], **self.terms)
             row["width"] = f"{row['items'] / rows[0]['items']:.1%}"
         return rows
+
+    def _quickest(self) -> QuerySet[Item]:
+        """Naming the project leads to the index on time, and else to that on tenants, which has all of history."""
+        stored = Sequence.objects.filter(project=self.project).values_list("last", flat=True).first() or 0
+        if self.window.holding(self.project.items.all()).count() * 8 < stored:
+            return self.items
+        return Item.objects.exclude(state__in=_UNSEEN)
 
     def _deploys(self) -> list[Mark]:
         window = self.window

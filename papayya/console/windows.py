@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import BigIntegerField, Func, QuerySet
+from django.db.models import BigIntegerField, Case, Func, QuerySet, When
 from django.utils import timezone
 
 from papayya.core.times import iso
@@ -69,8 +69,9 @@ class Window:
 
     @property
     def bucket(self) -> Any:
-        """An item's, in SQL."""
-        return (_Seconds("created_at") - int(self.since.timestamp())) / self.width
+        """An item's, in SQL, or null outside the window."""
+        number = (_Seconds("created_at") - int(self.since.timestamp())) / self.width
+        return Case(When(created_at__gte=self.since, created_at__lt=self.until, then=number))
 
     def holding(self, items: QuerySet[Item]) -> QuerySet[Item]:
         return items.filter(created_at__gte=self.since, created_at__lt=self.until)

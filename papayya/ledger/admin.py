@@ -137,7 +137,7 @@ class RateAdmin(RecordAdmin):
         project, model = project_of(request), request.GET.get("edit", "")
         line = project.rates.filter(model=model).values(*RATE_FIELDS).first() or {}
         prices = {name: f"{price.normalize():f}" for name, price in line.items() if isinstance(price, Decimal)}
-        latest = project.items.filter(unpriced__gt=0).order_by("-created_at").values("pk")[:1_000]
+        latest = project.items.order_by("-created_at").values("pk")[:5_000]
         calls = Step.objects.filter(item__in=latest, billable=True, cost=None, input_tokens__isnull=False)
         return {
             "form": RateForm(initial={"model": model} | prices),

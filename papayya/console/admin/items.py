@@ -69,8 +69,8 @@ class _FeedList(ChangeList):
 
     def get_results(self, request: HttpRequest) -> None:
         self.paginator = self.model_admin.get_paginator(request, self.queryset, self.list_per_page)
-        self.result_count = self.full_result_count = self.paginator.count
-        self.result_list, self.show_admin_actions = [], True  # the template takes its page from the paginator
+        self.result_count = self.full_result_count = 0  # the template counts, and only if it shows a list
+        self.result_list, self.show_admin_actions = [], True
 
 
 @admin.register(Item)

@@ -1,0 +1,71 @@
+"""Counting and costing the items of a period. Neither query sorts, which on SQLite would be most of its time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import connection
+from django.db.models import Count, FloatField, Q, QuerySet, Sum, Value
+from django.db.models.functions import Cast
+
+from papayya.console.links import feed_url
+from papayya.console.windows import Window
+from papayya.ledger.models import Item
+
+_SUMS = {
+    "items": Count("*"),
+    **{outcome: Count("outcome", filter=Q(outcome=outcome)) for outcome in ("ok", "degraded", "failed")},
+    "not_priced": Count("unpriced", filter=Q(unpriced__gt=0)),
+    "spent": Sum(Cast("cost", FloatField())),  # an estimate, and whole picodollars could overflow
+}
+
+
+@dataclass
+class Tally:
+    terms: dict[str, Any] = field(default_factory=dict)
+    name: str = ""
+    items: int = 0
+    ok: int = 0
+    degraded: int = 0
+    failed: int = 0
+    unpriced: int = 0
+    cost: int | None = None
+
+    def add(self, items: int, ok: int, degraded: int, failed: int, unpriced: int, cost: float | None) -> None:
+        self.items += items
+        self.ok += ok
+        self.degraded += degraded
+        self.failed += failed
+        self.unpriced += unpriced
+        if cost is not None:
+            self.cost = (self.cost or 0) + round(cost)
+
+    @property
+    def not_ok(self) -> int:
+        return self.degraded + self.failed
+
+    @property
+    def share(self) -> float | None:
+        """Of those that have finished, the share that is not ok."""
+        return self.not_ok / (self.ok + self.not_ok) if self.ok + self.not_ok else None
+
+    @property
+    def url(self) -> str:
+        return feed_url(triage="any", **self.terms)
+
+
+def by_bucket(items: QuerySet[Item], window: Window) -> Iterator[tuple[Any, ...]]:
+    """One range of the index on time for each bucket. The statement is built once, as that takes as long as it runs."""
+    sums = items.order_by().annotate(one=Value(1)).values("one").annotate(**_SUMS).values_list(*_SUMS)
+    sql, parameters = sums.query.sql_with_params()
+    with connection.cursor() as cursor:
+        for bucket in range(window.buckets):
+            ends = [connection.ops.adapt_datetimefield_value(window.start(n)) for n in (bucket, bucket + 1)]
+            cursor.execute(f"{sql} AND created_at >= %s AND created_at < %s", [*parameters, *ends])
+            yield cursor.fetchone()
+
+
+def by_agent_and_tenant(items: QuerySet[Item]) -> Iterator[tuple[Any, ...]]:
+    return items.order_by().values_list("agent", "tenant").annotate(**_SUMS).iterator()
