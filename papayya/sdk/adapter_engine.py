@@ -46,7 +46,7 @@ def _serve() -> None:
     for payload in sys.stdin:
         # QuickJS does not look at its time limit inside a built-in. The alarm ends this process, even as an orphan.
         signal.alarm(job["kill_seconds"])
-        answer = _answer(job, payload)
+        answer = _answer(job, payload.rstrip())
         signal.alarm(0)
         sys.stdout.buffer.write(answer + b"\n")
         sys.stdout.buffer.flush()

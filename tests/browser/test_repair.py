@@ -1,6 +1,5 @@
 """From an upstream rename to reconciled links, in a browser, with a real worker and the real sandbox."""
 
-
 from playwright.sync_api import expect
 
 from tests.factories import RecordFactory

@@ -3,6 +3,8 @@
 import json
 from functools import reduce
 
+from hypothesis import strategies as st
+
 from papayya.core.repair import fixtures, judging, schemas, sources, vocabulary
 from papayya.core.repair.contracts import Contract
 from papayya.core.repair.given import read_schema
@@ -18,6 +20,17 @@ REPAIR = [
     {"op": "move", "from": "$.candidate.full_name", "to": "$.candidate.name"},
     {"op": "cast", "path": "$.candidate.salary", "to": "string"},
 ]
+_KEYS = st.sampled_from(["id", "name", "full_name", "fullName", "data", "tags", "tag", "a.b", "a@b.co"])
+_VALUES = st.recursive(
+    st.sampled_from([None, True, 1, 1.5, "text", "7", "true", "2026-08-01"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+payloads = st.dictionaries(_KEYS, _VALUES, max_size=4)
+
+
+def faults(payload, schema):
+    return [fault.sentence() for fault in schemas.faults(payload, schema)]
 
 
 def send(project, payloads, *, accepted=False, name="ats", approve=True, open_incident=True, **fields):

@@ -54,6 +54,11 @@ def is_generic(path: Path) -> bool:
     return all(_GENERIC.fullmatch(word) for word in last_words(path))
 
 
+def is_identity(path: Path) -> bool:
+    """Whether it says which thing, or which kind of thing, its object is."""
+    return last_words(path)[-1:] in (("id",), ("type",), ("kind",), ("object",))
+
+
 def is_envelope(name: str) -> bool:
     return all(_ENVELOPE.fullmatch(word) for word in words(name))
 

@@ -82,7 +82,9 @@ def _wrapped(tags: set[str], schema: Schema, key: str | None) -> Conversion | No
 def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None:
     if path == loss.path:
         change = conversion(loss.tags, loss.schema)
-        return Offer(path, origin, change, (_IN_PLACE,), "its type changed", True) if change else None
+        if not change or not _same_structure(path, loss.schema, survey, change):
+            return None
+        return Offer(path, origin, change, (_IN_PLACE,), "its type changed", True)
     new, tags = path in survey.new, survey.seen[path].tags
     likeness = names.likeness(loss.path, path)
     sibling, inside = path[:-1] == loss.path[:-1], within(path, loss.path)
@@ -101,7 +103,7 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
         why, sure = "the same name", sibling or _belongs(loss, path, survey)
     elif new:
         why = "a similar name" if likeness else "the one new field of its type beside it"
-        sure = sibling and (likeness > 0 or not (change or tags <= {"boolean", "null"}))
+        sure = sibling and (likeness > 0 or (not change and _alike_but_for_name(loss, path, tags)))
     elif sibling and not change and names.last_words(loss.path)[-1:] == names.last_words(path)[-1:]:
         why, sure = "a similar name, on a field that was there before", not names.is_generic(path)
         if not sure or not set(names.last_words(path)) < set(names.last_words(loss.path)):
@@ -114,11 +116,18 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
     return Offer(path, origin, change, (likeness, new, exact, sibling or inside, same_format, not change), why, sure)
 
 
+def _alike_but_for_name(loss: Loss, path: Path, tags: set[str]) -> bool:
+    """A boolean under another name may mean the opposite, and a null says nothing."""
+    formats = {tag.partition(":")[2] for tag in tags if tag.startswith("string")}
+    same_format = not formats or loss.schema.get("format", "") in formats
+    return same_format and not tags <= {"boolean", "null"} and names.is_identity(path) == names.is_identity(loss.path)
+
+
 def _same_structure(path: Path, schema: Schema, survey: Survey, change: Conversion) -> bool:
     """Whether an object, or the elements of a list, have at least half of the expected fields."""
     if "wrap" in change:
-        return True
-    if "items" in schema and (*path, EACH) in survey.seen:
+        schema = schemas.inside(schema, change["wrap"] or EACH) or {}
+    elif "items" in schema and (*path, EACH) in survey.seen:
         path, schema = (*path, EACH), schema["items"]
         if conversion(survey.seen[path].tags, schema) is None:
             return "object" in survey.seen[path].tags
@@ -130,7 +139,7 @@ def _same_structure(path: Path, schema: Schema, survey: Survey, change: Conversi
 
 def _belongs(loss: Loss, path: Path, survey: Survey) -> bool:
     """Whether a field of the same name elsewhere is the lost one. `owner.id` need not be the lost `id`."""
-    if not names.is_generic(path) or names.spelt_alike(loss.path, path):
+    if not names.is_identity(path) or names.spelt_alike(loss.path, path):
         return True
     if all(map(names.is_envelope, set(names.names_in(path[:-1])) - set(names.names_in(loss.path)))):
         return True
