@@ -22,6 +22,7 @@ RESTORED = {
     "unwrap elements": ({"labels": ["a", "b"]}, {"labels": [{"name": "a", "id": 1}, {"name": "b", "id": 2}]}),
     "envelope": ({"id": 1, "name": "a"}, {"data": {"id": 1, "name": "a"}, "meta": {}}),
     "list in an envelope": ([{"id": 1}], {"results": [{"id": 1}], "next": None}),
+    "payload in a list": ({"id": 1}, [{"id": 1}]),
     "in lists": ({"lines": [{"sku": "a", "price": 1}] * 2}, {"items": [{"sku": "a", "unit_price": 1}] * 2}),
     "under data keys": ({"by": {"a@b.co": {"plan": "a"}}}, {"by": {"a@b.co": {"plan_name": "a"}}}),
     "to the first element": ({"ends": 5}, {"items": [{"id": 1, "ends": 5}]}),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -72,7 +71,7 @@ def known_part(value: Any, schema: Schema) -> Any:
         return value
     inner = {key: schemas.inside(schema, key) for key in value}
     return {
-        key: known_part(held, inner[key] or {})
+        key: known_part(held, inner[key] or {}) if type(held) in (dict, list) else held
         for key, held in value.items()
         if (inner[key] is not None or schemas.is_closed(schema))
         if not (held is None and schemas.only_null(inner[key] or {}))
@@ -95,7 +94,7 @@ class _Maker(NamedTuple):
                     schema = schemas.schema_at(self.expected, parse(source["path"])) or {}
                     filled = healthy_shape({"items": {}} | schema)
                     payload = put(payload, at, sample(filled, variant, _FILLER + 10 * number))
-        result, used = copy.deepcopy(payload), []
+        result, used = json.loads(json.dumps(payload)), []
         for number, source in enumerate(self.sources):
             result, changed = restore(result, source)
             used += [number] if changed else []

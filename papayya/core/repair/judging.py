@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from papayya.core.jsontext import digest
 from papayya.core.repair import schemas
 from papayya.core.repair.addresses import NOTHING, Path
 from papayya.core.repair.contracts import Contract
@@ -83,7 +84,8 @@ class _Judge:
         produced, acted = json.loads(outcome.text)
         self.acted.update(acted)
         faults = {schemas.place(fault.at): fault.sentence() for fault in schemas.faults(produced, self.expected)}
-        output = dict(_differences(case["expected"], known_part(produced, self.expected), ()))
+        known = known_part(produced, self.expected)
+        output = {} if digest(known) == digest(case["expected"]) else dict(_differences(case["expected"], known, ()))
         for at, wanted in case["gaps"].items():
             output[at] = f"{at}: expected {wanted} from an observed path, produced a value with no source"
         output |= {at: line for at, line in faults.items() if at in output}

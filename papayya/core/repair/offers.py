@@ -55,6 +55,8 @@ def conversion(tags: set[str], schema: Schema) -> Conversion | None:
     if not unfit or (unfit == {"null"} and len(tags) > 1):
         return {}
     types, format = schema["type"], schema.get("format")
+    if len(set(types) - {"null"}) > 1:  # converting to one of them would change healthy values of another
+        return None
     if "string" in types and (
         unfit <= {"integer", "number"} if format in (None, "integer", "decimal") else unfit == {"boolean"} == {format}
     ):
@@ -68,6 +70,10 @@ def conversion(tags: set[str], schema: Schema) -> Conversion | None:
         [(key, inner)] = schema["properties"].items()
         return _wrapped(unfit, inner, key)
     return None
+
+
+def is_beside(one: Path, other: Path) -> bool:
+    return len(one) == len(other) and one[:-1] == other[:-1]
 
 
 def is_among_many(origin: Path, path: Path, survey: Survey) -> bool:
@@ -87,7 +93,7 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
         return Offer(path, origin, change, (_IN_PLACE,), "its type changed", True)
     new, tags = path in survey.new, survey.seen[path].tags
     likeness = names.likeness(loss.path, path)
-    sibling, inside = path[:-1] == loss.path[:-1], within(path, loss.path)
+    sibling, inside = is_beside(path, loss.path), within(path, loss.path)
     near = likeness == CONTAINED and scope(path) == scope(loss.path)
     if not (likeness == SAME or near or (new and (sibling or inside))):
         return None

@@ -16,6 +16,7 @@ from papayya.core.repair.shapes import Shape, is_data_key, tag_of, type_of
 Schema = dict[str, Any]
 # Free text looks like a number or an address now and then, so only these formats are held against a payload.
 ENFORCED_FORMATS = ("date", "date-time", "uuid")
+_PLAIN_TEXT = {"type": ["string"]}
 
 
 class Fault(NamedTuple):
@@ -102,16 +103,16 @@ def schema_at(schema: Schema, path: Path) -> Schema | None:
 
 def allows(schema: Schema, tag: str) -> bool:
     types = schema.get("type")
-    if types is None or only_null(schema):
+    if types is None or types == ["null"]:
         return True
-    if type_of(tag) == "string" and schema.get("format") in ENFORCED_FORMATS:
+    if schema.get("format") in ENFORCED_FORMATS and type_of(tag) == "string":
         return tag == f"string:{schema['format']}"
     return tag in types or type_of(tag) in types
 
 
 def faults(value: Any, schema: Schema, at: Path = (), *, optional: bool = False) -> Iterator[Fault]:
     """Where `value` departs from `schema`. With `optional`, also the fields that it lacks and may lack."""
-    if not allows(schema, tag_of(value)):
+    if not allows(schema, "string" if type(value) is str and "format" not in schema else tag_of(value)):
         yield Fault(at, schema, value)
     elif type(value) is list and "items" in schema:
         for index, element in enumerate(value):
@@ -122,7 +123,8 @@ def faults(value: Any, schema: Schema, at: Path = (), *, optional: bool = False)
                 yield Fault((*at, key), schema["properties"][key], NOTHING)
         for key, held in value.items():
             if (inner := inside(schema, key)) is not None:
-                yield from faults(held, inner, (*at, key), optional=optional)
+                if type(held) is not str or inner != _PLAIN_TEXT:  # most values are, and need no second look
+                    yield from faults(held, inner, (*at, key), optional=optional)
             elif is_closed(schema):
                 yield Fault((*at, key), None, held)
 

@@ -106,5 +106,5 @@ def operations_for(source: Source) -> list[Operation]:
 
 def derive(sources: list[Source], current: list[Operation]) -> list[Operation]:
     """The candidate. It keeps the current adapter's operations, since the payloads that those repair may still come."""
-    operations = [operation for source in sources for operation in operations_for(source)]
-    return operations + [operation for operation in current if operation not in operations]
+    operations = [operation for source in sources for operation in operations_for(source)] + current
+    return list({jsontext.digest(operation): operation for operation in operations}.values())

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, cast
 from papayya.core.repair import names, schemas
 from papayya.core.repair.addresses import MOST_LEVELS, Path, parse, spell, within
 from papayya.core.repair.choices import CHOSEN, Choices
-from papayya.core.repair.offers import Offer, conversion, is_among_many, offers_for, reachable
+from papayya.core.repair.offers import Offer, conversion, is_among_many, is_beside, offers_for, reachable
 from papayya.core.repair.samples import sample
 from papayya.core.repair.schemas import Schema
 from papayya.core.repair.shapes import Shape, type_of
@@ -158,7 +158,7 @@ class _Tracer:
                     for offer in self._offers(loss)
                     if offer.rank[0] == names.SAME and offer.path in self.survey.new
                     if self.survey.seen[offer.path].tags != {"null"}
-                    if offer.path[:-1] == loss.path[:-1] or (loss.path[:-1], offer.path[:-1]) in homes
+                    if is_beside(offer.path, loss.path) or (loss.path[:-1], offer.path[:-1]) in homes
                 ]
                 found += [(loss, winner)] if (winner := self._clear_winner(offers)) else []
         return found
@@ -181,7 +181,7 @@ class _Tracer:
         source: dict[str, Any] = {"path": spell(loss.path), "why": offer.why, **offer.conversion}
         source |= {"observed": spell(self._observed(offer.origin)), "now_at": spell(offer.origin)}
         shared = any(within(o.path, offer.path) or within(offer.path, o.path) for o in round if o is not offer)
-        if offer.path in self.survey.new and offer.path[:-1] == loss.path[:-1] and not shared:
+        if offer.path in self.survey.new and is_beside(offer.path, loss.path) and not shared:
             source["moved"] = True
         if is_among_many(offer.origin, offer.path, self.survey):
             source["first_of_many"] = True
