@@ -66,7 +66,7 @@ def number(value: Any, column: str, *, whole: bool, delimiter: str) -> int | flo
     """A number of 0 or more, with either decimal mark and any grouping of thousands."""
     if is_nothing(value):
         return None
-    found = _spelt(value, column, whole, delimiter) if type(value) is str else value
+    found: Any = _spelt(value, column, whole, delimiter) if type(value) is str else value
     if type(found) not in (int, float) or not 0 <= found < 1e12 or (whole and found != int(found)):
         kind = "whole number" if whole else "number"
         raise Refused(

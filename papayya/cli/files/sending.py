@@ -15,7 +15,12 @@ from papayya.core.text import counted
 
 
 def post(client: Client, path: str, body: str) -> Any:
-    return client.request("POST", path, content=body, headers={"Content-Type": "application/json"}, resend=True)
+    content = [body.encode()]
+    headers = {"Content-Type": "application/json", "Content-Length": str(len(content[0]))}
+    try:
+        return client.request("POST", path, content=content, headers=headers, resend=True)
+    finally:
+        content.clear()  # httpx holds a request in a cycle, and large bodies would pile up until it is collected
 
 
 def send(client: Client, checked: Checked, path: str, opening: str, as_json: bool) -> Iterator[tuple[Batch, Any]]:
