@@ -8,10 +8,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple
 
 from papayya.core.text import counted
-from papayya.evidence import corpus, ids, layout
-from papayya.evidence.findings import CORRUPTION, REASONING, Finding, Unreadable, short
+from papayya.evidence import ids, spans
+from papayya.evidence.findings import Fault, Finding, short
 from papayya.evidence.folder import Folder
-from papayya.evidence.layout import EXECUTION, GROUNDING, PLAN, PLANNING, TRACE, VERIFICATION
+from papayya.evidence.layout import EXECUTION, GROUNDING, PLAN, PLANNING, VERIFICATION
 from papayya.evidence.reading import Json, Trace
 
 if TYPE_CHECKING:
@@ -32,15 +32,6 @@ class Subject(NamedTuple):
     trace: Trace
     folder: Folder
     producer: Producer
-
-
-class Fault(NamedTuple):
-    """A failure that differs in some way from the usual one of its check."""
-
-    message: str
-    file: str = TRACE
-    kind: str = REASONING
-    invariant_id: str | None = None
 
 
 class Check(NamedTuple):
@@ -75,8 +66,8 @@ def checks_for(producer: Producer) -> list[Check]:
         Check("insufficient_reasoning", None, VERIFICATION, _insufficient_reasoning),
         Check("finalize_present", "INV-ORD-001", VERIFICATION, _finalize_present),
         Check(producer.steps_check, "INV-ORD-001", VERIFICATION, lambda s: producer.step_faults(s.plan, s.trace)),
-        Check("evidence_hashes", "INV-EVD-001", GROUNDING, _evidence_hashes),
-        Check("support_spans", "INV-EVD-001", GROUNDING, _support_spans),
+        Check("evidence_hashes", "INV-EVD-001", GROUNDING, lambda s: spans.evidence_faults(s.folder, s.trace)),
+        Check("support_spans", "INV-EVD-001", GROUNDING, lambda s: spans.span_faults(s.folder, s.trace)),
     ]
 
 
@@ -181,51 +172,3 @@ def _insufficient_reasoning(subject: Subject) -> Iterator[str]:
 def _finalize_present(subject: Subject) -> Iterator[str]:
     if subject.trace.final is None:
         yield "The trace has no final output."
-
-
-def _evidence_hashes(subject: Subject) -> Iterator[Fault]:
-    for evidence in subject.trace.evidence:
-        path = evidence["content_path"]
-        if not layout.stays_inside(path):
-            yield Fault(f'The evidence path "{short(path)}" does not stay in the directory.', kind=CORRUPTION)
-        elif problem := subject.folder.problem(path, evidence["sha256"]):
-            yield Fault(f"{path} {problem}, so the evidence is not what the run saw.", path, CORRUPTION)
-
-
-def _support_spans(subject: Subject) -> Iterator[str | Fault]:
-    folder, by_id = subject.folder, {evidence["id"]: evidence for evidence in subject.trace.evidence}
-    rows = corpus.stored_chunks(folder, {evidence["chunk_id"] for evidence in by_id.values()})
-    for evidence in by_id.values():
-        path, row = evidence["content_path"], rows.get(evidence["chunk_id"])
-        if row and path in folder.files:
-            if [row["start_byte"], row["end_byte"]] != evidence["span"]:
-                yield f"Evidence {short(evidence['id'])} has another span than its row of {layout.CHUNKS}."
-            if folder.problem(path, row["chunk_sha256"]):
-                yield Fault(f"{path} has another hash than its row of {layout.CHUNKS}.", path, CORRUPTION)
-    for claim in subject.trace.claims:
-        for support in (each for each in claim["supports"] if each["kind"] == "evidence"):
-            if fault := _span_fault(support, by_id.get(support["ref_id"]), folder):
-                yield fault._replace(message=f"Claim {short(claim['id'])} cites {fault.message}.")
-
-
-def _span_fault(support: Json, evidence: Json | None, folder: Folder) -> Fault | None:
-    start, end = support["span"]
-    cited = f"bytes {short(start)}-{short(end)} of {short(support['ref_id'])}"
-    if evidence is None:
-        return Fault(f"{cited}, which is not registered evidence")
-    path = evidence["content_path"]
-    at_fault = path if layout.stays_inside(path) else TRACE
-    try:
-        size = folder.size(path)
-        if not 0 <= start < end <= size:
-            problem = f"which has {counted(size, 'byte')}" if start < end else "which is an empty span"
-        elif start < evidence["span"][0] or end > evidence["span"][1]:
-            problem = f"outside the evidence's own span, {short(evidence['span'][0])}-{short(evidence['span'][1])}"
-        elif folder.sha(path, (start, end)) != support["snippet_sha256"]:
-            problem = "which do not hash to its snippet hash"
-        else:
-            return None
-    except Unreadable as why:
-        return Fault(f"{cited}, whose file {why}", at_fault, CORRUPTION)
-    drifted = folder.problem(path, evidence["sha256"])  # then the file is at fault, and not the claim
-    return Fault(f"{cited}, {problem}", *((at_fault, CORRUPTION) if drifted else ()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from papayya.core.text import clip
+from papayya.evidence.layout import TRACE
 
 CORRUPTION, REASONING = "corruption", "reasoning"
 
@@ -17,6 +18,15 @@ class Finding(NamedTuple):
     kind: str = CORRUPTION  # the bytes are not what was sealed; otherwise they are, and the run itself is wrong
     invariant_id: str | None = None
     severity: str = "error"
+
+
+class Fault(NamedTuple):
+    """A failure that differs in some way from the usual one of its check."""
+
+    message: str
+    file: str = TRACE
+    kind: str = REASONING
+    invariant_id: str | None = None
 
 
 class Unreadable(Exception):

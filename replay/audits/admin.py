@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
+from django.utils.html import format_html
 
 from papayya.core.errors import Refused
 from papayya.core.text import printable
@@ -40,7 +41,7 @@ class SealedRunAdmin(RecordAdmin):
     buttons_on = {"item": "admin/audits/seal_button.html"}
     change_list_template = "admin/audits/list.html"
     detail_template = "admin/audits/run.html"
-    list_display = ("name", "result", "failed_at", "correction", "producer", "kept")
+    list_display = ("name", "result", "failed_at", "correction", "made_by", "kept")
     list_filter = ("state", "boundary", "origin")
     search_fields = ("name", "item_name", "tenant", "run_id", "manifest_digest")
     search_help_text = "Name, item, tenant, run id or manifest digest"
@@ -62,9 +63,13 @@ class SealedRunAdmin(RecordAdmin):
             return badge("corrected", "good")
         return "-" if run.recovered is None else "recovers a run" if run.recovered else "falls short"
 
+    @admin.display(ordering="producer")
+    def made_by(self, run: SealedRun) -> str:
+        return _on_one_line(run.producer)
+
     @admin.display(ordering="created_at")
     def kept(self, run: SealedRun) -> str:
-        return when(run.created_at)
+        return _on_one_line(when(run.created_at))
 
     def detail(self, request: HttpRequest, row: SealedRun) -> dict[str, Any]:
         report, recovery = _printable(row.report), _printable(row.recovery)
@@ -117,13 +122,17 @@ class SealedRunAdmin(RecordAdmin):
         return keeping.download(row)
 
 
+def _on_one_line(text: str) -> str:
+    return format_html('<span class="pp-nowrap">{}</span>', text)
+
+
 def _boundary(report: dict[str, Any], name: str) -> dict[str, Any]:
     """Findings that differ only in their file are shown as one."""
     findings: dict[tuple[str, str], Any] = {}
     for finding in (each for each in report["findings"] if each["boundary"] == name):
-        findings.setdefault((finding["check"], finding["message"]), finding | {"files": []})["files"].append(
-            finding["file"]
-        )
+        shown = findings.setdefault((finding["check"], finding["message"]), finding | {"files": []})
+        if not finding["message"].startswith(finding["file"]):
+            shown["files"].append(finding["file"])
     passed = report["boundaries"][name]
     return {"name": name, "passed": passed, "files": _BOUNDARY_FILES[name], "findings": list(findings.values())}
 

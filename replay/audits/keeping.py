@@ -15,6 +15,7 @@ from django.utils.text import slugify
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip
 from papayya.evidence import archives
+from papayya.evidence.acts import unsealable
 from papayya.evidence.auditing import Examined
 from papayya.evidence.folder import Folder
 from papayya.evidence.opening import only_run_in
@@ -42,6 +43,8 @@ def upload(project: Project, archive: IO[bytes], name: str, *, actor: str, **ter
 
 
 def seal(item: Item, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
+    if item.purged_at:
+        raise unsealable("Its values were purged, so there is no evidence to keep.")
     sealed = Sealed(memory.record_of(item))
     with tempfile.TemporaryDirectory(prefix="papayya-seal-") as scratch, tempfile.TemporaryFile() as archive:
         deployed = _deployed_files(item, Path(scratch, "code")) if sealed.pins else {}

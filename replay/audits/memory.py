@@ -19,7 +19,7 @@ def item_named(project: Project, id: str | None) -> Item | None:
 
 
 def record_of(item: Item) -> Record | None:
-    stored = ItemRecord.objects.filter(item=item, item__state=Item.State.FINISHED).first()
+    stored = ItemRecord.objects.filter(item=item, item__state=Item.State.FINISHED, item__purged_at=None).first()
     return stored.load() if stored else None
 
 

@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import uuid
 import zipfile
@@ -10,7 +11,8 @@ from django.utils import timezone
 from papayya.core import limits
 from papayya.evidence.auditing import Examined, audit
 from papayya.evidence.folder import Folder
-from papayya.ledger.models import AuditEntry, Item
+from papayya.ledger.models import AuditEntry, Item, ItemRecord
+from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy
 from papayya.sdk import bundle
 from replay.audits import keeping, tasks
@@ -137,6 +139,16 @@ def test_an_item_that_has_not_finished_is_not_sealed(api, project):
     response = api.post(f"{URL}seal/", {"item": record["id"]})
 
     assert (response.status_code, response.json()["error"]["code"]) == (409, "unsealable")
+
+
+def test_an_item_whose_values_were_purged_is_not_sealed_and_convicts_no_copy(api, keep, project, tmp_path):
+    item = make_item(project)
+    genuine = seal(record := item.record.load(), tmp_path / "run")
+    ItemRecord.objects.update(body=json.dumps(facts_alone(record)))
+    Item.objects.update(purged_at=timezone.now())
+
+    assert "purged" in api.post(f"{URL}seal/", {"item": str(item.uuid)}).json()["error"]["message"]
+    assert keep(genuine).state == "passed"
 
 
 def test_pins_come_from_the_deployed_folder_and_never_from_the_servers_disk(api, project, tmp_path):

@@ -1,5 +1,6 @@
 """`papayya audit` as a whole command, on one directory and on many: python -m tests.benchmarks.audit [COUNT]"""
 
+import os
 import resource
 import statistics
 import subprocess
@@ -26,6 +27,8 @@ def timed(path):
 def main(count=1_000):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
         record = record_of(write_agent(folder / "code"))
         for number in range(count):
             retrieval_run(folder / "corpus-backed" / str(number), seed=number)

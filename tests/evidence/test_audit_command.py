@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from papayya.cli.commands.audit import plainly
 from papayya.evidence import layout
 from tests.evidence.forging import break_span, edit, edit_events, files_of, reseal, sha
 from tests.server import plain_env
@@ -104,6 +105,16 @@ def test_an_audit_loads_nothing_heavy(theirs):
 
     assert b"passed" in done.stdout
     assert not {b"django", b"httpx", b"rich", b"tarfile", b"papayya.sdk.agents"} & set(done.stderr.split())
+
+
+def test_the_plain_form_and_the_parser_agree(theirs, offline_cli, capsys):
+    parsed = offline_cli("audit", "--policy=audit", "--json", theirs).json
+
+    assert plainly(["--policy", "audit", str(theirs), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == parsed
+    assert [plainly(words) for words in ([], ["--json"], ["a", "--policy"], ["a", "--policy", "x"], ["a", "-h"])] == [
+        None
+    ] * 5
 
 
 @pytest.mark.parametrize("format", ["zip", "tar", "gztar", "bztar", "xztar"])

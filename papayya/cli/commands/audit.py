@@ -94,6 +94,17 @@ def audit(
     return 0 if all(report["ok"] for report in reports) else 1
 
 
+def plainly(arguments: list[str]) -> int | None:
+    """Paths, with `--json` or `--policy NAME`, parsed without the pydantic that typer loads. None for anything else."""
+    words, policy = [word for word in arguments if word != "--json"], "strict"
+    if "--policy" in words[:-1]:
+        at = words.index("--policy")
+        policy, words = words[at + 1], words[:at] + words[at + 2 :]
+    if not words or policy not in POLICIES or any(word.startswith("-") for word in words):
+        return None
+    return audit(list(map(Path, words)), Policy(policy), as_json="--json" in arguments)
+
+
 def _on_the_server(examined: Examined, policy: str, old: Examined | None) -> dict[str, Any]:
     """The server's audit, since only the server knows which manifest the run had before."""
     kept = sealed.upload(examined.folder, policy, old and sealed.upload(old.folder, policy)["id"])
