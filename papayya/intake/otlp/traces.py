@@ -82,7 +82,7 @@ def assemble(trace: str, spans: Spans, rules: Rules, *, dropped: int = 0) -> dic
 def merge(rules: Rules, stored: Any, sent: Any) -> Any:
     """For `ledger.ingest`, when more of a trace arrives."""
     if type(stored.get("trace")) is not dict or stored["trace"].get("id") != sent["trace"]["id"]:
-        raise Refused("An item that did not come by OTLP has this trace's id. Give the trace an id of its own.")
+        raise Refused("The item with this trace's id was purged, or did not come by OTLP. Use a new trace id.")
     known, late = by_id(_spans_of(stored)), by_id(_spans_of(sent))
     if late.keys() <= known.keys():
         return None

@@ -27,6 +27,7 @@ from replay.releases.options import Options
 from signals.api import SignalRequest
 from signals.recording import record_signal
 
+_GONE = (Item.State.STAGED, Item.State.PURGED)
 _SCOPES = {
     **dict.fromkeys(("start", "checkpoint", "end", "signal"), "record"),
     **dict.fromkeys(("run", "checkpoints", "projects", "cohort", "like"), "read"),
@@ -51,8 +52,6 @@ class _Schema(Schema):
 
 
 class PublishedView(ProjectViewSet):
-    """For the published client only; see docs/published-client.md."""
-
     scopes = _SCOPES
     query_serializers = {"cohort": incoming.CohortQuery, "like": incoming.LikeQuery, "replay": incoming.ReplayQuery}
     pagination_class = None
@@ -60,36 +59,43 @@ class PublishedView(ProjectViewSet):
 
     @extend_schema(request=PublishedStart, responses={201: outgoing.PublishedRun})
     def start(self, request: Request) -> Response:
+        """Published client: begin an item."""
         record = PublishedStart.record(self.body(PublishedStart))
         self._record(record)
         return Response(outgoing.run_of(self._item(record["id"], whole=True)), status=201)
 
     @extend_schema(request=PublishedCheckpoint, responses={201: _answer("Saved", run_status=serializers.CharField())})
     def checkpoint(self, request: Request, id: uuid.UUID) -> Response:
+        """Published client: add a step to an item."""
         item = self._item(id)
         self._record(PublishedCheckpoint.record(self.body(PublishedCheckpoint), _about(item)))
         return Response({"run_id": id, "run_status": outgoing.status_of(item)}, status=201)
 
     @extend_schema(request=PublishedEnding, responses=_answer("Ended", status=serializers.CharField()))
     def end(self, request: Request, id: uuid.UUID) -> Response:
+        """Published client: finish an item."""
         self._record(PublishedEnding.record(self.body(PublishedEnding), _about(self._item(id))))
         return Response({"run_id": id, "status": outgoing.status_of(self._item(id))})
 
     @extend_schema(responses=outgoing.PublishedRun)
     def run(self, request: Request, id: uuid.UUID) -> Response:
+        """Published client: one item, with its steps."""
         return Response(outgoing.run_of(self._item(id, whole=True)))
 
     @extend_schema(responses=outgoing.PublishedStep(many=True))
     def checkpoints(self, request: Request, id: uuid.UUID) -> Response:
+        """Published client: an item's steps."""
         return Response(list(outgoing.checkpoints_of(self._item(id, whole=True))))
 
     @extend_schema(request=SignalRequest, responses={201: _answer("Signal", id=serializers.UUIDField())})
     def signal(self, request: Request) -> Response:
+        """Published client: record a signal."""
         result = record_signal(self.project, request.data, actor=self.actor)
         return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
 
     @extend_schema(responses=_answer("Project", id=serializers.UUIDField(), name=serializers.CharField(), many=True))
     def projects(self, request: Request) -> Response:
+        """Published client: the key's project, as a list of one."""
         return Response([{"id": uuid.UUID(int=self.project.pk, version=4), "name": self.project.name}])
 
     @extend_schema(
@@ -101,6 +107,7 @@ class PublishedView(ProjectViewSet):
         )
     )
     def cohort(self, request: Request) -> Response:
+        """Published client: the items that a selection holds now."""
         query = self.query()
         items = select(self.project, incoming.terms_of(query)).items
         listed = (
@@ -113,19 +120,21 @@ class PublishedView(ProjectViewSet):
 
     @extend_schema(request=None, responses=_answer("Search", proposals=_objects(), refusals=_objects()))
     def like(self, request: Request) -> Response:
+        """Published client: search by example."""
         query = self.query()
         search = search_like(find_item(self.project, query["record"]), actor=self.actor, **incoming.terms_of(query))
         return Response(outgoing.proposals_of(search))
 
     @extend_schema(request=None, responses=_answer("Release", released=serializers.IntegerField(), members=_objects()))
     def replay(self, request: Request) -> Response:
+        """Published client: preview a selection and release it."""
         query = self.query()
         preview = save_preview(select(self.project, incoming.terms_of(query)), actor=self.actor)
         release, _ = release_preview(preview, Options(latest=query["latest"]), actor=self.actor)
         return Response(outgoing.released_of(release))
 
     def _item(self, id: uuid.UUID | str, *, whole: bool = False) -> Item:
-        items = Item.objects.filter(project=self.project, uuid=id).exclude(state=Item.State.STAGED)
+        items = Item.objects.filter(project=self.project, uuid=id).exclude(state__in=_GONE)
         if item := (for_detail(items) if whole else items.select_related("agent")).first():
             return item
         raise not_found(f"This project has no run {id}. Check the id and the key.")
