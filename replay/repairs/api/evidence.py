@@ -29,7 +29,7 @@ class IntegrationView(mixins.ListModelMixin, ProjectViewSet):
     queryset = Integration.objects.all()
     serializer_class = answers.IntegrationSerializer
 
-    @extend_schema(request=forms.Declaration)
+    @extend_schema(request=forms.Declaration, responses={200: answers.IntegrationSerializer})
     def create(self, request: Request) -> Response:
         """Make an integration, or change what it declares. What is left out stays as it is."""
         integration = integrations.declare(self.project, actor=self.actor, **self.body(forms.Declaration))
@@ -55,7 +55,7 @@ class ObservationView(mixins.ListModelMixin, ProjectViewSet):
     serializer_class = answers.ObservationSerializer
     filterset_class = ByIntegration
 
-    @extend_schema(request=forms.ObservationBatch, responses=answers.ObservedSerializer)
+    @extend_schema(request=forms.ObservationBatch, responses={200: answers.ObservedSerializer})
     def create(self, request: Request) -> Response:
         """Send shapes. Those that were not accepted, and depart from what is expected, open or join an incident."""
         body = self.body(forms.ObservationBatch)
