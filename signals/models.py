@@ -51,7 +51,7 @@ class Signal(models.Model):
     def __str__(self) -> str:
         return f"{self.verdict}: {self.item_id or self.pinned}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             raise Refused("A signal is evidence, and is never changed. Record another one.")
         super().save(**options)

@@ -33,7 +33,7 @@ class Recorded:
     note: str = ""  # why it names none, or why it was not stored
 
 
-def record_signal(project: Project, sent: Mapping[str, Any], *, actor: str) -> Recorded:
+def record_signal(project: Project, sent: Any, *, actor: str) -> Recorded:
     """`sent` is the API's body. Its `item` may also be an `Item`."""
     [result] = record_signals(project, [sent], actor=actor)
     if isinstance(result, Refused):

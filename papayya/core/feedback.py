@@ -71,11 +71,13 @@ def _word(sent: Mapping[str, Any], name: str, allowed: tuple[str, ...], default:
 
 
 def _reason(reason: Any) -> str:
-    if reason is not None and not isinstance(reason, str):
+    if reason is None:
+        return ""
+    if not isinstance(reason, str):
         raise Refused(f"reason must be text, not {type(reason).__name__}.", field="reason")
-    if len(reason or "") > REASON_CHARS:
+    if len(reason) > REASON_CHARS:
         raise Refused(f"reason has {len(reason):,} characters. Shorten it to {REASON_CHARS:,}.", field="reason")
-    return _UNSTORABLE.sub(lambda found: printable(found[0]), reason or "")
+    return _UNSTORABLE.sub(lambda found: printable(found[0]), reason)
 
 
 def _correction(output: Any, verdict: str) -> str:

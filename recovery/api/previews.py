@@ -34,7 +34,7 @@ class PreviewRequest(Strict):
 
 class PreviewSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
-    selection = Terms(source="terms")
+    selection = serializers.DictField(source="terms", help_text="The terms that it was saved with.")
     symptom = serializers.JSONField(allow_null=True)
     total = serializers.IntegerField()
     notes = serializers.ListField(child=serializers.CharField())

@@ -77,6 +77,9 @@ def test_fixtures_of_a_flag_pass_only_on_the_corrected_output(cli, project, veri
 
     outcomes = [verify(output) for output in (WRONG, FINE, {"summary": "Other."})]
     assert [(code, found[0][0]) for code, found in outcomes] == [(1, "still_not_ok"), (0, "fixed"), (1, "no_verdict")]
+    shown = cli("verify", "--fixtures", "fixtures", "--agent-module", "agent_2.py").out
+    assert WRONG["summary"] in shown
+    assert "Other." in shown
 
 
 def test_guards_are_healthy_neighbours_good_ones_first_and_catch_a_fix_that_hollows_them(cli, project, verify):
