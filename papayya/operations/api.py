@@ -57,6 +57,7 @@ class PurgePlanSerializer(serializers.Serializer):
     payloads_only = serializers.BooleanField()
     items = serializers.IntegerField(help_text="Re-drives included.")
     signals = serializers.IntegerField()
+    sealed_runs = serializers.IntegerField()
     spared = serializers.IntegerField(help_text="Unfinished, or part of a release that has not ended.")
 
 

@@ -37,6 +37,7 @@ class Purge(models.Model):
     last = models.BigIntegerField(default=0)  # the newest item when it was asked for; later ones are not its business
     items = models.PositiveBigIntegerField(default=0)
     signals = models.PositiveBigIntegerField(default=0)
+    sealed_runs = models.PositiveBigIntegerField(default=0)
     spared = models.PositiveBigIntegerField(default=0)
 
     def __str__(self) -> str:

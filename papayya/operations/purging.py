@@ -14,6 +14,8 @@ from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Item, Project
 from papayya.operations import erasing
 from papayya.operations.models import Purge
+from replay.audits import purging as sealed
+from replay.audits.models import SealedRun
 from replay.releases.models import Member
 from replay.releases.states import ENDED
 from signals.models import Signal
@@ -29,6 +31,7 @@ def plan(project: Project, **terms: Any) -> Purge:
     taken = _with_redrives(job, _free(matching))
     signals = named(erasing.erasable_signals(job)).filter(Q(named__in=taken.values("pk")) | _unmatched(job))
     job.items, job.signals = taken.count(), signals.count()
+    job.sealed_runs = SealedRun.objects.filter(Q(item__in=taken.values("pk")) | _uploaded(job)).count()
     job.spared = matching.exclude(pk__in=taken.values("pk")).count()
     return job
 
@@ -43,7 +46,8 @@ def start(project: Project, *, actor: str, **terms: Any) -> Purge:
 
 
 def has_work(job: Purge) -> bool:
-    return _free(_matching(job)).exists() or _unmatched_signals(job).exists()
+    kinds = (_free(_matching(job)), _unmatched_signals(job), SealedRun.objects.filter(_uploaded(job)))
+    return any(rows.exists() for rows in kinds)
 
 
 def advance(job: Purge) -> None:
@@ -60,6 +64,7 @@ def advance(job: Purge) -> None:
             sources = list(_free(Item.objects.filter(pk__in=keys)).values_list("pk", flat=True))
             taken = list(_with_redrives(job, sources).values_list("pk", flat=True))
             job.signals += erasing.erase_signals(job, _naming(job, taken))
+            job.sealed_runs += sealed.purge(SealedRun.objects.filter(item__in=taken), actor=job.created_by)
             erasing.erase_items(job, taken)
             job.items += len(taken)
             job.spared += len(set(keys) - set(taken))
@@ -67,8 +72,9 @@ def advance(job: Purge) -> None:
         elif signals:
             job.signals += erasing.erase_signals(job, signals)
         else:
+            job.sealed_runs += sealed.purge(SealedRun.objects.filter(_uploaded(job)), actor=job.created_by)
             job.finished_at = timezone.now()
-            figures = {"items": job.items, "signals": job.signals, "spared": job.spared}
+            figures = {name: getattr(job, name) for name in ("items", "signals", "sealed_runs", "spared")}
             audit.note(job.project, audit.SYSTEM, "purge.finish", job, **figures)
         job.save()
 
@@ -114,6 +120,13 @@ def _naming(job: Purge, keys: list[int]) -> list[int]:
     maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in names]) | Q(item_id__in={n for _, n in names if n})
     signals = named(erasing.erasable_signals(job).filter(maybe))
     return list(signals.filter(named__in=keys).values_list("pk", flat=True))
+
+
+def _uploaded(job: Purge) -> Q:
+    """The sealed runs of items that this server never had. They name no agent."""
+    terms = {"created_at__lt": job.older_than, "tenant": job.tenant, "item_name": job.item_id}
+    given = {name: value for name, value in terms.items() if value}
+    return Q(pk=None) if job.agent else Q(project=job.project, item=None, created_at__lte=job.created_at, **given)
 
 
 def _unmatched(job: Purge) -> Q:

@@ -35,7 +35,7 @@ def purge(project, **terms):
     tasks.purge()
     job.refresh_from_db()
     assert job.finished_at
-    assert (job.items, job.signals, job.spared) == (plan.items, plan.signals, plan.spared)
+    assert all(getattr(job, name) == getattr(plan, name) for name in ("items", "signals", "sealed_runs", "spared"))
     return job.items, job.signals, job.spared
 
 

@@ -35,7 +35,7 @@ def purge(
     if plan["older_than"]:
         terms["older_than"] = plan["older_than"]
         output.note(f"Items from before {plan['older_than']}.")
-    nothing = not plan["items"] and not plan["signals"]
+    nothing = not (plan["items"] or plan["signals"] or plan["sealed_runs"])
     if not dry_run and not nothing:
         output.confirm(f"Delete {_what(plan)}, for good?", yes=yes)
         job = client.post("purges/", terms)
@@ -57,7 +57,8 @@ def purge(
 
 def _what(job: Any) -> str:
     both = f"{counted(job['items'], 'item')} and {counted(job['signals'], 'signal')}"
-    return f"the payloads of {both}" if job["payloads_only"] else both
+    sealed = f", and {counted(job['sealed_runs'], 'sealed run')}" if job["sealed_runs"] else ""
+    return f"{'the payloads of ' * job['payloads_only']}{both}{sealed}"
 
 
 def _finished(client: Client, job: Any, total: int) -> Any:
