@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
 from papayya.console.links import feed_url
 from papayya.core.text import counted
-from papayya.ledger.models import Project
-from papayya.site.admin import CappedPaginator
-from papayya.site.display import capped, percent, url_of
+from papayya.ledger.models import Item, Project
+from papayya.site.display import COUNT_CAP, capped, percent, url_of
 from recovery.drift.models import Episode
 from recovery.triage import feed
 from replay.releases.models import Member, Release
 from replay.releases.states import ENDED
+from signals.flags import flagged
 
 _NAMED = 3  # of one kind; the rest are counted
 _RECENT = timedelta(days=7)
@@ -66,14 +67,16 @@ def _releases(project: Project) -> Iterator[Concern]:
 
 
 def _items(project: Project) -> Iterator[Concern]:
+    # Given the project itself, SQLite would walk all its open items to find the few that are flagged.
+    own = Item.objects.alias(own=F("project") + 0).filter(own=project.pk, triage=Item.Triage.OPEN)
     kinds = (
-        ("inbox", "not ok", "Degraded or failed, and not yet triaged", {"outcome": "not_ok"}),
-        ("flag", "flagged", "Called wrong by a person, and not yet triaged", {"flagged": "true"}),
+        ("inbox", "not ok", "Degraded or failed", {"outcome": "not_ok"}, feed(project, {"outcome": "not_ok"})),
+        ("flag", "flagged", "Called wrong by a person", {"flagged": "true"}, own.filter(flagged(project))),
     )
-    for icon, state, detail, terms in kinds:
-        if count := CappedPaginator(feed(project, terms).order_by("pk"), 1).count:
+    for icon, state, detail, terms, items in kinds:
+        if count := items.values("pk")[: COUNT_CAP + 1].count():
             text = f"{capped(count)} {'item is' if count == 1 else 'items are'} {state}"
-            yield Concern("warn", icon, text, detail, feed_url(**terms))
+            yield Concern("warn", icon, text, f"{detail}, and not yet triaged", feed_url(**terms))
 
 
 def _models(project: Project) -> Iterator[Concern]:

@@ -3,8 +3,8 @@ import shlex
 from papayya.ledger.models import AgentVersion, Project
 from papayya.site.display import url_of
 from signals.recording import record_signal
-from tests.console.support import Page, incident, press, see
-from tests.factories import make_item, make_items
+from tests.console.support import Page, incident, press, see, signed_in
+from tests.factories import ProjectFactory, make_item, make_items
 from tests.releases.support import EMPTY, bad_items, deploy, execute, preview_of, start
 
 RECOVERY = "/admin/recovery/preview/"
@@ -156,7 +156,10 @@ def test_an_episode_shows_its_move_and_leads_to_its_cohort(project, staff):
     page = see(staff, url_of(episode))
     for shown in ("from v1 to v2", "onset", "version v2", 'summary: "A fine day"', 'summary: ""', "normal: 0%"):
         assert shown in page
-    assert "Left out: 5 triaged items" in see(staff, page.link("Open its cohort"))
+    elsewhere = ProjectFactory()
+    colleague = signed_in("viewer", project, elsewhere)
+    press(colleague, "/admin/switch/", in_project=elsewhere.pk)
+    assert "Left out: 5 triaged items" in see(colleague, page.link("Open its cohort"))
     assert "acknowledged" in press(staff, url_of(episode, "acknowledge"))
 
 

@@ -22,17 +22,18 @@ from papayya.core.text import counted
 from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item, Project
-from papayya.site.access import actor_of, project_of
+from papayya.site.access import actor_of, project_of, projects_of, switch_to
 from papayya.site.admin import RecordAdmin, cleaned, operation, page, page_of
 from papayya.site.display import url_of
 from recovery.cohorts import explain, find_preview, is_unbounded, select
+from recovery.filters import as_uuids
 from recovery.models import Preview
 from recovery.previews import save_preview
 from replay.releases.admission import release_preview
 from replay.releases.options import Options
 from replay.releases.planning import SKIPS, Plan
 
-_FROZEN = ("probe", "drift_episode")
+_FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a project's rows of that kind
 
 
 @admin.register(Preview)
@@ -77,7 +78,9 @@ class RecoveryAdmin(RecordAdmin):
     @page(detail=False, methods=("GET", "HEAD"))
     def cohort(self, request: HttpRequest) -> HttpResponse:
         """Browsing saves nothing."""
-        project, terms = project_of(request), _terms(request.GET)
+        terms = _terms(request.GET)
+        _follow_link(request, terms)
+        project = project_of(request)
         context: dict[str, Any] = {"form": PredicateForm(initial=terms), "most_fixtures": MOST_FIXTURES}
         context["frozen"] = {name: terms[name] for name in _FROZEN if name in terms}
         context["suggestions"] = {} if context["frozen"] else suggestions(project)
@@ -154,6 +157,14 @@ def _release(request: HttpRequest, preview: Preview, form: ReleaseForm) -> HttpR
 def _terms(query: QueryDict) -> dict[str, Any]:
     terms = {name: value for name in query if (value := query.get(name, "")).strip() and name != "p"}
     return terms | {name: True for name in ("flagged", "include_triaged") if terms.get(name) == "on"}
+
+
+def _follow_link(request: HttpRequest, terms: dict[str, Any]) -> None:
+    """A colleague's link to a probe or an episode may be into another of this person's projects."""
+    for term, rows in _FROZEN.items():
+        for id in as_uuids([terms.get(term, "")]).values():
+            if project := projects_of(request).filter(**{f"{rows}__uuid": id}).first():
+                switch_to(request, project)
 
 
 def _members(request: HttpRequest, project: Project, items: QuerySet[Item], symptom: Symptom | None) -> dict[str, Any]:

@@ -30,12 +30,16 @@
 
   async function refresh() {
     if (!document.querySelector("[data-live]")) return;
-    const busy = () => document.hidden || document.querySelector("dialog[open], [data-live] :is(:checked, .pp-menu[open], :active)");
+    const inUse = "dialog[open], [name=_selected_action]:checked, .pp-menu[open], :active, :is(input, textarea, select):focus:not([type=checkbox])";
+    const busy = () => document.hidden || !getSelection().isCollapsed || document.querySelector(`.pp :is(${inUse})`);
     const answer = busy() ? null : await fetch(location.href).catch(() => null);
     if (answer?.ok && !answer.redirected) {
       const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".pp");
-      if (fresh && !busy()) document.querySelector(".pp").replaceWith(fresh);
-      all("[data-selection]").forEach((form) => showSelection(form));
+      const shown = document.querySelector(".pp");
+      if (fresh && fresh.textContent !== shown.textContent && !busy()) {
+        shown.replaceWith(fresh);
+        all("[data-selection]").forEach((form) => showSelection(form));
+      }
     }
     setTimeout(refresh, 2000);
   }
