@@ -79,7 +79,8 @@ def audit(examined: Examined, policy: str = "strict") -> Json:
 
 def verify(run: Run, producer: Producer, policy: str) -> tuple[list[Json], list[Finding]]:
     """Each check, with `passed` None if a file that it needs cannot be read; and their failures."""
-    results, failures = [], []
+    results: list[Json] = []
+    failures = []
     for check in checks_for(producer):
         found = check.run(Subject(run.plan, run.trace, run.folder, producer), policy) if run.trace else []
         if run.plan and not run.trace and not results:  # the first check's rules for the plan need no trace

@@ -113,7 +113,7 @@ def _report(report: Json, passed: dict[str, bool | None]) -> Iterator[Finding]:
 
 def _meta(run: Run, meta: Json) -> Iterator[Finding]:
     descriptor = meta["runtime_descriptor"]
-    due = [
+    due: list[tuple[str, object, str]] = [
         ("run_id", ids.run_id(meta), "what its content gives"),
         ("runtime_fingerprint", digest(descriptor), "that of its descriptor"),
         ("runtime", {"kind": descriptor["kind"], "mode": descriptor["mode"]}, "that of its descriptor"),

@@ -129,7 +129,7 @@ def _declared(record: Any) -> Json:
 def _spec(record: Json, declared: Json, acts: list[Act]) -> Json:
     observed = [act.label for act in acts[:-1] if "parent" not in act.detail]
     labels = [label for label in declared.get("steps", observed) if label != rec.OUTPUT or label in observed]
-    constraints = {
+    constraints: Json = {
         **{key: record.get(key) for key in ("agent", "agent_version", "item_id", "partition_key")},
         **{key: kept(record[key]) for key in ("input", "input_ref", "input_source", "input_loss") if key in record},
         "item": record["id"],
@@ -149,7 +149,9 @@ def _report(subject: Subject) -> Json:
         for name in found
         for each in found[name]
     ]
-    checks = [{"name": name, "passed": not failed, "details": None, "metrics": {}} for name, failed in found.items()]
+    checks: list[Json] = [
+        {"name": name, "passed": not failed, "details": None, "metrics": {}} for name, failed in found.items()
+    ]
     counts = {"failures": len(failures), "checks_failed": sum(map(bool, found.values())), "checks_total": len(found)}
     report = {"checks": checks, "failures": failures, "trace_id": None}
     return report | {"id": ids.report_id(report), "summary_metrics": {key: float(n) for key, n in counts.items()}}

@@ -116,7 +116,9 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
         return keeping.download(keeping.find_run(self.project, id))
 
     def _found(self, terms: dict[str, Any]) -> dict[str, Any]:
-        return terms | ({"recovers": keeping.find_run(self.project, id)} if (id := terms.get("recovers")) else {})
+        if terms.get("recovers"):
+            terms["recovers"] = keeping.find_run(self.project, terms["recovers"])
+        return terms
 
 
 def _kept(run: SealedRun, created: bool = False) -> Response:

@@ -15,13 +15,13 @@ _LIMIT = f"{limits.REQUEST_BYTES // limits.MIB} MiB"
 
 class TermsForm(forms.Form):
     policy = forms.ChoiceField(choices=[(name, name) for name in POLICIES])
-    recovers = forms.ModelChoiceField(
+    recovers: forms.Field = forms.ModelChoiceField(
         None, required=False, label="Corrects", empty_label="No other run", to_field_name="uuid"
     )
 
     def __init__(self, project: Project, *args: Any, run: SealedRun | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        others = SealedRun.objects.filter(project=project).exclude(pk=run and run.pk).order_by("-pk")
+        others = SealedRun.objects.filter(project=project).exclude(pk=run.pk if run else 0).order_by("-pk")
         field: Any = self.fields["recovers"]
         field.queryset = others  # any is accepted; the recent ones are offered
         offered = list(others.exclude(state=SealedRun.State.PASSED).values("uuid", "name", "digest")[:_OFFERED])

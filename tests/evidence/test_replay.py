@@ -270,6 +270,21 @@ def test_an_input_that_is_not_the_original_is_not_run(offline_cli, tmp_path):
     )
 
 
+def test_a_private_input_stays_out_of_the_run_and_is_loaded_for_the_replay(offline_cli, tmp_path):
+    source = """
+        import papayya
+
+        @papayya.agent(load_input={41: "a private note"}.get)
+        def measure(run, note):
+            return run.llm_step("count", len)(note)
+        """
+    agent = write_agent(tmp_path / "code", source)
+    run = seal(record_of(agent, input_ref=41), tmp_path / "run")
+
+    assert b"private note" not in b"".join(files_of(run).values())
+    assert offline_cli("replay", run, "--agent-module", agent, "--strict", "--json").json["fingerprints_match"]
+
+
 KEYS = st.sampled_from(["a", "b", "$order", "values", "é", "\U0001f600", "\uff5e"])
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.just(-0.0)
 

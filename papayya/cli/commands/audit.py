@@ -107,7 +107,7 @@ def plainly(arguments: list[str]) -> int | None:
 
 def _on_the_server(examined: Examined, policy: str, old: Examined | None) -> dict[str, Any]:
     """The server's audit, since only the server knows which manifest the run had before."""
-    kept = sealed.upload(examined.folder, policy, old and sealed.upload(old.folder, policy)["id"])
+    kept = sealed.upload(examined.folder, policy, sealed.upload(old.folder, policy)["id"] if old else None)
     report = kept["report"] if examined.integrity.ok else auditing.audit(examined, policy)
     return report | {"path": examined.folder.name, "url": kept["url"]}
 
