@@ -54,8 +54,8 @@ def account_of(project: Project, agent: int, label: str, story: Story, after: in
 def record(episode: Episode) -> tuple[bool, bool]:
     """Save an account, with its alerts. Returns whether that opened the episode, and whether it closed it."""
     opened, closed = episode.pk is None, episode.last_sequence is not None
-    named = {episode.first_item_id, episode.detected_item_id}
-    kept = set(Item.objects.filter(pk__in=named - {None}).values_list("pk", flat=True))  # a purge may have come between
+    named = [pk for pk in (episode.first_item_id, episode.detected_item_id) if pk]
+    kept = set(Item.objects.filter(pk__in=named).values_list("pk", flat=True))  # a purge may have come between
     episode.first_item_id = episode.first_item_id if episode.first_item_id in kept else None
     episode.detected_item_id = episode.detected_item_id if episode.detected_item_id in kept else None
     episode.save(update_fields=None if opened else _TOLD)  # not `state`: an operator may just have acknowledged it

@@ -40,7 +40,7 @@ class Stretch:
             models = {}
             for *_, shape_id, size, count, model, billable in rows:
                 shape = shapes[shape_id]
-                ids, steps = by_label[shape.label] = by_label.pop(shape.label, None) or ([], [])
+                ids, steps = by_label[shape.label] = by_label.pop(shape.label, ([], []))
                 ids.append(shape_id)
                 steps.append(shape.facts(size, count))
                 if model and billable and not shape.error_type:

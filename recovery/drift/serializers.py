@@ -6,7 +6,6 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core.conditions import Condition
-from papayya.ledger.models import Item
 from papayya.site.api import OptionalText
 from recovery.drift.models import Baseline, Episode
 
@@ -14,7 +13,7 @@ from recovery.drift.models import Baseline, Episode
 class ItemName(OptionalText):
     """The user's `item_id`, or our id for an item that has none."""
 
-    def to_representation(self, value: Item) -> str:
+    def to_representation(self, value: Any) -> str:
         return str(value)
 
 

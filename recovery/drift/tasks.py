@@ -3,6 +3,7 @@ from __future__ import annotations
 from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from papayya.ledger.models import Project, Sequence
 from papayya.site.celery import after_commit, app, periodic
@@ -14,6 +15,8 @@ _TURN_SECONDS = 5
 
 @periodic(settings.DRIFT_SCAN_SECONDS)
 def scan_projects() -> None:
+    last = Subquery(Sequence.objects.filter(project=OuterRef("project")).values("last"))
+    Cursor.objects.filter(sequence=last).update(scanned_at=timezone.now())  # or an idle project would look forgotten
     scanned = Subquery(Cursor.objects.filter(project=OuterRef("project")).values("sequence"))
     for project in Sequence.objects.filter(last__gt=Coalesce(scanned, 0)).values_list("project", flat=True):
         after_commit(scan_project, project)

@@ -1,11 +1,13 @@
 """The detector alone, on seeded streams."""
 
+import random
 import statistics
 
 import pytest
 
 from recovery.drift.detector import limits, stored
 from recovery.drift.detector.stories import POOLED
+from recovery.drift.detector.watchers import Watcher
 from tests.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
 
 SMALL = [f"small-{n}" for n in range(30)]
@@ -150,3 +152,24 @@ def test_memory_stops_growing_however_many_tenants_appear():
 
     assert len(stream.watcher.pool.learners) == limits.LEARNERS
     assert sizes[1] < sizes[0] * 1.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_traffic_leaves_sound_stories_that_can_be_stored(seed):
+    chance, stream = random.Random(seed), Stream()
+    for _ in range(60):
+        tenants = chance.choice([["a"], ["b"], ["a", "b", "c"], SMALL, SMALL[:3], [f"new-{chance.random()}"], [""]])
+        median, blank = chance.choice([*[400] * 5, 0, 3, 2e9]), chance.choice([*[0] * 5, 0.05, 0.5, 1])
+        for _ in range(chance.choice([3, 30, 250])):
+            size = round(median * chance.random()) if median else None
+            stream.add(int(chance.random() < blank), size, chance.choice(tenants), version=f"v{stream.items // 900}")
+        if stream.watcher.stories and chance.random() < 0.3:
+            stream.watcher.accept(chance.choice(stream.watcher.stories).number)
+        saved = stored.versioned(stream.watcher)
+        assert stored.versioned(Watcher.load(stored.loads(saved), None)) == saved
+
+    assert stream.stories
+    for story in stream.stories:
+        assert story.first <= story.detected <= (story.last or stream.items)
+        assert story.tenants
+        assert all(0 < recovery.rate <= 1 for recovery in story.recoveries.values())

@@ -1,11 +1,12 @@
 import json
 import random
+import tracemalloc
 
 import pytest
 
 from papayya.alerts.models import Alert
 from papayya.ledger.models import Item
-from recovery.drift import accounts, reading
+from recovery.drift import accounts, reading, tasks
 from recovery.drift.episodes import accept, items_of
 from recovery.drift.models import Baseline, Cursor, Episode, Notice, Watch
 from recovery.drift.scanning import scan
@@ -150,3 +151,30 @@ def test_items_that_were_purged_before_their_scan_are_passed_over(project):
     feed(project, [GOOD] * 2)
 
     assert (Cursor.objects.get().sequence, Baseline.objects.get().seen) == (7, 2)
+
+
+def test_a_longer_backlog_takes_no_more_memory(project, monkeypatch):
+    monkeypatch.setattr(reading, "ITEMS", 200)
+    feed(project, [GOOD] * 200)
+    peaks = []
+    for backlog in (400, 1_600):
+        send(project, records([GOOD] * backlog))
+        tracemalloc.start()
+        scan(project)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+
+    assert peaks[1] < 2.5 * peaks[0]  # the baseline's window of sizes is still filling
+
+
+def test_beat_asks_for_a_scan_of_those_projects_only_that_have_new_items(project, monkeypatch):
+    asked, idle = [], ProjectFactory()
+    feed(idle, [GOOD])
+    before = Cursor.objects.get().scanned_at
+    send(project, records([GOOD]))
+    monkeypatch.setattr(tasks, "after_commit", lambda task, project_id: asked.append(project_id))
+
+    tasks.scan_projects()
+
+    assert asked == [project.pk]
+    assert Cursor.objects.get(project=idle).scanned_at > before

@@ -31,7 +31,7 @@ class Normal:
 
     @classmethod
     def load(cls, saved: dict[str, Any], learned: str) -> Normal:
-        parts = {
+        parts: dict[str, Any] = {
             "track": Track.load(saved["track"]),
             "norms": saved["norms"] and Norms(**saved["norms"]),
             "fresh": Tally(**saved["fresh"]),
@@ -66,6 +66,9 @@ class Normal:
                 learned.absorb(self.held)
                 self.absorbed += int(self.held.items)
                 self.norms = fit(learned)
+                for measure in MEASURES:
+                    if measure not in self.norms.levels:  # too few recent items have it
+                        self.track.forget(measure)
             self.held, self.fresh = self.fresh, Tally()
 
     def freeze(self, key: str, since: int) -> tuple[str, float, float]:

@@ -19,6 +19,7 @@ from recovery.drift.detector.tally import DECLARED, EVENT, LISTED, Tally
 TIGHT, LOOSE = "tight", "loose"
 _PERCENTILES = {TIGHT: 2, LOOSE: 20}
 _LEAST_MEASURED = 50
+_LARGEST = 999_999_999  # that a condition can hold
 _RARE = 0.1
 _SURE_AT = 2_000
 _Z = 1.645  # one-sided 95%
@@ -132,10 +133,10 @@ def _fit_levels(norms: Norms, measure: str, values: list[int]) -> None:
     for level, percent in _PERCENTILES.items():
         rank = -(-len(ordered) * (100 - percent if measure == LONG else percent) // 100)
         if measure == LONG:
-            threshold = ordered[rank - 1] * 5 // 4
+            threshold = min(_LARGEST, ordered[rank - 1] * 5 // 4)
             beyond = len(ordered) - bisect_right(ordered, threshold)
         else:
-            threshold = -(-ordered[rank - 1] * 4 // 5)
+            threshold = min(_LARGEST, -(-ordered[rank - 1] * 4 // 5))
             beyond = bisect_left(ordered, threshold)
         if threshold not in levels.values():
             levels[level] = threshold

@@ -44,7 +44,8 @@ class Pool:
         return cls(learners, saved["largest"], apart)
 
     def learn(self, sample: Sample) -> Tally:
-        tally = self.learners[sample.tenant] = self.learners.pop(sample.tenant, None) or Tally()
+        known = sample.tenant in self.learners
+        tally = self.learners[sample.tenant] = self.learners.pop(sample.tenant) if known else Tally()
         if tally.items < limits.NEEDED:
             tally.add(sample)
             self.largest = max(self.largest, int(tally.items))

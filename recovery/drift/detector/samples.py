@@ -22,11 +22,11 @@ class Profile:
     def __init__(self, steps: Sequence[Facts]) -> None:
         self.partial = all(step.partial for step in steps)
         self.failed = all(step.error_type for step in steps)
-        self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared))
+        self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared if path))
         self.events = tuple(dict.fromkeys(str(event) for step in steps for event in _events(step)))
         self.paths = {
             path: max((step.paths.get(path, FILLED if step.partial else ABSENT) for step in steps), key=STATES.index)
-            for path in sorted({path for step in steps for path in step.paths})
+            for path in sorted({path for step in steps for path in step.paths if path})
         }
         self.filled = frozenset(path for path, state in self.paths.items() if state == FILLED)
         self.marks: tuple[str, ...] = ()  # what a tally counts of it; filled in by the first

@@ -36,7 +36,9 @@ class Story:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Story:
-        return cls(**saved | {"recoveries": {name: Recovery(**one) for name, one in saved["recoveries"].items()}})
+        story = cls(**saved)
+        story.recoveries = {family: Recovery(**one) for family, one in saved["recoveries"].items()}
+        return story
 
     def selects(self, scope: str, sample: Sample) -> bool:
         return any(self._met(scope, sample).values())

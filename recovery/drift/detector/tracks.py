@@ -37,7 +37,7 @@ class Track:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Track:
         gauges = {key: Gauge(g["sums"], [Hit(*hit) for hit in g["hits"]]) for key, g in saved["gauges"].items()}
-        return cls(**saved | {"gauges": gauges})
+        return cls(saved["tick"], gauges, saved["served"], saved["changes"])
 
     def advance(self, sample: Sample) -> None:
         self.tick += 1
@@ -73,7 +73,7 @@ class Track:
         scores = [evidence(len(hits) - at, self.tick - hit.tick + 1, normal) for at, hit in enumerate(hits)]
         best = max(scores)
         start = next(hit.tick for hit, score in zip(hits, scores, strict=True) if score >= best - _EARLIER_BY)
-        fitting = {}
+        fitting: dict[str, tuple[float, int, dict[str, Any]]] = {}
         for tick, what, before, after in self.changes:
             score = evidence(sum(hit.tick >= tick for hit in hits), self.tick - tick + 1, normal)
             if score > 0 and score >= max(best - _DEPLOY_BY, fitting.get(what, (0,))[0]):

@@ -45,7 +45,7 @@ class Watcher:
 
     @classmethod
     def load(cls, saved: dict[str, Any], fetch: Callable[[str], Normal]) -> Watcher:
-        parts = {
+        parts: dict[str, Any] = {
             "pool": Pool.load(saved["pool"]),
             "shared": Track.load(saved["shared"]),
             "serving": Serving(**saved["serving"]),
