@@ -8,6 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 UV ?= $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
+# Packages are compiled at their first import, and without that cache every command would start three times as slowly.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs faults bench lock
 
 demo: .venv/.runtime
