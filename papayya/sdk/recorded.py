@@ -116,7 +116,8 @@ class Recordings:
 def raised_as(error: BaseException) -> dict[str, Any]:
     """What a record needs, beside the message, for the exception to be raised again."""
     statuses = {key: value for key, value in vars(error).items() if key in _STATUSES and type(value) is int}
-    return {"class": values.class_name(type(error)), **statuses}
+    kind: type = type(error)
+    return {"class": values.class_name(kind), **statuses}
 
 
 def input_digest(inputs: Any) -> str:

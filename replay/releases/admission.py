@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Sequence
-
 from django.db import IntegrityError, transaction
-from django.db.models import IntegerField, OuterRef, Subquery, Value
+from django.db.models import IntegerField, Value
 from django.utils import timezone
 
 from papayya.core.errors import Refused
@@ -17,9 +14,9 @@ from recovery.sampling import spread
 from replay.releases.models import Member, Release
 from replay.releases.options import Options
 from replay.releases.planning import Plan
+from replay.releases.queueing import queue_redrives
 from replay.releases.steering import steer
 
-_AT_ONCE = 2_000
 _MANNER = ("latest", "include_superseded", "reuse_recorded", "effects")
 _BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
 
@@ -68,17 +65,9 @@ def _admit(plan: Plan, actor: str) -> Release:
     run.usage = quota.reserve(project, release.released)
     run.save()
 
-    # Re-drives run in the order of their keys, so the canary is queued first.
     release.canary = min(options.canary, release.released)
     release.gated = bool(release.canary or options.hold)
-    canary = spread(sources, release.canary) if release.canary else []
-    _queue(plan, release, canary)
-    last, first = 0, set(canary)
-    while keys := _sources_after(release, last):
-        _queue(plan, release, [key for key in keys if key not in first])
-        last = keys[-1]
-    redrive = Item.objects.filter(replayed_from=OuterRef("source")).order_by("-pk").values("pk")[:1]
-    release.members.update(redrive=Subquery(redrive))
+    queue_redrives(plan, release, first=spread(sources, release.canary) if release.canary else [])
     Item.objects.filter(pk__in=release.members.values("source")).update(triage=Item.Triage.REPLAYED)
     Preview.objects.filter(pk=preview.pk).update(expires_at=None)
     audit.note(project, actor, "release.admit", release, released=release.released, versions=release.versions)
@@ -104,19 +93,3 @@ def _enlist(plan: Plan, release: Release) -> int:
         "saved_unpriced": Value(0, IntegerField()),
     }
     return bulk.insert_selected(Member, list(columns), plan.releasable().values_list(*columns.values()))  # type: ignore[arg-type]
-
-
-def _sources_after(release: Release, key: int) -> Sequence[int]:
-    return list(release.members.filter(source__gt=key).order_by("source").values_list("source", flat=True)[:_AT_ONCE])
-
-
-def _queue(plan: Plan, release: Release, sources: Sequence[int]) -> None:
-    rows = Item.objects.filter(pk__in=sources).order_by("pk").values_list("pk", "agent", "version", "item_id", "tenant")
-    shared = {"project_id": release.project_id, "run_id": release.run_id, "origin": "release", "state": "queued"}
-    redrives = [
-        shared
-        | {"uuid": uuid.uuid4(), "replayed_from_id": pk, "agent_id": agent, "item_id": item_id, "tenant": tenant}
-        | {"version_id": plan.version_for(agent, version), "held": True}
-        for pk, agent, version, item_id, tenant in rows
-    ]
-    bulk.insert_rows(Item, redrives)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Case, Count, OuterRef, Q, QuerySet, Subquery, When
 from django.utils import timezone
 
 from papayya.core import record as rec
 from papayya.ledger import audit
-from papayya.ledger.models import ItemRecord, Project
+from papayya.ledger.models import Agent, Item, ItemRecord, Project
 from replay.releases.models import Member, Release
 from replay.releases.superseding import superseded
 
@@ -23,14 +23,17 @@ JUDGED = (*GOOD, Verdict.STILL_NOT_OK, Verdict.NEWLY_BROKEN, Verdict.NEEDS_REVIE
 
 
 def waiting(
-    project: Project, *, release: Release | None = None, agent: str | None = None, verdict: str | None = None
+    project: Project, *, release: Release | None = None, agent: Agent | None = None, verdict: str | None = None
 ) -> QuerySet[Member]:
     """A result whose source has been superseded since is withheld: writing it would undo the newer one."""
-    members = release.members.all() if release else Member.objects.filter(release__project=project)
-    if agent:
-        members = members.filter(source__agent__name=agent)
-    members = members.filter(verdict__in=[verdict] if verdict else GOOD, applied_at=None, redrive__purged_at=None)
-    return members.filter(Q(release__include_superseded=True) | ~superseded("source__"))
+    releases = project.releases.filter(**{"pk": release.pk} if release else {})
+    members = Member.objects.filter(
+        _holds("redrive", Q(purged_at=None, **{"agent": agent} if agent else {})),
+        release__in=releases,
+        verdict__in=[verdict] if verdict else GOOD,
+        applied_at=None,
+    )
+    return members.filter(Q(release__in=releases.filter(include_superseded=True)) | _holds("source", ~superseded()))
 
 
 def outputs(members: Sequence[Member]) -> dict[int, dict[str, Any]]:
@@ -63,5 +66,14 @@ def progress(release: Release) -> dict[str, int]:
     counts = recovered.aggregate(total=Count("pk"), applied=Count("applied_at"))
     left = counts["total"] - counts["applied"]
     checked = left and not release.include_superseded
-    stale = min(left, recovered.filter(superseded("source__"), applied_at=None).count()) if checked else 0
+    stale = min(left, recovered.filter(_holds("source", superseded()), applied_at=None).count()) if checked else 0
     return {"not_applied": left - stale, "applied": counts["applied"], "superseded": stale}
+
+
+def _holds(side: str, test: Q) -> Subquery:
+    """A test on a member's source or re-drive, as one lookup by key.
+
+    With a join, a page reads past its end on SQLite, and PostgreSQL plans by statistics from before the release.
+    """
+    item = Item.objects.filter(pk=OuterRef(side)).annotate(holds=Case(When(test, then=True), default=False))
+    return Subquery(item.values("holds"))

@@ -13,6 +13,7 @@ from papayya.ledger.lookup import find_agent
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api import OptionalText, ProjectViewSet, Strict
 from replay.releases import feed, reports
+from replay.releases.models import Member
 
 
 class FeedQuery(serializers.Serializer):
@@ -50,15 +51,15 @@ class FeedView(ProjectViewSet):
         """The results of re-drives that have not been acknowledged, oldest first, without superseded ones."""
         terms = self.query()
         if "agent" in terms:
-            find_agent(self.project, terms["agent"])  # a misspelt name must not look like an empty feed
+            terms["agent"] = find_agent(self.project, terms["agent"])
         if "release" in terms:
             terms["release"] = reports.find_release(self.project, terms["release"])
-        page: Any = self.paginate_queryset(
-            reports.for_listing(feed.waiting(self.project, **terms)).select_related("release")
-        )
+        keys: Any = self.paginate_queryset(feed.waiting(self.project, **terms).only("pk"))
+        members = Member.objects.filter(pk__in=[member.pk for member in keys]).order_by("pk")
+        page = list(reports.for_listing(members).select_related("release"))
         outputs = feed.outputs(page)
         for member in page:
-            vars(member).update(outputs[member.redrive_id])
+            vars(member).update(outputs[member.redrive_id or 0])
         return self.get_paginated_response(ResultSerializer(page, many=True).data)
 
     @extend_schema(

@@ -66,9 +66,6 @@ class Plan:
             found["running"] = found.get("running", 0) + found.get("", 0)
         return {cause: found.get(cause, 0) for cause in SKIPS}
 
-    def version_for(self, agent: int, original: int | None) -> int | None:
-        return self.current[agent].pk if self.options.latest else original
-
     def versions(self, items: QuerySet[Item]) -> list[dict[str, Any]]:
         found: dict[tuple[str, str], dict[str, Any]] = {}
         groups = items.order_by().values_list("agent", "agent__name", "version__name").annotate(Count("pk"))

@@ -8,18 +8,18 @@ from django.db.models.functions import Coalesce
 from papayya.ledger.models import Item
 
 
-def superseded(item: str = "") -> Q:
-    """The test on rows that reach their item by the prefix `item`. It is one probe of the index `item_name` a row.
+def superseded() -> Q:
+    """The test on items. It is one probe of the index `item_name` for each.
 
     Later is by the items' own clocks, since records can arrive late. A re-drive is as old as its source: it
     supersedes what its source would have, and never the source itself.
     """
-    own = {name: OuterRef(item + name) for name in ("item_id", "agent", "tenant")}
-    began, key = OuterRef(f"{item}created_at"), OuterRef(f"{item}pk")
+    own = {name: OuterRef(name) for name in ("item_id", "agent", "tenant")}
+    began, key = OuterRef("created_at"), OuterRef("pk")
     later = (
         Item.objects.filter(**own, outcome=Item.Outcome.OK, created_at__gte=began)
         .alias(began=Coalesce("replayed_from__created_at", "created_at"))
         .alias(key=Coalesce("replayed_from__pk", "pk"))
         .filter(Q(began__gt=began) | Q(began=began, key__gt=key))
     )
-    return ~Q(**{f"{item}item_id": ""}) & Q(Exists(later))
+    return ~Q(item_id="") & Q(Exists(later))

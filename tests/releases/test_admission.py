@@ -168,4 +168,4 @@ def test_admission_takes_the_same_number_of_queries_for_few_items_or_many(db):
             start(project, preview)
         return len(captured)
 
-    assert queries(2) == queries(300)
+    assert queries(2) == queries(2_100)

@@ -1,0 +1,46 @@
+"""Queueing a release's re-drives, held, in one statement however many they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import Case, F, Func, OuterRef, Subquery, UUIDField, Value, When
+
+from papayya.ledger.models import Item
+from replay.releases.models import Release
+from replay.releases.planning import Plan
+
+_RANDOM_UUID = {
+    "postgresql": "gen_random_uuid()",
+    "sqlite": "lower(hex(randomblob(6))||'4'||substr(hex(randomblob(2)), 2)||'8'||substr(hex(randomblob(8)), 2))",
+}
+
+
+def queue_redrives(plan: Plan, release: Release, first: Sequence[int]) -> None:
+    """Re-drives run in the order of their keys, so those of the sources `first` are inserted first."""
+    current = [When(agent=agent, then=Value(version.pk)) for agent, version in plan.current.items()]
+    columns: dict[str, Any] = {
+        field.column: Value(default, field)
+        for field in Item._meta.concrete_fields
+        if (default := field.get_default()) is not None
+    }
+    columns |= {name: F(name) for name in ("project_id", "agent_id", "item_id", "tenant")}
+    columns |= {
+        "uuid": Func(template=_RANDOM_UUID[connection.vendor], output_field=UUIDField()),
+        "replayed_from_id": F("pk"),
+        "version_id": Case(*current) if release.latest else F("version_id"),
+        "run_id": Value(release.run_id),
+        "origin": Value(Item.Origin.RELEASE.value),
+        "state": Value(Item.State.QUEUED.value),
+        "held": Value(True),
+    }
+    order: list[Any] = [Case(When(pk__in=first, then=0), default=1)] if first else []
+    sources = Item.objects.filter(releases__release=release).order_by(*order, "pk")
+    select, parameters = sources.values_list(*columns.values()).query.sql_with_params()
+    names = ", ".join(map(connection.ops.quote_name, columns))
+    with connection.cursor() as cursor:  # `bulk.insert_selected` would drop the order
+        cursor.execute(f"INSERT INTO {Item._meta.db_table} ({names}) {select}", parameters)
+    redrive = Item.objects.filter(replayed_from=OuterRef("source")).order_by("-pk").values("pk")[:1]
+    release.members.update(redrive=Subquery(redrive))
