@@ -1,9 +1,11 @@
 import pytest
 
+from papayya.ledger.models import Item
 from replay.releases.again import preview_again
 from replay.releases.options import Options
 from replay.releases.planning import Plan
-from tests.factories import make_item
+from replay.releases.superseding import superseded
+from tests.factories import make_item, make_items
 from tests.releases.support import EMPTY, GOOD, deploy, execute, preview_of, start
 
 MONDAY, TUESDAY, WEDNESDAY = (f"2026-03-0{day}T09:00:00Z" for day in (2, 3, 4))
@@ -77,3 +79,11 @@ def test_its_own_redrive_does_not_keep_an_item_from_a_second_try(project):
 
     assert release.members.values_list("after_outcome", "verdict").get() == ("ok", "still_not_ok")
     assert start(project, preview_again(release, actor="tests")).released == 1
+
+
+def test_the_check_goes_by_the_index_of_names_before_there_are_statistics(project):
+    make_items(project, 1_000, **EMPTY)
+
+    plan = Item.objects.annotate(stale=superseded()).values("stale").explain()
+
+    assert ("item_name" in plan, "item_scope" in plan) == (True, False), plan
