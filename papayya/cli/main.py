@@ -26,7 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     as_json = "--json" in arguments
     try:
-        code = _build(arguments[0] if arguments else "")(arguments or ["--help"], "papayya", standalone_mode=False)
+        if (code := _plainly(arguments)) is None:
+            code = _build(arguments[0] if arguments else "")(arguments or ["--help"], "papayya", standalone_mode=False)
     except Refused as error:
         output.refusal(error, as_json)
         return 2
@@ -48,6 +49,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         output.refusal(Refused(f"{error.format_message()}{hint}", code="usage"), as_json)
         return 2
     return code if isinstance(code, int) else 0
+
+
+def _plainly(arguments: list[str]) -> int | None:
+    """`audit` is run in loops and hooks, so its commonest form does not wait for typer's parser."""
+    if arguments[:1] != ["audit"]:
+        return None
+    from papayya.cli.commands.audit import plainly
+
+    return plainly(arguments[1:])
 
 
 def _build(wanted: str) -> typer.core.TyperGroup:

@@ -103,7 +103,9 @@ class Item(Claimable):
         indexes = [
             models.Index(fields=["project", "created_at"], name="item_time"),
             models.Index(fields=["project", "triage", "outcome", "created_at"], name="item_triage"),
-            models.Index(fields=["agent", "tenant", "created_at"], name="item_scope"),
+            models.Index(
+                fields=["agent", "tenant", "created_at", "state", "outcome", "cost", "unpriced"], name="item_scope"
+            ),
             models.Index(fields=["item_id", "agent", "tenant", "outcome", "created_at"], name="item_name"),
             models.Index(fields=["replayed_from"], name="item_source", condition=Q(replayed_from__isnull=False)),
             models.Index(
