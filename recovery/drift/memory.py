@@ -39,23 +39,47 @@ class Writes:
             Watch.objects.filter(agent=self.agent, label=OUTPUT).update(unwatched_steps=counted)
 
 
+class _Shelf:
+    """An agent's stored baselines. Apart from `Memory`, so that no cycle keeps a finished stretch alive."""
+
+    def __init__(self, agent: int, tenants: Collection[str]) -> None:
+        self.agent = agent
+        self.keys: dict[tuple[str, str], int] = {}  # of those fetched, by label and scope
+        self._tenants = tenants
+
+    @cached_property
+    def _likely(self) -> dict[tuple[str, str], Any]:
+        return self._rows(Q(pooled=True) | Q(tenant__in=self._tenants))
+
+    def fetch(self, label: str, scope: str) -> Normal:
+        found = self._likely.pop((label, scope), None) or self._rows(Q(label=label, tenant=scope))[label, scope]
+        self.keys[label, scope] = found["id"]
+        return Normal.load(stored.loads(found["state"]), found["learned"])
+
+    def _rows(self, which: Q) -> dict[tuple[str, str], Any]:
+        rows = Baseline.objects.filter(which, agent=self.agent)
+        return {
+            (row["label"], POOLED if row["pooled"] else row["tenant"]): row
+            for row in rows.values("id", "label", "pooled", "tenant", "state", "learned")
+        }
+
+
 class Memory:
     """Only what a stretch of items touches is loaded. `tenants` are those whose baselines it will probably need."""
 
     def __init__(self, agent: int, tenants: Collection[str] = ()) -> None:
         self.agent = agent
         self.unwatched_steps = 0
-        self._tenants = tenants
+        self._shelf = _Shelf(agent, tenants)
         self._watchers: dict[str, Watcher] = {}
         self._keys: dict[str, int | None] = dict(Watch.objects.filter(agent=agent).values_list("label", "pk"))
-        self._baseline_keys: dict[tuple[str, str], int] = {}
 
     def watcher(self, label: str, *, declares: bool = False) -> Watcher | None:
         """None for a label past the limit."""
         if label not in self._watchers:
             if key := self._keys.get(label):
                 saved = stored.loads(Watch.objects.values_list("state", flat=True).get(pk=key))
-                self._watchers[label] = Watcher.load(saved, partial(self._fetch, label))
+                self._watchers[label] = Watcher.load(saved, partial(self._shelf.fetch, label))
             elif label == OUTPUT or len(self._keys) < limits.STEPS * (1 + declares):
                 self._keys[label], self._watchers[label] = None, Watcher()
             else:
@@ -74,26 +98,10 @@ class Memory:
             key = self._keys[label]
             writes.watches.append(({"id": key} if key else named) | {"state": stored.versioned(watcher)})
             for scope, normal in watcher.changed[0].items():
-                key = self._baseline_keys.get((label, scope))
+                key = self._shelf.keys.get((label, scope))
                 new = named | {"pooled": scope == POOLED, "tenant": "" if scope == POOLED else scope}
                 writes.baselines.append(({"id": key} if key else new) | _columns(normal))
         return writes
-
-    @cached_property
-    def _likely(self) -> dict[tuple[str, str], Any]:
-        return self._rows(Q(pooled=True) | Q(tenant__in=self._tenants))
-
-    def _fetch(self, label: str, scope: str) -> Normal:
-        found = self._likely.pop((label, scope), None) or self._rows(Q(label=label, tenant=scope))[label, scope]
-        self._baseline_keys[label, scope] = found["id"]
-        return Normal.load(stored.loads(found["state"]), found["learned"])
-
-    def _rows(self, which: Q) -> dict[tuple[str, str], Any]:
-        rows = Baseline.objects.filter(which, agent=self.agent)
-        return {
-            (row["label"], POOLED if row["pooled"] else row["tenant"]): row
-            for row in rows.values("id", "label", "pooled", "tenant", "state", "learned")
-        }
 
 
 def _columns(normal: Normal) -> dict[str, Any]:

@@ -155,7 +155,7 @@ def test_items_that_were_purged_before_their_scan_are_passed_over(project):
 
 def test_a_longer_backlog_takes_no_more_memory(project, monkeypatch):
     monkeypatch.setattr(reading, "ITEMS", 200)
-    feed(project, [GOOD] * 200)
+    feed(project, [GOOD] * 2_100)  # fills the baseline's window of sizes
     peaks = []
     for backlog in (400, 1_600):
         send(project, records([GOOD] * backlog))
@@ -164,7 +164,7 @@ def test_a_longer_backlog_takes_no_more_memory(project, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
 
-    assert peaks[1] < 2.5 * peaks[0]  # the baseline's window of sizes is still filling
+    assert peaks[1] < 1.5 * peaks[0]
 
 
 def test_beat_asks_for_a_scan_of_those_projects_only_that_have_new_items(project, monkeypatch):
