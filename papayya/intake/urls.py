@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.urls import path
 
 from papayya.intake.otlp.api import RulesView, TraceView
@@ -5,7 +7,7 @@ from papayya.intake.published.api import PublishedView
 
 api = [path("otlp/", RulesView.as_view({"get": "show", "patch": "change"}), name="otlp")]
 
-_PUBLISHED = {
+_PUBLISHED: dict[str, Any] = {
     "projects": {"get": "projects"},
     "durable/runs": {"post": "start"},
     "durable/runs/<uuid:id>": {"get": "run", "patch": "end"},

@@ -3,8 +3,14 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.intake.support import call, chain, item_of, new_trace, pairs, record_of, send, span
+from papayya.core.grading import OUTCOMES, grade
+from papayya.core.validation import clean_record
+from papayya.intake.otlp import steps, traces, wire
+from papayya.intake.otlp.rules import Rules
+from tests.intake.support import call, chain, export, item_of, new_trace, pairs, record_of, send, span
 
 USAGE = {"input_tokens": 1000, "cached_tokens": 900, "output_tokens": 20}
 CALLS = {
@@ -150,9 +156,9 @@ def test_labels_are_those_that_the_sdk_would_give(api):
     named.append(("x", {"papayya.step": "mine"}))
     send(api, span(trace, 1), *(span(trace, 9 - at, 1, *pair) for at, pair in enumerate(named)))
 
-    steps = record_of(trace)["steps"]
-    assert [step["label"] for step in steps] == ["chat", "find", "fetch", "span", "mine", "output"]
-    assert (steps[1]["output"], steps[3]["output"]) == ([1], [{"id": n} for n in range(11)])
+    found = record_of(trace)["steps"]
+    assert [step["label"] for step in found] == ["chat", "find", "fetch", "span", "mine", "output"]
+    assert (found[1]["output"], found[3]["output"]) == ([1], [{"id": n} for n in range(11)])
 
 
 def test_an_exception_event_gives_the_error(api):
@@ -169,3 +175,27 @@ def test_an_exception_event_gives_the_error(api):
 def test_a_call_with_no_usable_usage_is_not_priced(api):
     item, _ = read(api, call(tokens=(-1, 2**40)))
     assert (item.cost, item.unpriced) == (None, 1)
+
+
+NAMES = [
+    *sorted({name for attributes in CALLS.values() for name in attributes}),
+    *("input.value", "output.value", "output.mime_type", "traceloop.entity.input", "papayya.step", "error.type"),
+    *("llm.output_messages.0.message", "llm.output_messages.0.message.tool_calls.0", "gen_ai.completion.0.tool_calls"),
+]
+ODD = [
+    *("", "\x00", "{", "null", 0, -1, 1.5, True, [], [[]], [{}], {}, {"0": 1}, {"args": 1, "kwargs": 1}),
+    *([{"parts": 1}], [{"parts": [{"type": []}, {"type": "tool_call"}], "finish_reason": {}}], [{"content": 1}]),
+    *({"choices": [1], "model": 1}, {"output": [{}], "object": "response"}, {"usage": {"input_tokens": 1}}),
+]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*CALLS.values(), INFERENCE]), st.randoms(use_true_random=True), st.sampled_from([0, 0, 2]))
+def test_no_value_of_an_attribute_costs_a_trace(usual, random, code):
+    odd = {name: random.choice(ODD) for name in random.sample(NAMES, 6)}
+    request = export(span(new_trace(), 1, attributes=usual | odd, status={"code": code}))
+    [decoded] = wire.from_json(json.dumps(request).encode())
+
+    record = traces.assemble(decoded.trace, traces.by_id([steps.read_span(decoded, Rules())]), Rules())
+
+    assert grade(clean_record(record)).outcome in (["failed"] if code else OUTCOMES[:2])

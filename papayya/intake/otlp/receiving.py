@@ -127,7 +127,8 @@ def _settle(
 
 def _read(rows: QuerySet[HeldSpans]) -> tuple[dict[str, list[SpanStep]], dict[int, str]]:
     """The steps of each trace, and the trace of each row."""
-    steps, keys = defaultdict(list), {}
+    steps: dict[str, list[SpanStep]] = defaultdict(list)
+    keys = {}
     for key, trace, text in rows.order_by("pk").values_list("pk", "trace", "steps"):
         steps[trace.hex] += json.loads(text)
         keys[key] = trace.hex

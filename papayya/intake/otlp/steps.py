@@ -61,7 +61,7 @@ def read_span(span: Span, rules: Rules) -> SpanStep:
     role, label = _role(attributes), _label(span)
     about: dict[str, Any] = {"id": span.id, "parent": span.parent, "name": label, "role": role}
     about["start"], about["end"] = span.start, max(span.start, span.end)
-    step = {"label": label, "span": about} | read_input(attributes)
+    step: SpanStep = {"label": label, "span": about} | read_input(attributes)
     if span.failure is None:
         step |= read_output(attributes, call=role == CALL, captured="input" in step)
     else:
@@ -118,8 +118,8 @@ def _label(span: Span) -> str:
 def _call(attributes: Attributes, said: dict[str, Any]) -> dict[str, Any]:
     """Attributes outrank what the output `said`, but for a refusal, which only the output shows."""
     llm = dict(said)
-    for key, names in (("model", _MODELS), ("provider", _PROVIDERS)):
-        if type(value := _first(attributes, names)) is str and value.strip():
+    for key, sources in (("model", _MODELS), ("provider", _PROVIDERS)):
+        if type(value := _first(attributes, sources)) is str and value.strip():
             llm[key] = clip(value)
     for kind, names in _TOKENS.items():
         if (count := _count(_first(attributes, names))) is not None:

@@ -90,7 +90,8 @@ class PublishedView(ProjectViewSet):
     @extend_schema(request=SignalRequest, responses={201: _answer("Signal", id=serializers.UUIDField())})
     def signal(self, request: Request) -> Response:
         """Published client: record a signal."""
-        result = record_signal(self.project, request.data, actor=self.actor)
+        sent: Any = request.data  # `record_signal` checks its form
+        result = record_signal(self.project, sent, actor=self.actor)
         return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
 
     @extend_schema(responses=_answer("Project", id=serializers.UUIDField(), name=serializers.CharField(), many=True))
