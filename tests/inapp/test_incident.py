@@ -90,7 +90,7 @@ def test_a_parsing_bug_is_put_right_all_the_way_to_the_users_table(server, insta
             wait_for(lambda: server.http.get(f"runs/{run}/").json()["running"], "items to start")
             worker.kill()
     with app.worker(*WORKER) as worker:
-        wait_for(lambda: not server.http.get(f"runs/{run}/").json()["queued"], "the release")
+        wait_for(lambda: server.http.get(f"runs/{run}/").json()["state"] == "finished", "the release")
         worker.send_signal(signal.SIGTERM)
         assert worker.wait(60) == 0
     shown = passed(app.papayya("releases", "show", canary["release"])).out
