@@ -41,7 +41,7 @@ def test_no_page_runs_a_query_a_row(db):
 
     few = queries(10)
     assert queries(50) == few
-    assert max(few.values()) < 40
+    assert max(few.values()) < 60  # a dashboard has one for each bar
 
 
 def test_staff_see_nothing_of_another_project(project, staff):
