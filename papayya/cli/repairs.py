@@ -83,7 +83,8 @@ def _next_steps(proposal: dict[str, Any]) -> list[str]:
     if entry := next((entry for entry in unresolved if entry["options"]), None):
         choice = shlex.quote(f"{entry['path']}={entry['options'][0]}")
         steps.append(f"To choose a source: papayya repair propose {proposal['incident'][:8]} --choose {choice}")
-    if entry := next((entry for entry in unresolved if entry["absent"]), None):
-        flags = shlex.join(["--integration", proposal["integration"], "--optional", entry["path"]])
-        steps.append(f"If your code does without a field: papayya repair declare {flags}")
+    if gone := [entry["path"] for entry in unresolved if entry["absent"] and not entry["options"]][:_SHOWN]:
+        flags = " ".join(f"--optional {shlex.quote(path)}" for path in gone)
+        command = f"papayya repair declare --integration {shlex.quote(proposal['integration'])} {flags}"
+        steps.append(f"If your code does without what is gone: {command}")
     return ["", *steps] if steps else []

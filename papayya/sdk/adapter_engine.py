@@ -1,6 +1,6 @@
 """QuickJS, set up to run an adapter. Agents call it in their own process; a replay runs this file as its child.
 
-It imports nothing of Papayya, so that the child starts quickly and with an empty environment.
+It imports nothing of Papayya, so that the child starts quickly and needs none of the server's settings.
 """
 
 from __future__ import annotations
@@ -43,6 +43,7 @@ def adapt(context: Any, operations: str, payload: str) -> str:
 def _serve() -> None:
     """The first line of input is the job, and each further one a payload. Each payload gets one line of output."""
     job = json.loads(sys.stdin.readline())
+    sys.path += job["import_path"]
     for payload in sys.stdin:
         # QuickJS does not look at its time limit inside a built-in. The alarm ends this process, even as an orphan.
         signal.alarm(job["kill_seconds"])

@@ -45,7 +45,7 @@ def declare(project: Project, name: str, *, actor: str, forget_healthy: bool = F
     contract = replace(integration.contract, **given)
     contract.check()
     if text := integration.given or integration.learned:
-        _check_known(given.get("optional", ()), json.loads(text))
+        _check_known(sorted(set(contract.optional) - set(integration.contract.optional)), json.loads(text))
     integration.declared = asdict(contract)
     integration.save()
     audit.note(project, actor, "integration.declare", integration, changed=changed, forgot=forget_healthy)

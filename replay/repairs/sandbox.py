@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -32,9 +33,8 @@ def run(
     operations: str, payloads: Sequence[str], *, program: str | None = None, limits: Limits | None = None
 ) -> Iterator[Outcome]:
     """One outcome for each payload, whatever happens. A child that dies costs only the payload that it was on."""
-    job = json.dumps(
-        {"program": program or adapter_engine.runtime(), "operations": operations} | asdict(limits or Limits())
-    )
+    what = {"program": program or adapter_engine.runtime(), "operations": operations, "import_path": sys.path}
+    job = json.dumps(what | asdict(limits or Limits()))
     done = errors = 0
     while done < len(payloads) and errors < MOST_ERRORS:
         for outcome in _child(job, payloads[done:]):
@@ -49,8 +49,11 @@ def _child(job: str, payloads: Sequence[str]) -> Iterator[Outcome]:
     with tempfile.TemporaryFile("w+", encoding="ascii") as lines:
         lines.writelines(f"{line}\n" for line in (job, *payloads))
         lines.seek(0)
-        command = [sys.executable, "-I", adapter_engine.__file__]
-        with subprocess.Popen(command, stdin=lines, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}) as child:
+        command = [sys.executable, "-I", "-S", adapter_engine.__file__]
+        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}  # Python may need it
+        with subprocess.Popen(
+            command, stdin=lines, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env
+        ) as child:
             assert child.stdout is not None
             try:
                 for _ in payloads:

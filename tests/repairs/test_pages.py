@@ -63,6 +63,7 @@ def test_the_form_declares_and_shows_what_it_declared(admin_client, project):
     admin_client.post(url, form)
 
     assert Integration.objects.get().contract.status_range == [200, 299]
+    assert "$.candidate.salary</code></th><td>string" in admin_client.get(url_of(Integration.objects.get())).text
     assert "named=$.candidate.name:string" in admin_client.get(url).text
 
 

@@ -101,6 +101,16 @@ def schema_at(schema: Schema, path: Path) -> Schema | None:
     return found
 
 
+def outline(schema: Schema, at: Path = (), required: bool = True) -> Iterator[tuple[str, str, bool]]:
+    """Each path, what it holds, and whether it must be there."""
+    yield spell(at), "anything (only ever null)" if only_null(schema) else wanted(schema), required
+    for key, inner in schema.get("properties", {}).items():
+        yield from outline(inner, (*at, key), key in schema["required"] and not only_null(inner))
+    for step, keyword in ((EACH, "items"), (ANY, "additionalProperties")):
+        if isinstance(schema.get(keyword), dict):
+            yield from outline(schema[keyword], (*at, step))
+
+
 def allows(schema: Schema, tag: str) -> bool:
     types = schema.get("type")
     if types is None or types == ["null"]:

@@ -34,7 +34,7 @@ class OpenForm(forms.Form):
 
 @admin.register(Incident)
 class IncidentAdmin(RecordAdmin):
-    sidebar = ("Repairs", "Incidents", "healing")
+    sidebar = ("Repairs", "Incidents", "build")
     intro = "Payloads that changed shape, and the repairs that were proved on them."
     empty = "No incident yet. Open one from a drift episode or a cohort, or with papayya repair observe."
     buttons_on = {"episode": "admin/repairs/from_episode.html", "preview": "admin/repairs/from_preview.html"}

@@ -5,12 +5,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.repair.contracts import TESTS, read_assertion, read_range
+from papayya.core.repair.schemas import outline
 from papayya.core.repair.vocabulary import sentence
 from papayya.core.text import counted
 from papayya.site.access import actor_of
@@ -71,6 +73,7 @@ class IntegrationAdmin(RecordAdmin):
         current = row.current
         return {
             "origin": self.expected_shape(row),
+            "page": Paginator(list(outline(row.expected)) if row.expected else [], 100).get_page(request.GET.get("p")),
             "current": current,
             "operations": [sentence(operation) for operation in current.file["operations"]] if current else [],
             "unapproved": row.observations.filter(approved_by="").count(),
