@@ -96,7 +96,7 @@ def declare(
     for name, given in lists.items():
         if added := [entry for entry in given or () if entry not in before.get(name, [])]:
             body[name] = before.get(name, []) + added
-    single = {"object_type": object_type, "object_type_path": object_type_path}
+    single: dict[str, Any] = {"object_type": object_type, "object_type_path": object_type_path}
     single |= {"schema": schema and payloads.read_document(schema), "status_range": status and read_range(status)}
     answer = client.post("integrations/", body | {name: value for name, value in single.items() if value is not None})
     if as_json:

@@ -32,7 +32,7 @@ class Contract:
     data_keys: list[str] = field(default_factory=list)  # objects whose keys are data
 
     def check(self) -> None:
-        if max(map(len, (self.assertions, self.optional, self.data_keys))) > MOST_RULES:
+        if max(len(self.assertions), len(self.optional), len(self.data_keys)) > MOST_RULES:
             raise Refused(f"An integration has at most {MOST_RULES} assertions, optional paths and data keys each.")
         if self.status_range is not None and not 100 <= self.status_range[0] <= self.status_range[1] <= 599:
             raise Refused("status_range runs upwards between 100 and 599, such as [200, 299].")

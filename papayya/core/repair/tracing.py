@@ -67,8 +67,8 @@ class _Tracer:
         losses += self._translated(losses)
         taken = self._settle(losses)
         # An object with no source of its own may have been spread out.
-        whole = [loss for loss in losses if self.unresolved.get(loss.path, {}).get("problem") == "gone"]
-        for part in (part for loss in whole if not loss.tags for part in self._parts(loss)):
+        gone = {path for path, entry in self.unresolved.items() if not entry["options"]}
+        for part in (part for loss in losses if loss.path in gone and not loss.tags for part in self._parts(loss)):
             offers = [offer for offer in self._offers(part) if offer.rank[0] == names.SAME or part.path in self.choices]
             if offer := self._clear_winner(offers):
                 taken.append((part, offer))

@@ -14,7 +14,7 @@ from replay.repairs.models import Decision, Incident, Integration, Observation, 
 
 
 class StoredJson(serializers.JSONField):
-    def to_representation(self, value: str) -> Any:
+    def to_representation(self, value: Any) -> Any:
         return json.loads(value)
 
 

@@ -4,13 +4,15 @@ Rows can still be inserted, and deleted with their project. SQLite drops a table
 rebuilds it, so such a migration must call `protect` again.
 """
 
+from typing import Any
+
 from django.db import migrations
 
 TABLES = ("repairs_dataset", "repairs_decision")
 MESSAGE = "Repair datasets and decisions are immutable."
 
 
-def protect(apps, editor):
+def protect(apps: Any, editor: Any) -> None:
     unprotect(apps, editor)
     if editor.connection.vendor == "postgresql":
         editor.execute(
@@ -30,7 +32,7 @@ def protect(apps, editor):
         editor.execute(f"CREATE TRIGGER {table}_replace BEFORE INSERT ON {table} WHEN {exists} {refuse}")
 
 
-def unprotect(apps, editor):
+def unprotect(apps: Any, editor: Any) -> None:
     if editor.connection.vendor == "postgresql":
         editor.execute("DROP FUNCTION IF EXISTS repairs_refuse CASCADE")
         return
