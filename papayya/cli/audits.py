@@ -8,7 +8,7 @@ from typing import Any
 from papayya.cli import output
 from papayya.core.text import clip, counted
 from papayya.evidence.findings import CORRUPTION, short
-from papayya.evidence.tracediff import SECTIONS
+from papayya.evidence.tracediff import SECTIONS, at_the_difference
 
 _WORDS = {True: "passed", False: "FAILED", None: "not judged"}
 _MOST_LINES = 20  # of one list; --json has more
@@ -40,7 +40,7 @@ def print_audit(report: dict[str, Any]) -> None:
         output.say(f"  {_WORDS[passed]:<10}  {boundary}")
         said = [_finding(finding) for finding in report["findings"] if finding["boundary"] == boundary]
         _some(list(dict.fromkeys(said)), " " * 16)
-    if report["replay"]:
+    if report["replay"] and "recovery" not in report:
         output.say(f"  {report['replay']['note']}")
     if report["ok"]:
         return
@@ -91,6 +91,7 @@ def _difference(entry: dict[str, Any]) -> str:
     if "change" in entry:
         places = " -> ".join(str(entry[side]) for side in ("before", "after") if side in entry)
         return f"{step}{entry['event']} {entry['change']} (event {places})"
+    entry = at_the_difference(entry, 78)
     sides = (json.dumps(entry[side], ensure_ascii=False) if side in entry else "absent" for side in ("before", "after"))
     return f"{step}{clip(entry['path'], 80)}: {' -> '.join(clip(side, 80) for side in sides)}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -26,17 +27,33 @@ def diff(before: Trace, after: Trace) -> Json:
     for section, entry in () if before is after else _entries(before, after):
         totals[section] += 1
         if totals[section] <= MOST_CHANGES:
-            found[section].append({key: _shown(value) for key, value in entry.items()})
+            found[section].append({key: _shown(value) for key, value in at_the_difference(entry, _VALUE_CHARS).items()})
     pairs = () if before is after else zip_longest(before.events, after.events)
     first = next((idx for idx, (one, other) in enumerate(pairs) if canonical(one) != canonical(other)), None)
-    answers = [canonical(trace.final and trace.final.get("final_answer")) for trace in (before, after)]
     return {
         "identical": first is None and not totals["metadata"],
-        "same_final_answer": answers[0] == answers[1] and bool(before.final) == bool(after.final),
+        "same_final_answer": _answer(before) == _answer(after),
         "first_mismatch_idx": first,
         **found,
         "totals": totals,
     }
+
+
+def at_the_difference(entry: Json, width: int) -> Json:
+    """Two long texts without the start that they share, so that cutting them to `width` still shows what differs."""
+    sides = {side: entry.get(side) for side in ("before", "after")}
+    texts = [text for text in sides.values() if type(text) is str]
+    if len(texts) < 2 or max(map(len, texts)) <= width or (start := len(os.path.commonprefix(texts)) - width // 4) <= 0:
+        return entry
+    return entry | {side: f"…{text[start:]}" for side, text in zip(sides, texts, strict=True)}
+
+
+def _answer(trace: Trace) -> bytes | None:
+    """An item that raised has no answer, and is not the same as one that returned None."""
+    if trace.final is None:
+        return None
+    detail = trace.final.get("detail")
+    return canonical([trace.final.get("final_answer"), detail.get("error") if type(detail) is dict else None])
 
 
 def _entries(before: Trace, after: Trace) -> Iterator[tuple[str, Json]]:

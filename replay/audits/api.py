@@ -113,7 +113,9 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
     @extend_schema(responses={(200, _ARCHIVE): OpenApiTypes.BINARY})
     def archive(self, request: Request, id: str) -> FileResponse:
         """The archive, as it was kept."""
-        return keeping.download(keeping.find_run(self.project, id))
+        response = keeping.download(keeping.find_run(self.project, id))
+        response["Content-Type"] = _ARCHIVE
+        return response
 
     def _found(self, terms: dict[str, Any]) -> dict[str, Any]:
         if terms.get("recovers"):

@@ -43,6 +43,7 @@ def test_an_upload_is_kept_as_it_came_and_audited_by_the_task(api, theirs, stora
     assert (run["state"], run["boundary"], run["producer"]) == ("failed", "grounding", "bijux-canon-reason 0.3.9")
     assert run["report"] == audit(Examined(Folder(theirs, "upload")))
     assert b"".join(api.get(f"{URL}{run['id']}/archive/")) == sent == stored(storage)[0].read_bytes()
+    assert api.get(f"{URL}{run['id']}/archive/")["Content-Type"] == "application/octet-stream"
     assert [len(api.get(f"{URL}?boundary={name}").json()["results"]) for name in ("grounding", "input")] == [1, 0]
     assert set(AuditEntry.objects.filter(subject=run["id"]).values_list("action", flat=True)) == {
         *("sealed_run.uploaded", "sealed_run.audit", "sealed_run.failed")

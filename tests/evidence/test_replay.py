@@ -253,6 +253,21 @@ def test_steps_that_ran_in_turn_are_held_to_their_order(offline_cli, tmp_path):
     assert (result.code, {each["change"] for each in result.json["diff"]["event_order"]}) == (1, {"moved"})
 
 
+def test_a_long_answer_is_shown_where_it_differs(offline_cli, tmp_path):
+    body = "def main(run, question):\n    return 'word ' * 300 + {!r}"
+    run = seal(record_of(agent_file(tmp_path / "one", body.format("yes"))), tmp_path / "run")
+    shown = offline_cli("replay", run, "--agent-module", agent_file(tmp_path / "other", body.format("no"))).out
+
+    assert ('word yes" -> "…' in shown, 'word no"' in shown) == (True, True)
+
+
+def test_raising_is_not_the_same_answer_as_returning_nothing(offline_cli, tmp_path):
+    run = seal(record_of(agent_file(tmp_path / "one", "def main(run, question):\n    pass")), tmp_path / "run")
+    raising = agent_file(tmp_path / "other", "def main(run, question):\n    raise KeyError")
+
+    assert offline_cli("replay", run, "--agent-module", raising).code == 1
+
+
 def test_an_item_that_raised_fails_at_execution_and_replays_to_the_same_failure(offline_cli, audit, tmp_path):
     agent = agent_file(tmp_path / "code", "def main(run, question):\n    return run.step('parse', int)(question)")
     run = seal(record_of(agent), tmp_path / "run")
