@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -43,7 +42,10 @@ def at_the_difference(entry: Json, width: int) -> Json:
     """Two long texts without the start that they share, so that cutting them to `width` still shows what differs."""
     sides = {side: entry.get(side) for side in ("before", "after")}
     texts = [text for text in sides.values() if type(text) is str]
-    if len(texts) < 2 or max(map(len, texts)) <= width or (start := len(os.path.commonprefix(texts)) - width // 4) <= 0:
+    if len(texts) < 2 or max(map(len, texts)) <= width:
+        return entry
+    shared = next((at for at, (one, other) in enumerate(zip_longest(*texts)) if one != other), 0)
+    if (start := shared - width // 4) <= 0:
         return entry
     return entry | {side: f"…{text[start:]}" for side, text in zip(sides, texts, strict=True)}
 

@@ -104,7 +104,7 @@ def test_an_audit_loads_nothing_heavy(theirs):
     done = subprocess.run([sys.executable, "-c", script, "audit", theirs], capture_output=True, env=plain_env())
 
     assert b"passed" in done.stdout
-    assert not {b"django", b"httpx", b"rich", b"tarfile", b"papayya.sdk.agents"} & set(done.stderr.split())
+    assert not {b"django", b"httpx", b"rich", b"pydantic", b"tarfile", b"papayya.sdk.agents"} & set(done.stderr.split())
 
 
 def test_the_plain_form_and_the_parser_agree(theirs, offline_cli, capsys):
