@@ -28,8 +28,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         return redirect("admin:ledger_project_changelist")
     project = project_of(request)
     if not visible_items(project).exists():
-        environment = f"export PAPAYYA_BASE_URL={settings.PUBLIC_URL}\nexport PAPAYYA_API_KEY=cpk_your_key"
-        context = {"environment": environment, "code": _FIRST_ITEM, "concerns": concerns(project)}
+        exports = f"export PAPAYYA_BASE_URL={settings.PUBLIC_URL}\nexport PAPAYYA_API_KEY=cpk_your_key"
+        context = {"exports": exports, "code": _FIRST_ITEM, "concerns": concerns(project)}
         return render(request, "admin/console/welcome.html", "Overview", **context)
     figures = Figures(project, request.GET.get("span", ""))
     agents, tenants = figures.by_agent_and_tenant()

@@ -45,7 +45,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         items[section].append({"title": title, "icon": icon, "link": link})
         if title == "Drift":  # its tabs are other models' lists
             items[section][-1]["active"] = request.path.startswith("/admin/drift/")
-    return [{"title": section, "items": items[section]} for section in _SECTIONS]
+    return [{"title": section, "items": items[section], "collapsible": section == "Settings"} for section in _SECTIONS]
 
 
 def every_page(request: HttpRequest) -> dict[str, Any]:

@@ -38,7 +38,7 @@ _FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a pr
 
 @admin.register(Preview)
 class RecoveryAdmin(RecordAdmin):
-    sidebar = ("", "Recovery", "healing")
+    sidebar = ("", "Recovery", "medical_services")
     intro = "Name the items that went wrong, look at them, and re-drive exactly those."
     change_list_template = "admin/console/recovery.html"
     detail_template = "admin/console/preview.html"

@@ -91,7 +91,7 @@ def icon(name: str) -> str:
 
 @register.inclusion_tag("admin/parts/command.html")
 def command(text: str) -> dict[str, Any]:
-    return {"text": text}
+    return {"pieces": re.findall(r"(\s*)(\S+)", text)}  # so that no line breaks at a flag's hyphen
 
 
 @register.simple_tag(takes_context=True)
