@@ -1,6 +1,5 @@
 """Settings, all from the environment. With none set: SQLite in `./.papayya` and a broker in memory."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,22 +35,18 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 OUR_APPS = [
-    app
-    for app in (
-        "papayya.console",
-        "papayya.ledger",
-        "papayya.runner",
-        "papayya.intake",
-        "papayya.operations",
-        "papayya.alerts",
-        "signals",
-        "recovery",
-        "recovery.drift",
-        "replay.releases",
-        "replay.audits",
-        "replay.repairs",
-    )
-    if (spec := find_spec(app)) and spec.origin
+    "papayya.console",
+    "papayya.ledger",
+    "papayya.runner",
+    "papayya.intake",
+    "papayya.operations",
+    "papayya.alerts",
+    "signals",
+    "recovery",
+    "recovery.drift",
+    "replay.releases",
+    "replay.audits",
+    "replay.repairs",
 ]
 INSTALLED_APPS = [
     "unfold",

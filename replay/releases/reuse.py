@@ -6,19 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Q
-from django.dispatch import receiver
 
 from papayya.core.conditions import Condition
 from papayya.core.grading import OK, grade
 from papayya.core.record import Record, Step
 from papayya.core.verdicts import Symptom
 from papayya.ledger.prices import Pricer
-from papayya.runner.queue import redrives_claimed
 from papayya.sdk.work import Work
 from replay.releases.models import Member, Release
 
 
-@receiver(redrives_claimed)
 def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: Any) -> None:
     """Add to claimed re-drives, by key, what their releases ask for."""
     asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
