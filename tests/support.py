@@ -10,7 +10,7 @@ MARKER = "only-the-owner-may-see-this"
 
 needs_postgres = pytest.mark.skipif(
     not os.environ.get("DATABASE_URL", "").startswith("postgres"),
-    reason="SQLite runs one writer at a time, so there is no race to lose",
+    reason="needs PostgreSQL: set DATABASE_URL",
 )
 
 

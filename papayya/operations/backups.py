@@ -54,7 +54,7 @@ def _dump_postgres(draft: Path) -> None:
         raise Refused("pg_dump is not on PATH. Install PostgreSQL's client, no older than its server.")
     given = connection.get_connection_params()
     password = given.pop("password", "")  # an argument would show in the list of processes
-    address = make_conninfo(**{name: value for name, value in given.items() if isinstance(value, str | int)})
+    address = make_conninfo("", **{name: value for name, value in given.items() if isinstance(value, str | int)})
     command = [program, "--format=custom", "--no-owner", "--no-password", "--file", str(draft / "papayya.dump")]
     env = {**os.environ, **({"PGPASSWORD": password} if password else {})}
     done = subprocess.run([*command, "--dbname", address], env=env, capture_output=True, text=True)

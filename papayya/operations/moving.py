@@ -40,9 +40,10 @@ def move_in(home: Path, report: Callable[[str, int], object]) -> None:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             # Migrating made permissions and groups, under other keys than the source's rows point at.
             for model in models:
-                model._base_manager.all()._raw_delete(connection.alias)  # type: ignore[attr-defined]
+                model._base_manager.all()._raw_delete(connection.alias)
             for model in models:
-                report(model._meta.db_table, _copy(model))
+                if copied := _copy(model):
+                    report(model._meta.db_table, copied)
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
                 cursor.execute(statement)
             if (home / "files").is_dir() and (home / "files").resolve() != Path(settings.MEDIA_ROOT).resolve():

@@ -35,10 +35,11 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     """The overview, and every admin that declares a `sidebar` entry and that this person may see."""
     from django.contrib import admin  # settings import this module before the apps are loaded
 
-    entries = [("", "Overview", "space_dashboard", reverse("admin:index"))]
+    entries: list[tuple[str, ...]] = [("", "Overview", "space_dashboard", reverse("admin:index"))]
     for model, model_admin in admin.site._registry.items():
         if (entry := getattr(model_admin, "sidebar", None)) and model_admin.has_view_permission(request):
-            entries.append((*entry, reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")))
+            link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+            entries.append((*entry, link))
     entries.sort(key=lambda entry: _ORDER.index(entry[1]) if entry[1] in _ORDER else len(_ORDER))
     items: dict[str, list[dict[str, Any]]] = {section: [] for section in _SECTIONS}
     for section, title, icon, link in entries:

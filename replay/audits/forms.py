@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 from django import forms
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from papayya.core import limits
 from papayya.evidence.checks import POLICIES
@@ -32,7 +33,9 @@ class TermsForm(forms.Form):
 
 
 class UploadForm(TermsForm):
-    archive = forms.FileField(help_text=f"A zip or tar archive of one run, up to {_LIMIT}.")
+    archive = forms.FileField(  # Unfold's script fails on any other file widget
+        widget=UnfoldAdminFileFieldWidget, help_text=f"A zip or tar archive of one run, up to {_LIMIT}."
+    )
     field_order = ["archive"]
 
     def clean_archive(self) -> Any:

@@ -22,7 +22,7 @@ def queue_redrives(plan: Plan, release: Release, first: Sequence[int]) -> None:
     """Re-drives run in the order of their keys, so those of the sources `first` are inserted first."""
     current = [When(agent=agent, then=Value(version.pk)) for agent, version in plan.current.items()]
     columns: dict[str, Any] = {
-        field.column: Value(default, field)
+        str(field.column): Value(default, field)
         for field in Item._meta.concrete_fields
         if (default := field.get_default()) is not None
     }

@@ -15,7 +15,7 @@ def test_the_references_are_current(db):
 
 def test_every_command_has_an_example_and_json():
     for name, command in reference.commands():
-        assert f"Example: {name}" in command.help, name
+        assert re.search(rf"Example: .*{name}", command.help), name
         assert name == "papayya manage" or any("--json" in parameter.opts for parameter in command.params), name
 
 

@@ -105,7 +105,7 @@ class Importer:
             last["error"] = error if type(error) is dict else str(error)
         elif "output" in fields:
             # An output that echoes the step before is graded by that step's stop reason, and would lose its own.
-            before = [step for step in steps[-1:] if type(step) is dict]
+            before: list[Any] = [step for step in steps[-1:] if type(step) is dict]
             stops = (None, *(step.get("llm", {}).get("stop_reason") for step in before))
             last = output_step(before if llm.get("stop_reason") in stops else [], fields["output"])
         if any("input_tokens" in step.get("llm", ()) for step in steps if type(step) is dict):

@@ -31,7 +31,7 @@ _OWN_NAME = re.compile(r"\.rejects(-\d+)?$")
 class Rejects:
     def __init__(self, rows: RowFile, draft: Path) -> None:
         self._given, self._draft = rows.source.given, draft
-        delimiter = rows.table and rows.table.grid.delimiter
+        delimiter = rows.table.grid.delimiter if rows.table else None
         self._suffix = {None: ".jsonl", "": ".xlsx", "\t": ".tsv"}.get(delimiter, ".csv")
         self._cells = None
         if rows.table:

@@ -49,7 +49,7 @@ class _Change(_Access, UserChangeForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         role = "administrator" if self.instance.is_superuser else role_of(self.instance)
-        self.initial |= {"role": role, "member_of": self.instance.projects.all()}
+        self.initial.update(role=role, member_of=self.instance.projects.all())
 
 
 @admin.register(User)

@@ -17,7 +17,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            move_in(options["home"], lambda table, rows: rows and self.stdout.write(f"{rows:>12,}  {table}"))
+            move_in(options["home"], lambda table, rows: self.stdout.write(f"{rows:>12,}  {table}"))
         except Refused as error:
             raise CommandError(error.message, returncode=2) from None
         self.stdout.write(f"Moved. {options['home']} is unchanged; keep it until you are sure.")

@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from tests.audits.support import zipped
-from tests.browser.conftest import browser, page, visitor  # noqa: F401
 from tests.evidence.forging import break_span
 from tests.evidence.retrieval_runs import retrieval_run
 from tests.factories import RecordFactory
@@ -13,7 +12,7 @@ def upload(tab, run):
     tab.get_by_role("button", name="Upload and audit").click()
 
 
-def test_an_item_is_sealed_and_a_failed_run_is_corrected(page, server, tmp_path):  # noqa: F811
+def test_an_item_is_sealed_and_a_failed_run_is_corrected(page, server, tmp_path):
     record = RecordFactory()
     server.http.post("ingest/", json={"items": [record]})
     page.goto(f"/admin/ledger/item/{record['id']}/change/")

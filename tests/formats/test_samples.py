@@ -1,0 +1,55 @@
+"""What each release stored still opens, whole."""
+
+import json
+import shutil
+
+import pytest
+
+import papayya
+from tests.formats.support import SAMPLES, answers, home_of, manage
+from tests.repairs.support import RENAMED
+from tests.server import plain_env
+
+pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+def known_part(now, then):
+    """`now`, without the keys that have been added since `then`."""
+    if type(now) is type(then) is dict:
+        return {key: known_part(value, then[key]) for key, value in now.items() if key in then}
+    if type(now) is type(then) is list and len(now) == len(then):
+        return list(map(known_part, now, then))
+    return now
+
+
+def test_the_database_migrates_and_gives_the_same_answers_datasets_included(sample, tmp_path):
+    env = plain_env(PAPAYYA_HOME=home_of(sample, tmp_path))
+    then = json.loads((sample / "answers.json").read_text())
+
+    assert manage(env, "migrate").code == 0
+
+    assert known_part(answers(env), then) == then
+    assert then["intact"] == [True]
+
+
+def test_the_fixture_verifies(sample, offline_cli):
+    result = offline_cli("verify", "--fixtures", sample / "fixtures", "--agent-module", sample / "agent.py", "--json")
+
+    assert [each["verdict"] for each in result.json["results"]] == ["fixed"]
+
+
+def test_the_sealed_run_audits_and_replays(sample, offline_cli):
+    assert offline_cli("audit", sample / "sealed").code == 0
+    assert offline_cli("replay", sample / "sealed", "--agent-module", sample / "agent.py", "--strict").code == 0
+
+
+def test_the_spool_is_delivered(sample, cli, api, tmp_path, monkeypatch):
+    monkeypatch.setenv("PAPAYYA_SPOOL_DIR", str(shutil.copytree(sample / "spool", tmp_path / "spool")))
+
+    assert cli("spool", "flush").code == 0
+
+    assert [item["item_id"] for item in api.get("/api/v1/items/?flagged=true").json()["results"]] == ["spooled"]
+
+
+def test_the_adapter_repairs(sample):
+    assert papayya.adapter(sample / "ats.adapter.json")(RENAMED)["candidate"] == {"name": "Bo", "salary": "80000"}
