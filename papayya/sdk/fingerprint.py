@@ -17,18 +17,23 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from string import Template
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 from papayya.core import values
+from papayya.core.jsontext import TAG
 from papayya.sdk.recorded import input_digest
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(__file__) + os.sep, "<frozen")
 _SETTING_NAME = re.compile(r"(^|_)(url|uri|host|port|endpoint|dsn|path|dir|file|log|timeout|region)$", re.I)
-_CREDENTIAL = re.compile(r"api_?key|password|secret|(access|auth|bearer)_token|^(extra_)?headers$", re.I)
+_CREDENTIAL = re.compile(
+    r"(api_?key|password|secret|(access|auth|bearer)_token)(s|(access)?key|token|hash|string|value)?(?![a-z])"
+)
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SERVER = re.compile(r"base_url|api_base|endpoint", re.I)
 _ADDRESS = re.compile(r"(\w+://|/|[A-Za-z]:\\)\S*\Z")
-_DATA = (int, float, bool, tuple, list, dict, set, frozenset)
+_DATA = (int, float, bool, tuple, list, dict, set, frozenset, MappingProxyType)
+_OF_THE_PROCESS = {"dict", "list", "set", "time", "monotonic", "perf_counter", "getpid", "cpu_count"}
 _MOST_REMEMBERED = 2_000
 _remembered: dict[tuple[int, ...], tuple[str, Any]] = {}
 
@@ -44,15 +49,34 @@ def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     if names and names[0] in ("self", "cls"):
         named.pop(names[0], None)
     return {
-        name: "[not recorded]" if _is_credential(name) else value
+        name: "[not recorded]" if _is_credential(name, value) else value
         for name, value in (named | kwargs).items()
         if type(value).__module__ != "papayya.sdk.run"
     }
 
 
+def _is_credential(name: str, value: Any) -> bool:
+    return _are_http_headers(value) if name.lower() in ("headers", "extra_headers") else _names_a_credential(name)
+
+
 @functools.lru_cache(maxsize=_MOST_REMEMBERED)
-def _is_credential(name: str) -> bool:
-    return _CREDENTIAL.search(name) is not None
+def _names_a_credential(name: str) -> bool:
+    return _CREDENTIAL.search(_HUMP.sub("_", name).lower()) is not None
+
+
+def _are_http_headers(value: Any) -> bool:
+    """A mapping, or pairs or lines of which one holds a secret. Anything else may be the headers of a table."""
+    if issubclass(type(value), Mapping):
+        return True
+    for entry in value if type(value) in (list, tuple) else _text(value).splitlines():
+        parts = entry if type(entry) in (list, tuple) else _text(entry).split(":", 1)
+        if len(parts) == 2 and values.SECRET_NAME.search(_text(parts[0]).replace("-", "_")):
+            return True
+    return False
+
+
+def _text(value: Any) -> str:
+    return value if type(value) is str else value.decode("latin-1") if type(value) is bytes else ""
 
 
 def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
@@ -115,7 +139,7 @@ def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
             if type(value) is FunctionType:
                 if _is_users((inner := _opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
                     yield _digest([_source(inner.__code__)])
-            elif not _is_credential(name) and not _SERVER.search(name):
+            elif not _is_credential(name, value) and not _SERVER.search(name):
                 yield f"{name}={input_digest(values.encode(value)[0])}"
     if owner is not None:
         yield from _texts(owner, _names(fn.__code__))
@@ -186,8 +210,8 @@ class _Reach:
                 self.seen.add(id(statements[0]))
                 yield from map(_spelt, statements)
                 yield from self.scope(scope, {n.id for s in statements for n in ast.walk(s) if isinstance(n, ast.Name)})
-            elif not statements and name.isupper():
-                yield f"{name}={input_digest(values.encode(value)[0])}"
+            if name.isupper() and (not statements or any(map(_is_computed, statements))):
+                yield f"{name}={input_digest(_portable(values.encode(value)[0]))}"
         elif scope and _is_users(_file_of(kind), kind.__module__, self.package):  # such as `settings.PROMPT`
             yield from _texts(value, names)
             yield from self.members(kind, names)
@@ -214,6 +238,31 @@ def _is_setting(name: str, value: Any) -> bool:
     if _SETTING_NAME.search(name) or (values.SECRET_NAME.search(name) and not (type(value) is str and " " in value)):
         return True
     return type(value) is str and _ADDRESS.match(value) is not None
+
+
+def _is_computed(statement: Any) -> bool:
+    """Whether the source hides the value, as when a file is read. An empty cache or a clock is no such value."""
+    match statement.value:
+        case None:
+            return False
+        case ast.Call(ast.Name(called) | ast.Attribute(attr=called), [], []) if called in _OF_THE_PROCESS:
+            return False
+    return any(
+        isinstance(node, ast.Call | ast.Attribute) or (isinstance(node, ast.Name) and not node.id.isupper())
+        for node in ast.walk(statement.value)
+    )
+
+
+def _portable(encoded: Any, name: str = "") -> Any:
+    """Without what differs between machines: settings, and objects such as a client or a logger."""
+    if type(encoded) is list:
+        return [_portable(child, name) for child in encoded]
+    if type(encoded) is dict:
+        if encoded.get(TAG) == "lossy" or _is_credential(name, encoded):
+            return None
+        return {key: _portable(child, key) for key, child in encoded.items()}
+    is_prose = type(encoded) is str and " " in encoded  # a prompt, even under a key such as "summarize_file"
+    return None if not is_prose and _is_setting(name, encoded) else encoded
 
 
 @functools.lru_cache(maxsize=_MOST_REMEMBERED)

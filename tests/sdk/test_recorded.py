@@ -1,3 +1,4 @@
+import json
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -229,6 +230,76 @@ def test_a_new_prompt_is_noticed_wherever_it_lives(tmp_path, old):
 )
 def test_an_edit_that_changes_no_call_keeps_the_recording(tmp_path, old, new):
     assert after_edit(tmp_path, old, new) is None
+
+
+LOADING = """
+    import json, logging, time, types
+    from pathlib import Path
+
+    class Client:
+        def __init__(self):
+            self.made = time.time()
+
+    loaded = json.loads(Path("p.json").read_text())
+    PROMPTS = {}
+    TOOLS = [Client(), logging.getLogger("tools")]
+    SEEN: set[float] = set()
+    STARTED = time.time()
+
+    @papayya.llm
+    def ask():
+        SEEN.add(STARTED)
+        return str(len([PROMPTS, TOOLS]))
+
+    @papayya.agent
+    def agent():
+        SEEN.add(time.time())
+        return ask()
+"""
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ['json.loads(Path("p.json").read_text())', 'loaded["all"]', "types.MappingProxyType(loaded)", "[loaded, Client()]"],
+)
+@pytest.mark.parametrize(
+    ("edit", "misses"),
+    [({}, 0), ({"summarize_file": "Be long."}, 1), ({"top_p": 1}, 1), ({"api_key": "sk-2", "at": "http://b"}, 0)],
+)
+def test_data_that_is_loaded_at_import_counts_by_its_value(tmp_path, expression, edit, misses):
+    def load(**changes):
+        data = {"summarize_file": "Be brief.", "top_p": 0.5, "api_key": "sk-1", "at": "http://a"} | changes
+        (tmp_path / "p.json").write_text(json.dumps({"all": data}))
+        return load_agents(write(tmp_path / "agent.py", LOADING.format(expression)))["agent"]
+
+    record = execute(load(), {})
+    assert len(replay(load(**edit), record).get("misses", [])) == misses
+
+
+def asking_with(name, value):
+    return agent(lambda run: run.llm_step("ask", lambda **named: "answer")(**{name: value}))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("headers", ["key", "b"], ["key", "y"]), ("headers", "a,b", "x,y"), ("secretary_note", "a", "b")],
+)
+def test_an_argument_that_only_sounds_like_a_credential_tells_calls_apart(name, old, new):
+    record = execute(asking_with(name, old))
+    assert replay(asking_with(name, new), record)["misses"][0]["reason"] == "its input changed"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "sk-1") for name in ("openai_api_key", "clientSecret", "secret_key", "SECRETKEY", "password2")),
+        ("headers", {"X-Own": "sk-1"}),
+        ("extra_headers", [(b"X-Api-Key", "sk-1")]),
+        ("headers", ["Accept: */*", "Authorization: Bearer sk-1"]),
+    ],
+)
+def test_a_credential_is_not_recorded(name, value):
+    assert execute(asking_with(name, value))["steps"][0]["input"] == {name: "[not recorded]"}
 
 
 class Busy(Exception):
