@@ -9,7 +9,7 @@ from typing import Any
 from papayya.core import jsontext, values
 from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
-from papayya.core.record import Step
+from papayya.core.record import Contract, Observed, Step
 from papayya.sdk import grounding
 from papayya.sdk.notices import say_once
 from papayya.sdk.recorded import input_digest
@@ -20,10 +20,30 @@ REDACTED = "[redacted]"
 
 def of_step(steps: list[Step], hook: Hook) -> Step:
     """A redacted copy of the last of `steps`. The one before it is there if the last echoes it."""
-    original = steps[-1]
-    step: Any = dict(original)
+    step = _copy(steps[-1], hook)
     if "error" not in step:
-        step["observed"] = observe(steps, len(steps) - 1)
+        seen = step["observed"] = observe(steps, len(steps) - 1)
+        if seen.get("paths"):
+            source = _copy(_answer_of(steps[-2]), hook) if step.get("echo") else step
+            if source.get("output_loss") == "redacted":
+                step["observed"] = _without_hidden_keys(seen, source, step.get("contract", {}))
+    return step
+
+
+def _answer_of(step: Any) -> Any:
+    return {key: step[key] for key in ("label", "output", "llm", "stream") if key in step}
+
+
+def _without_hidden_keys(seen: Observed, redacted: Step, contract: Contract) -> Observed:
+    """A path spells out keys, so it may leave only if they do. A contract's paths are in the user's code anyway."""
+    shown = set(observe([_answer_of(redacted)], 0).get("paths", ()))
+    shown.update(prefix + path for path in contract.get("expect_fields", ()) for prefix in ("", "[]."))
+    kept = {path: state for path, state in seen["paths"].items() if path in shown}
+    return seen if len(kept) == len(seen["paths"]) else {**seen, "paths": kept, "partial": True}
+
+
+def _copy(original: Step, hook: Hook) -> Step:
+    step: Any = dict(original)
     if apply(step, "input", hook) and "code" in step:
         step["input_digest"] = input_digest(original["input"])
     apply(step, "output", hook)

@@ -1,6 +1,8 @@
 import json
 from dataclasses import dataclass
 
+import pytest
+
 import papayya
 from papayya.core.grading import grade
 from papayya.core.record import input_problem
@@ -73,3 +75,26 @@ def test_a_call_whose_input_was_redacted_is_matched_by_what_it_really_was():
     record = execute(papayya.agent(lambda: ask(SECRET), name="a", redact=mask))
     assert "misses" not in replay(papayya.agent(lambda: ask(SECRET), name="a"), record)
     assert "misses" in replay(papayya.agent(lambda: ask("***"), name="a"), record)
+
+
+def without_jane(value):
+    if isinstance(value, dict):
+        return {key.replace("Jane Doe", "someone"): child for key, child in value.items() if key != "Jane Roe"}
+    return value.replace("Jane", "***") if isinstance(value, str) else value
+
+
+@pytest.mark.parametrize("kind", ["step", "llm_step"])
+def test_a_key_that_the_hook_hides_is_not_in_the_facts(kind):
+    answer = {"summary": "", "owed": {"Jane Doe": {"sum": 1}, "Jane Roe": 2}}
+    make = (lambda: answer) if kind == "step" else (lambda: chat(json.dumps(answer)))
+
+    record = execute(papayya.agent(lambda run: getattr(run, kind)("s", make)(), name="a", redact=without_jane), {})
+
+    assert "Jane" not in json.dumps(record)
+    facts = [(step.paths, step.partial) for step in grade(record).steps]
+    assert facts == [({"summary": "blank", "owed": "filled"}, True)] * 2
+
+
+def test_facts_stay_whole_when_only_values_are_hidden():
+    [facts] = grade(execute(papayya.agent(lambda: {"ssn": SECRET}, name="a", redact=mask), {})).steps
+    assert (facts.paths, facts.partial) == ({"ssn": "filled"}, False)
