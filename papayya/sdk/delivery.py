@@ -68,17 +68,21 @@ class Courier:
         except _Never as refusal:
             say_once(f"The server refused the count of lost records: {refusal}")
 
-    def drain(self, spool: Spool, until: float = float("inf"), *, leave: float = 0) -> bool:
-        """Deliver what is in the spool. False if another process is doing so, or `until` came first.
+    def drain(self, spool: Spool, until: float = float("inf"), *, leave: float = 0, any_key: bool = False) -> bool:
+        """Deliver what this key left in the spool. False if another process is doing so, or `until` came first.
 
         Signals that were written in the last `leave` seconds are left to their writer, which is sending them now.
         """
-        if not spool.entries():
+
+        def waiting() -> list[Entry]:
+            return [entry for entry in spool.entries() if any_key or spool.is_own(entry)]
+
+        if not waiting():
             return True
         with spool.turn() as mine:
             if not mine:
                 return False
-            entries = [e for e in spool.entries() if e.kind != SIGNALS or abs(time.time() - e.written) >= leave]
+            entries = [e for e in waiting() if e.kind != SIGNALS or abs(time.time() - e.written) >= leave]
             failures: list[Later] = []
             for kind in (ITEMS, LOST, SIGNALS):  # a key may be good for one kind and not another
                 for group in _groups([entry for entry in entries if entry.kind == kind]):

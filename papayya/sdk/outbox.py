@@ -46,10 +46,11 @@ class Outboxes:
         if items.lost > self._told:
             self._told = items.lost
             say(f"This process lost {counted(items.lost, 'record')}.")
-        if self._given_up and (waiting := sum(e.messages for e in items.spool.entries() if e.kind != LOST)):
+        left = filter(items.spool.is_own, items.spool.entries()) if self._given_up else ()
+        if waiting := sum(entry.messages for entry in left if entry.kind != LOST):
             say_once(
                 f"The spool, {items.spool.folder}, holds {counted(waiting, 'record')} not yet sent. "
-                "The next process that records will send them, and so will `papayya spool flush`."
+                "The next process that records with this key will send them, and so will `papayya spool flush`."
             )
 
 
@@ -57,7 +58,7 @@ class _Outbox:
     """A queue with a thread. With `fragile`, the process may end without warning, so messages are spooled first."""
 
     def __init__(self, connection: Connection, fragile: bool) -> None:
-        self.courier, self.spool, self.fragile = Courier(connection), Spool(), fragile
+        self.courier, self.spool, self.fragile = Courier(connection), Spool(connection), fragile
         self._lock = threading.RLock()  # the collector can end an item, and so submit it, at any point
         self._bytes = 0
         self._wake = threading.Event()

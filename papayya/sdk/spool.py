@@ -1,12 +1,14 @@
-"""The spool: messages that could not be sent yet, as files that any later process can deliver.
+"""The spool: messages that could not be sent yet, as files that a later process can deliver.
 
-A file is named `<time>-<random>-<count>.<kind>.v1.jsonl` and holds one message a line. It appears whole or not at all,
-and is removed only once the server has answered for it.
+A file is named `<time>-<random>-<count>[-<owner>].<kind>.v1.jsonl` and holds one message a line. It appears whole or
+not at all, and is removed only once the server has answered for it. The owner is a short hash of the API key, since
+applications of different projects can share a folder.
 """
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import re
 import sys
@@ -22,7 +24,7 @@ from papayya.sdk import config
 ITEMS, SIGNALS, LOST = "items", "signals", "lost"  # a `lost` file is empty: its count is all that it says
 DEFAULT_MAX_MB = 256
 
-_NAME = re.compile(r"(\d+)-[0-9a-f]+-(\d+)\.(items|signals|lost)\.v1\.jsonl")
+_NAME = re.compile(r"(\d+)-[0-9a-f]+-(\d+)(?:-([0-9a-f]+))?\.(items|signals|lost)\.v1\.jsonl")
 _MEASURE_EVERY = 1.0
 _turns: dict[tuple[int, Path], threading.Lock] = {}
 
@@ -33,10 +35,13 @@ class Entry(NamedTuple):
     messages: int
     size: int
     written: float
+    owner: str  # empty if it was written with no key
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, connection: config.Connection | None = None) -> None:
+        key = connection.api_key if connection else ""
+        self.owner = key and hashlib.sha256(f"spool:{key}".encode(errors="replace")).hexdigest()[:12]
         named = os.environ.get("PAPAYYA_SPOOL_DIR")
         self.folder = Path(os.path.expanduser(named)).absolute() if named else config.home() / "spool"
         try:
@@ -46,14 +51,20 @@ class Spool:
         self._size, self._measured = 0, -_MEASURE_EVERY
 
     def entries(self) -> list[Entry]:
-        """Oldest first."""
+        """Those of every key, oldest first."""
         found = []
         with contextlib.suppress(OSError), os.scandir(self.folder) as listing:
             for file in listing:
                 if name := _NAME.fullmatch(file.name):
                     with contextlib.suppress(OSError):  # delivered by another process just now
-                        found.append(Entry(Path(file), name[3], int(name[2]), file.stat().st_size, int(name[1]) / 1e9))
+                        written, count, owner, kind = name.groups("")
+                        found.append(
+                            Entry(Path(file), kind, int(count), file.stat().st_size, int(written) / 1e9, owner)
+                        )
         return sorted(found, key=lambda entry: entry.written)
+
+    def is_own(self, entry: Entry) -> bool:
+        return entry.owner in ("", self.owner)
 
     def put(self, kind: str, messages: list[str]) -> Entry | None:
         """Keep as many of `messages` as there is room for, if any. Raises OSError if the folder cannot be written."""
@@ -102,7 +113,8 @@ class Spool:
 
     def _write(self, kind: str, count: int, text: str) -> Entry:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self.folder / f"{time.time_ns()}-{os.urandom(4).hex()}-{count}.{kind}.v1.jsonl"
+        stem = f"{time.time_ns()}-{os.urandom(4).hex()}-{count}-{self.owner}".removesuffix("-")
+        path = self.folder / f"{stem}.{kind}.v1.jsonl"
         partial = path.with_suffix(".partial")
         try:
             with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -111,7 +123,7 @@ class Spool:
         except OSError:
             partial.unlink(missing_ok=True)
             raise
-        return Entry(path, kind, count, len(text), time.time())
+        return Entry(path, kind, count, len(text), time.time(), self.owner)
 
 
 def _locked(file: BinaryIO) -> bool:

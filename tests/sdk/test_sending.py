@@ -73,6 +73,31 @@ def test_a_running_process_sends_its_spool_once_the_server_is_back(wire, sent):
     assert sorted(item["input"] for item in sent()) == [1, 2]
 
 
+def test_what_another_key_left_waits_until_it_is_asked_for(wire, sent, offline_cli):
+    theirs = Spool(config.Connection(wire.url, "cpk_other")).put("items", ['{"input": "theirs"}'])
+    Spool(config.connection()).put("items", ['{"input": "ours"}'])
+    Spool().put("items", ['{"input": "untagged"}'])
+    echo("new")
+
+    assert sorted(item["input"] for item in sent()) == ["new", "ours", "untagged"]
+    assert "cpk_other" not in theirs.path.name
+    for command in ("status", "flush"):
+        assert "1 item and 0 signals were recorded with another API key" in offline_cli("spool", command).out
+        assert offline_cli("spool", command, "--json").json["other_keys"]["items"] == 1
+    assert offline_cli("spool", "flush", "--any-key", "--json").json["sent"]["items"] == 1
+    assert (wire.items[-1]["input"], Spool().entries()) == ("theirs", [])
+
+
+def test_an_application_does_not_send_the_records_of_another_in_the_same_folder(wire, tmp_path, monkeypatch):
+    wire.fault = 503
+    python(write(tmp_path / "app.py", APP + "\n    work('first')"))
+    wire.fault = None
+    monkeypatch.setenv("PAPAYYA_API_KEY", "cpk_other")
+
+    assert python(write(tmp_path / "app.py", APP + "\n    work('second')")) == (0, "", "")
+    assert inputs(wire) == [signal["item_id"] for signal in wire.signals] == ["second"]
+
+
 def test_memory_stays_bounded_while_the_server_hangs(wire, monkeypatch):
     monkeypatch.setattr(outbox, "QUEUE_BYTES", 50_000)
     wire.fault = "hang"

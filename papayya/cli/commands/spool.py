@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.sdk import config
 from papayya.sdk.delivery import Courier, Later
-from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Spool
+from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
 from papayya.sdk.trace import moment
 
 app = typer.Typer(help="Records that could not be sent yet.\n\nExample: papayya spool status")
@@ -24,7 +24,7 @@ def status(as_json: output.Json = False) -> None:
 
     Example: papayya spool status
     """
-    held = _held(Spool())
+    held = _held(Spool(config.connection()))
     if as_json:
         output.emit(held)
     elif not held["oldest"]:
@@ -35,10 +35,16 @@ def status(as_json: output.Json = False) -> None:
         if held[LOST]:
             output.say(f"{counted(held[LOST], 'record')} had to be dropped, which the server has yet to be told.")
         output.say("Send it with: papayya spool flush")
+        _say_other_keys(held)
 
 
 @app.command()
-def flush(as_json: output.Json = False) -> int:
+def flush(
+    any_key: Annotated[
+        bool, typer.Option("--any-key", help="Also send what other keys left, to this key's project.")
+    ] = False,
+    as_json: output.Json = False,
+) -> int:
     """Send what waits in the spool. Nothing is removed until the server has answered for it.
 
     Example: papayya spool flush
@@ -46,10 +52,10 @@ def flush(as_json: output.Json = False) -> int:
     connection = config.connection()
     if connection is None:
         raise Refused("There is no server to send to. Set PAPAYYA_BASE_URL and PAPAYYA_API_KEY, or run `papayya up`.")
-    spool, courier, problem = Spool(), Courier(connection), None
+    spool, courier, problem = Spool(connection), Courier(connection), None
     deadline = time.monotonic() + _TURN_SECONDS
     try:
-        while not courier.drain(spool):
+        while not courier.drain(spool, any_key=any_key):
             if time.monotonic() > deadline:
                 problem = "Another process is sending the spool. Let it finish."
                 break
@@ -64,20 +70,34 @@ def flush(as_json: output.Json = False) -> int:
     if problem:
         output.note(problem)
     if as_json:
-        remaining = {kind: left[kind] for kind in (ITEMS, SIGNALS)}
-        output.emit({"ok": not (problem or refused), "sent": sent, "refused": refused, "remaining": remaining})
+        held = {"remaining": {kind: left[kind] for kind in (ITEMS, SIGNALS)}, "other_keys": left["other_keys"]}
+        output.emit({"ok": not (problem or refused), "sent": sent, "refused": refused, **held})
     else:
         output.say(f"Sent {_both(sent)}." + (f" The server refused {refused:,}." if refused else ""))
         if left["oldest"]:
             output.say(f"The spool still holds {_both(left)}.")
+            _say_other_keys(left)
     return 1 if problem or refused else 0
+
+
+def _say_other_keys(held: dict[str, Any]) -> None:
+    if any(held["other_keys"].values()):
+        output.say(
+            f"Of these, {_both(held['other_keys'])} were recorded with another API key, and wait for it. "
+            "If this key has replaced that one, send them with: papayya spool flush --any-key"
+        )
+
+
+def _counts(entries: list[Entry]) -> dict[str, int]:
+    return {kind: sum(entry.messages for entry in entries if entry.kind == kind) for kind in (ITEMS, SIGNALS, LOST)}
 
 
 def _held(spool: Spool) -> dict[str, Any]:
     entries = spool.entries()
     return {
         "folder": str(spool.folder),
-        **{kind: sum(entry.messages for entry in entries if entry.kind == kind) for kind in (ITEMS, SIGNALS, LOST)},
+        **_counts(entries),
+        "other_keys": _counts([entry for entry in entries if not spool.is_own(entry)]),
         "bytes": sum(entry.size for entry in entries),
         "capacity_bytes": spool.capacity,
         "oldest": moment(int(entries[0].written)) if entries else None,
