@@ -24,19 +24,6 @@ class Refusal:
     reason: str
 
 
-def outcomes_of(facts: Facts) -> list[Condition]:
-    every = [
-        Condition("verdict", facts.reason),
-        Condition("error", facts.error_type),
-        Condition("error_category", facts.error_category),
-    ]
-    return [condition for condition in [*every, Condition("truncated")] if _holds(condition, facts)]
-
-
-def _holds(condition: Condition, facts: Facts) -> bool:
-    return bool(condition.key or condition.name == "truncated") and condition.holds(facts)
-
-
 def measures_of(steps: Sequence[Facts], baseline: Borrowed) -> Iterator[Condition | Refusal]:
     """The size and count conditions. `steps` share one label."""
     sized, counted = (any(getattr(step, name) is not None for step in steps) for name in ("size", "count"))

@@ -12,14 +12,14 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from papayya.core.conditions import Condition
+from papayya.core.conditions import Condition, outcomes_of
 from papayya.core.errors import Refused
 from papayya.core.facts import Facts
 from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger import audit
 from papayya.ledger.models import Item, Sequence, ShapePath
-from recovery.candidates import NEARLY_ALL, Refusal, fields_of, measures_of, outcomes_of
+from recovery.candidates import NEARLY_ALL, Refusal, fields_of, measures_of
 from recovery.cohorts import read_terms
 from recovery.drift.borrowing import borrow
 from recovery.models import Probe

@@ -79,3 +79,10 @@ class Condition:
 
     def __str__(self) -> str:
         return f"{self.name}:{self.argument}" if KINDS[self.name].takes else self.name
+
+
+def outcomes_of(facts: Facts) -> list[Condition]:
+    """The conditions that hold for a step and that name no field and no threshold."""
+    keyed = (("verdict", facts.reason), ("error", facts.error_type), ("error_category", facts.error_category))
+    possible = [Condition("truncated"), *(Condition(name, key) for name, key in keyed if key)]
+    return [condition for condition in possible if condition.holds(facts)]

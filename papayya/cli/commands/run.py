@@ -16,11 +16,11 @@ from papayya.cli.files.checking import Checked, check
 from papayya.cli.files.columns import listed
 from papayya.cli.files.reader import Reading, open_rows
 from papayya.cli.files.sending import post
+from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 
 app = typer.Typer()
-_MOST_ITEMS = 1_000_000
 _QUIET_SECONDS = 15
 _OUTAGE_SECONDS = 60
 
@@ -46,8 +46,8 @@ def run(
     with open_rows(file, inputs.LAYOUT, Reading(maps, None, sheet, encoding)) as rows:
         convert, require = partial(inputs.to_item, rows), partial(inputs.require_header, rows)
         with check(rows, convert, require, skip_bad_rows=skip_bad_rows, dry_run=dry_run) as checked:
-            if (total := checked.good) > _MOST_ITEMS:
-                raise Refused(f"{rows.name} has {total:,} rows, and a run holds at most {_MOST_ITEMS:,}. Split it.")
+            if (total := checked.good) > limits.RUN_ITEMS:
+                raise Refused(f"{rows.name} has {total:,} rows; a run holds at most {limits.RUN_ITEMS:,}. Split it.")
             unused = rows.columns.has(*inputs.LAYOUT.telling)
             preview.note_guesses(rows, unused=unused)
             if rows.table and not unused:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from papayya.core.conditions import Condition
+from papayya.core.conditions import Condition, outcomes_of
 from papayya.core.facts import Facts
 from papayya.core.paths import ABSENT, FILLED, STATES
 
@@ -23,7 +23,7 @@ class Profile:
         self.partial = all(step.partial for step in steps)
         self.failed = all(step.error_type for step in steps)
         self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared if path))
-        self.events = tuple(dict.fromkeys(str(event) for step in steps for event in _events(step)))
+        self.events = tuple(dict.fromkeys(str(event) for step in steps for event in outcomes_of(step)))
         self.paths = {
             path: max((step.paths.get(path, FILLED if step.partial else ABSENT) for step in steps), key=STATES.index)
             for path in sorted({path for step in steps for path in step.paths if path})
@@ -56,14 +56,3 @@ def measures_of(steps: Sequence[Facts]) -> tuple[int, int, int]:
 
 def crosses(measure: str, value: int, threshold: int) -> bool:
     return value > threshold if measure == LONG else 0 <= value < threshold
-
-
-def _events(step: Facts) -> list[Condition]:
-    """The conditions that hold for a step and that name no field and no threshold."""
-    possible = (
-        Condition("truncated"),
-        Condition("verdict", step.reason),
-        Condition("error", step.error_type),
-        Condition("error_category", step.error_category),
-    )
-    return [event for event in possible if (event.key or event.name == "truncated") and event.holds(step)]
