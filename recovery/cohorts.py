@@ -68,7 +68,7 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
         cohort.items = cohort.items.filter(triage=Item.Triage.OPEN)
     if terms.get("flagged"):
         cohort.items = cohort.items.filter(flagged(project))
-    cohort.items = CohortFilter(cohort.terms, cohort.items).qs
+    cohort.items = _valid(CohortFilter(cohort.terms, cohort.items)).qs
     return cohort
 
 
@@ -149,16 +149,21 @@ def read_terms(given: Mapping[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in given.items() if value is not None}
     if blank := next((name for name, value in given.items() if not str(value).strip()), None):
         raise Refused(f"{blank} is blank. Give it a value, or leave it out.", field=blank)
-    form = CohortFilter({k: v if k == "ids" else str(v) for k, v in given.items()}, Item.objects.none()).form
-    if not form.is_valid():
-        name, errors = next(iter(form.errors.items()))
-        raise Refused(f"{name}: {errors[0]}", field=name)
+    form = _valid(CohortFilter({k: v if k == "ids" else str(v) for k, v in given.items()}, Item.objects.none())).form
     terms = {name: value for name, value in form.cleaned_data.items() if value}
     if "since" in terms and "until" in terms and terms["since"] >= terms["until"]:
         raise Refused(
             f"The window is empty: since ({iso(terms['since'])}) must be before until ({iso(terms['until'])})."
         )
     return terms
+
+
+def _valid(predicate: CohortFilter) -> CohortFilter:
+    """django-filter leaves out a term that it cannot read, which would widen the selection."""
+    if not predicate.is_valid():
+        name, errors = next(iter(predicate.errors.items()))
+        raise Refused(f"{name}: {errors[0]}", field=name)
+    return predicate
 
 
 def _only(terms: Mapping[str, Any], frozen: str, allowed: tuple[str, ...]) -> None:

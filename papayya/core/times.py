@@ -17,7 +17,8 @@ def parse_time(value: object, name: str) -> datetime:
     """An ISO 8601 date or time."""
     try:
         moment = datetime.fromisoformat(str(value).strip().upper())
-    except ValueError:
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         moment = None
     if moment is None or moment.year not in _YEARS:
         raise Refused(
@@ -25,7 +26,7 @@ def parse_time(value: object, name: str) -> datetime:
             "Write it like 2026-08-01, 2026-08-01T14:30:00Z or 2026-08-01T16:30+02:00.",
             field=name,
         )
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment
 
 
 def parse_bound(text: str, name: str, now: datetime) -> datetime:

@@ -71,6 +71,9 @@ def test_a_span_counts_back_from_now(project):
         ({"run": RUN}, "no run"),
         ({"outcome": "bad"}, "must be one of not_ok"),
         ({"since": "tuesday"}, "A span such as 24h"),
+        ({"until": "1970-01-01T00:00+02:00"}, "not a time from 1970 on"),
+        ({"until": "8999-12-31T23:00-02:00"}, "not a time from 1970 on"),
+        ({"since": "0001-01-01T00:00+02:00"}, "not a time from 1970 on"),
         ({"since": "2026-02-01", "until": "2026-01-01"}, "window is empty"),
         ({"preview": RUN, "agent": "summarizer"}, "--agent cannot stand beside it"),
     ],
@@ -79,6 +82,12 @@ def test_a_slip_is_an_error_and_never_an_empty_or_a_wider_cohort(project, terms,
     make_item(project)
     with pytest.raises(Refused, match=words):
         select(project, terms)
+
+
+def test_a_term_that_cannot_be_read_back_is_refused_and_not_dropped(project, monkeypatch):
+    monkeypatch.setattr("recovery.cohorts.iso", lambda moment: "garbled")
+    with pytest.raises(Refused, match="until: "):
+        select(project, {"until": "2026-01-01"})
 
 
 def test_a_preview_can_only_be_narrowed(project):
