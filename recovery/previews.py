@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Value
@@ -18,6 +19,7 @@ from recovery.models import Preview, PreviewMember
 from signals.flags import flag_symptoms, flagged
 
 KEPT = timedelta(days=30)
+_SAVING = timedelta(minutes=1)  # at most, from reading a preview's terms to creating its row
 
 
 def save_preview(cohort: Cohort, *, actor: str) -> Preview:
@@ -74,10 +76,24 @@ def _latest(cohort: Cohort) -> Preview | None:
     for frozen in terms.keys() & {"probe", "drift_episode"}:
         saved = Preview.objects.filter(project=cohort.project, **{f"terms__{frozen}": terms[frozen]})
         for preview in saved.exclude(expires_at__lt=timezone.now()).order_by("-pk").iterator():
-            as_wide = preview.terms.get("include_triaged") == terms.get("include_triaged")
-            if as_wide and preview.terms.items() <= terms.items():
+            if _covers(preview, terms):
                 return preview
     return None
+
+
+def _covers(preview: Preview, terms: dict[str, Any]) -> bool:
+    """A span such as `24h` resolves later each time it is given, so `until` may have moved on by the preview's age."""
+    saved = dict(preview.terms)
+    leeway = timezone.now() - preview.created_at + _SAVING
+    if (since := saved.pop("since", None)) and not ("since" in terms and _gap(since, terms["since"]) >= timedelta()):
+        return False
+    if (until := saved.pop("until", None)) and not ("until" in terms and _gap(until, terms["until"]) <= leeway):
+        return False
+    return saved.get("include_triaged") == terms.get("include_triaged") and saved.items() <= terms.items()
+
+
+def _gap(start: str, end: str) -> timedelta:
+    return datetime.fromisoformat(end) - datetime.fromisoformat(start)
 
 
 def carry_flags(preview: Preview, items: QuerySet[Item]) -> None:

@@ -2,9 +2,11 @@
 
 import json
 import textwrap
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item
@@ -12,6 +14,7 @@ from recovery.cohorts import select
 from recovery.drift.models import Episode
 from recovery.drift.scanning import scan
 from recovery.examples import search_like
+from recovery.models import Probe
 from recovery.previews import reuse_preview
 from signals.recording import record_signal
 from tests.factories import make_item, make_items
@@ -176,6 +179,29 @@ def test_a_release_by_probe_holds_nothing_that_the_preview_lacked(project):
 
     assert (taken, list(taken.items)) == (pulled, [seen])
     assert "1 item that joined since" in taken.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("pulled", "released", "count"),
+    [
+        ({"since": "24h"}, {"since": "24h"}, 1),
+        ({"since": "24h", "until": "1h"}, {"since": "24h", "until": "1h"}, 1),
+        ({"since": "7d"}, {"since": "24h"}, 1),
+        ({"since": "24h"}, {"since": "7d"}, 2),
+        ({"until": "3h"}, {"until": "1h"}, 2),
+        ({"since": "24h"}, {}, 2),
+    ],
+)
+def test_a_release_takes_the_preview_whose_window_holds_its_own(project, monkeypatch, pulled, released, count):
+    now = timezone.now()
+    old = {"output": HOLLOW, "created_at": str(now - timedelta(hours=5))}
+    probe = probe_for(make_item(project, **old))
+    preview_of(project, **probe, **pulled)
+    Probe.objects.update(sequence=99)  # so that, as with an episode, later items can join
+    make_item(project, **old)
+    monkeypatch.setattr(timezone, "now", lambda: now + timedelta(minutes=20))
+
+    assert reuse_preview(select(project, probe | released), actor="tests").total == count
 
 
 def test_an_episode_is_pulled_with_its_symptom_and_released_as_it_was_previewed(cli, project, verify):
