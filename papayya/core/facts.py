@@ -33,12 +33,12 @@ def size_of(value: Any) -> int:
     """The characters of a value's text and numbers, without keys or punctuation."""
     size, waiting = 0, [value]
     while waiting:
-        value = view(waiting.pop())
+        value = waiting.pop()
         kind = type(value)
         if kind is str:
             size += len(value)
         elif kind is dict:
-            waiting.extend(value.values())
+            waiting.extend([value["value"]] if jsontext.TAG in value and "value" in value else value.values())
         elif kind is list:
             waiting.extend(value)
         elif value is not None:
@@ -51,7 +51,9 @@ def elements_of(value: Any) -> list[Any] | None:
     value = view(value)
     if type(value) is list:
         return value
-    lists = [v for v in map(view, value.values()) if type(v) is list] if type(value) is dict else []
+    if type(value) is not dict or jsontext.is_flat(value):
+        return None
+    lists = [v for v in map(view, value.values()) if type(v) is list]
     return [element for v in lists for element in v] if lists else None
 
 
@@ -63,8 +65,6 @@ def structure_of(text: str) -> Any:
     if not body.startswith(("{", "[")):
         return text
     try:
-        parsed = jsontext.loads(body)
-        jsontext.check_depth(parsed)
+        return jsontext.loads_shallow(body)
     except Refused:
         return text
-    return parsed

@@ -58,14 +58,16 @@ def observe(steps: list[Step], position: int) -> Observed:
         answer = structure_of(answer)
     contract = step.get("contract", {})
     found, partial = paths.paths_of(answer) if type(answer) in (dict, list) else ({}, False)
-    declared = {path: paths.state_at(answer, path) for path in _declared(contract, answer)}
-    elements = elements_of(answer)
-    reason = _conservation(contract, answer, elements, declared)
+    elements, reason = elements_of(answer), ""
+    if contract:
+        declared = {path: paths.state_at(answer, path) for path in _declared(contract, answer)}
+        reason = _conservation(contract, answer, elements, declared)
+        found |= {path: state for path, state in declared.items() if path == clip(path)}
     if not reason and not contract.get("allow_empty") and (llm or {}).get("stop_reason") != "tool_call":
         reason = _emptiness(answer)
     return {
         "reason": reason or ("degenerate_embedding" if _degenerate(answer) else ""),
-        "paths": found | {path: state for path, state in declared.items() if path == clip(path)},
+        "paths": found,
         "partial": partial,
         "size": size_of(answer),
         "count": None if elements is None else len(elements),
@@ -87,11 +89,9 @@ def _facts(steps: list[Step], position: int) -> Facts:
             error_category=error.get("category", "code"),
         )
     seen = observe(steps, position)
-    reason = (
-        (f"llm_stop_reason:{stop_reason}" if stop_reason in _BAD_STOPS else "")
-        or seen.get("reason")
-        or next((f"user:{check['reason']}" for check in step.get("checks", ()) if check.get("reason")), "")
-    )
+    reason = f"llm_stop_reason:{stop_reason}" if stop_reason in _BAD_STOPS else seen.get("reason", "")
+    if not reason and "checks" in step:
+        reason = next((f"user:{check['reason']}" for check in step["checks"] if check.get("reason")), "")
     found = seen.get("paths", {})
     fields = step.get("contract", {}).get("expect_fields", ())
     return Facts(
@@ -100,7 +100,7 @@ def _facts(steps: list[Step], position: int) -> Facts:
         reason and clip(reason),
         paths=found,
         partial=seen.get("partial", False),
-        declared=tuple(path for name in fields for path in (name, f"[].{name}") if path in found),
+        declared=tuple(path for name in fields for path in (name, f"[].{name}") if path in found) if fields else (),
         size=seen.get("size"),
         count=seen.get("count"),
         stop_reason=stop_reason,

@@ -16,6 +16,7 @@ from papayya.core.errors import Refused
 
 TAG = "$papayya"
 _CUT_PREVIEW_CHARS = 1_000
+_NESTING = frozenset((dict, list))
 _strict = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -60,6 +61,11 @@ def view(value: Any) -> Any:
     return value
 
 
+def is_flat(value: dict[str, Any]) -> bool:
+    """Whether an object holds no object or list. Most outputs are such, and need no walk."""
+    return _NESTING.isdisjoint(map(type, value.values()))
+
+
 def cut_marker(text: str) -> dict[str, Any]:
     """What is kept of a value whose JSON `text` is over the limit."""
     digest = hashlib.sha256(text.encode()).hexdigest()
@@ -76,13 +82,20 @@ def same(one: Any, other: Any) -> bool:
 
 
 def check_depth(value: Any, limit: int = limits.VALUE_DEPTH) -> None:
-    level = [value]
+    level = [value] if type(value) in _NESTING else []
     for _ in range(limit + 1):
-        level = [v for v in level if type(v) is dict or type(v) is list]
         if not level:
             return
-        level = [child for v in level for child in (v.values() if type(v) is dict else v)]
+        level = [child for v in level for child in (v.values() if type(v) is dict else v) if type(child) in _NESTING]
     raise _too_deep()
+
+
+def loads_shallow(text: str) -> Any:
+    """`loads`, and `check_depth` unless the text has too few brackets to need it."""
+    value = loads(text)
+    if len(text) > 2 * limits.VALUE_DEPTH and text.count("{") + text.count("[") > limits.VALUE_DEPTH:
+        check_depth(value)
+    return value
 
 
 def _too_deep() -> Refused:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from papayya.core import limits
-from papayya.core.jsontext import view
+from papayya.core.jsontext import is_flat, view
 from papayya.core.text import storable
 
 FILLED, BLANK, ABSENT = STATES = ("filled", "blank", "absent")
@@ -48,8 +48,16 @@ def paths_of(value: Any) -> tuple[dict[str, str], bool]:
     absent.
     """
     found: dict[str, str] = {}
-    partial = False
-    level = [("", [view(value)])]
+    partial, value = False, view(value)
+    if type(value) is dict and len(value) <= _MOST_KEYS and is_flat(value):
+        for key, child in value.items():
+            path = ANY_KEY if len(key) > 64 else segment(key)
+            if child is None or (type(child) is str and not child.strip()):
+                found[path] = BLANK
+            elif path not in found:
+                found[path] = FILLED
+        return found, partial
+    level = [("", [value])]
     for _ in range(_MOST_LEVELS):
         deeper: list[tuple[str, list[Any]]] = []
         for prefix, values in level:

@@ -3,7 +3,9 @@ a batch into many queries."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -34,10 +36,17 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
         return
     key = model._meta.pk
     fields = [field for field in model._meta.concrete_fields if field.attname in rows[0] and field is not key]
-    settings = ", ".join(f"{_quote(field.column)} = %s" for field in fields)
+    table, columns, pk = _quote(model._meta.db_table), [_quote(field.column) for field in fields], _quote(key.column)
     with connection.cursor() as cursor:
-        statement = f"UPDATE {_quote(model._meta.db_table)} SET {settings} WHERE {_quote(key.column)} = %s"
-        cursor.executemany(statement, list(_values([*fields, key], rows)))
+        if connection.vendor == "postgresql":  # it would parse and plan a statement for each row
+            cursor.execute(
+                f"UPDATE {table} SET {', '.join(f'{column} = sent.{column}' for column in columns)} "
+                f"FROM json_populate_recordset(NULL::{table}, %s) sent WHERE {table}.{pk} = sent.{pk}",
+                [json.dumps(rows, default=str)],
+            )
+        else:
+            statement = f"UPDATE {table} SET {', '.join(f'{column} = %s' for column in columns)} WHERE {pk} = %s"
+            cursor.executemany(statement, list(_values([*fields, key], rows)))
 
 
 def insert_selected(model: type[models.Model], columns: Sequence[str], selected: models.QuerySet[Any, Any]) -> int:
@@ -68,6 +77,10 @@ def _adapter(field: Any) -> Callable[[Any], Any] | None:
     if kind not in ("DateTimeField", "UUIDField", "JSONField", "DecimalField"):
         return None
     database = connections[DEFAULT_DB_ALIAS]  # `connection` is a proxy that costs a lookup a call
+    if kind in ("DateTimeField", "UUIDField") and database.vendor == "postgresql":
+        return None
+    if kind == "DateTimeField":
+        return lambda value: str(value.astimezone(UTC).replace(tzinfo=None))
     return lambda value: field.get_db_prep_save(value, database)
 
 

@@ -43,11 +43,11 @@ def claim(rows: QuerySet[Row], token: uuid.UUID, seconds: float, *, limit: int =
     wanted = list(claimable(rows).values_list("pk", flat=True)[:limit])
     if not wanted:
         return []
-    chosen = claimable(rows).filter(pk__in=wanted)
+    chosen = claimable(rows).filter(pk__among=wanted)
     won = chosen.update(claim_token=token, claim_expires_at=_in(seconds), attempts=F("attempts") + 1, **changes)
     if won == len(wanted):
         return wanted
-    mine = set(rows.model._default_manager.filter(pk__in=wanted, claim_token=token).values_list("pk", flat=True))
+    mine = set(rows.model._default_manager.filter(pk__among=wanted, claim_token=token).values_list("pk", flat=True))
     return [pk for pk in wanted if pk in mine]
 
 

@@ -65,7 +65,7 @@ def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> None:
 
 def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> None:
     if replacing:
-        Step.objects.filter(item__in=replacing).delete()
+        Step.objects.filter(item__among=replacing).delete()
     shape = iter(shapes.intern((entry.agent_pk, facts) for entry in entries for facts in entry.grade.steps))
     rows = [
         {"item_id": entry.pk, "position": at, "shape_id": next(shape), "size": facts.size, "count": facts.count} | call

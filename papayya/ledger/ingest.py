@@ -60,11 +60,8 @@ def ingest(
     with transaction.atomic():
         sequence = locks.lock_items(project)
         known = _rows(project, [entry for _, entry in arrived])
-        bodies = dict(
-            ItemRecord.objects.filter(
-                item__in=[row["id"] for row in known.values() if row["origin"] not in _EXECUTED_HERE]
-            ).values_list("item", "body")
-        )
+        mergeable = [row["id"] for row in known.values() if row["origin"] not in _EXECUTED_HERE]
+        bodies = dict(ItemRecord.objects.filter(item__among=mergeable).values_list("item", "body")) if mergeable else {}
         changed: dict[str, Entry] = {}
         for index, entry in arrived:
             id = entry.record["id"]
@@ -106,7 +103,10 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
         entries[entry.record["id"]] = entry
     with transaction.atomic():
         sequence = locks.lock_items(project)
-        held = _rows(project, list(entries.values()), claim_token=token, state=Item.State.RUNNING)
+        rows = _rows(project, list(entries.values()))
+        held = {
+            id: row for id, row in rows.items() if (row["claim_token"], row["state"]) == (token, Item.State.RUNNING)
+        }
         done = [entry for id, entry in entries.items() if id in held]
         keep_prices_current(done, pricer)
         _write(project, sequence, done, held, Item.Origin.RUN)
@@ -115,9 +115,9 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
     return done
 
 
-def _rows(project: Project, entries: Sequence[Entry], **terms: Any) -> dict[str, Any]:
-    rows = Item.objects.filter(project=project, uuid__in=[entry.record["id"] for entry in entries], **terms)
-    columns = ("id", "uuid", "agent_id", "origin", "sequence", "created_at", "finished_at")
+def _rows(project: Project, entries: Sequence[Entry]) -> dict[str, Any]:
+    rows = Item.objects.filter(project=project, uuid__among=[entry.record["id"] for entry in entries])
+    columns = ("id", "uuid", "agent_id", "origin", "state", "claim_token", "sequence", "created_at", "finished_at")
     return {str(row["uuid"]): row for row in rows.select_for_update(no_key=True).values(*columns)}
 
 
@@ -155,15 +155,15 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
     bulk.update_rows(Item, updates)
     bulk.insert_rows(Item, inserts)
     if inserts:
-        new = Item.objects.filter(project=project, uuid__in=[row["uuid"] for row in inserts])
+        new = Item.objects.filter(project=project, uuid__among=[row["uuid"] for row in inserts])
         keys = {str(id): pk for id, pk in new.values_list("uuid", "pk")}
         for entry in entries:
             entry.pk = entry.pk or keys[entry.record["id"]]
     replaced = [row["id"] for row in updates]
     if replaced:
-        ItemRecord.objects.filter(item__in=replaced).delete()
+        ItemRecord.objects.filter(item__among=replaced).delete()
     bulk.insert_rows(ItemRecord, [{"item_id": entry.pk, "body": entry.body} for entry in entries])
-    write_steps(entries, replacing=replaced)
+    write_steps(entries, replacing=replaced if named else ())  # what runs here has no step until it finishes
 
 
 def _ended(record: Record, seen_running: bool, now: datetime) -> datetime:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -49,8 +50,15 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
 
 def outline(steps: Iterable[Facts]) -> int:
     """A number that is equal only for items whose steps have the same shapes, so that counting needs no join."""
-    text = repr(list(dict.fromkeys(map(_key, steps))))
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    keys = tuple(dict.fromkeys(map(_key, steps)))
+    return (_remembered_number if sum(map(len, keys)) < 300 else _number)(keys)
+
+
+def _number(keys: tuple[Any, ...]) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(list(keys)).encode(), digest_size=8).digest(), signed=True)
+
+
+_remembered_number = lru_cache(64)(_number)
 
 
 def _key(facts: Facts) -> tuple[Any, ...]:

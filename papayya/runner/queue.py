@@ -175,12 +175,12 @@ def _works(pks: list[int]) -> tuple[list[Work], list[Work], int]:
     if not pks:
         return [], [], 0
     columns = ("pk", "uuid", "agent__name", "version__name", "item_id", "tenant", "origin", "replayed_from")
-    rows = {row["pk"]: row for row in Item.objects.filter(pk__in=pks).values(*columns)}
+    rows = {row["pk"]: row for row in Item.objects.filter(pk__among=pks).values(*columns)}
     # A re-drive has no record until it finishes; its input is in the record of its source.
     holders = {pk: row["replayed_from"] or pk for pk, row in rows.items()}
     records: dict[int, Record] = {}
     size = 0
-    for pk, body in ItemRecord.objects.filter(item__in=holders.values()).values_list("item", "body").iterator(50):
+    for pk, body in ItemRecord.objects.filter(item__among=holders.values()).values_list("item", "body").iterator(100):
         records[pk] = json.loads(body)
         size += len(body)
     works: dict[int, Work] = {}

@@ -46,13 +46,11 @@ class Started:
 def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_with: int | None = None) -> None:
     """Serve until a signal comes or the process `stop_with` ends. The child calls `announce` once it is ready."""
     home = Path(os.environ.get("PAPAYYA_HOME") or ".papayya").expanduser().resolve()
+    refusals, refuse = multiprocessing.Pipe(duplex=False)
     with _only_server_of(home) as say_where:
         with _reserved(host, port) as reservation:
             address, port = reservation.getsockname()[:2]
-            local = _LOOPBACK_OF.get(address, address)
-            base_url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
-            say_where(base_url)
-            started = _prepare(home, address, base_url)
+        say_where(_base_url(address, port))
         server = Granian(
             "papayya",
             address=address,
@@ -70,11 +68,15 @@ def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_wit
             signal.SIG_IGN if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else server.signal_handler_interrupt
         )
         server.on_startup(lambda: signal.signal(signal.SIGHUP, hang_up))
+        load = partial(_load, partial(_prepare, home, address, port), refuse.send, announce, stop_with)
         try:
-            server.serve(target_loader=partial(_load, started, announce, stop_with), wrap_loader=False)
+            server.serve(target_loader=load, wrap_loader=False)
         except SystemExit:
             if not server.interrupt_signal:  # Ctrl-C may end the child first, which granian takes for a crash
                 raise
+    if refusals.poll():
+        message, code = refusals.recv()
+        raise Refused(message, code=code)
 
 
 @contextmanager
@@ -111,35 +113,54 @@ def _reserved(host: str, port: int) -> socket.socket:
         raise Refused(f"Papayya cannot listen on {host}, port {port} ({error}). {advice}", code="bad_address") from None
 
 
-def _prepare(home: Path, address: str, base_url: str) -> Started:
+def _base_url(address: str, port: int) -> str:
+    local = _LOOPBACK_OF.get(address, address)
+    return f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
+
+
+def _prepare(home: Path, address: str, port: int) -> Started:
+    base_url = _base_url(address, port)
     os.environ["PAPAYYA_HOME"] = str(home)
     public_url = os.environ["PAPAYYA_PUBLIC_URL"] = (os.environ.get("PAPAYYA_PUBLIC_URL") or base_url).rstrip("/")
     if not public_url.startswith(("http://", "https://")):
         raise Refused(f'PAPAYYA_PUBLIC_URL is "{public_url}". Give it a whole address, starting http:// or https://.')
     hosts = [os.environ.get("PAPAYYA_ALLOWED_HOSTS"), urlsplit(base_url).netloc.rpartition(":")[0]]
     os.environ["PAPAYYA_ALLOWED_HOSTS"] = ",".join(filter(None, hosts))
-    start_django()
+    with _reserved(address, port):  # granian binds it only once the application is loaded
+        start_django()
 
-    from django.db import connection
+        from django.db import connection
 
-    from papayya.site import bootstrap
+        from papayya.site import bootstrap
 
-    bootstrap.check_broker()
-    bootstrap.migrate()
-    password, first_start = bootstrap.ensure_admin()
-    api_key = bootstrap.ensure_key()
-    connection.close()  # a connection must not cross the fork
+        bootstrap.check_broker()
+        bootstrap.migrate()
+        password, first_start = bootstrap.ensure_admin()
+        api_key = bootstrap.ensure_key()
+    connection.close()
     return Started(home, address, base_url, public_url, connection.display_name, api_key, password, first_start)
 
 
-def _load(started: Started, announce: Callable[[Started], None], stop_with: int | None) -> Any:
-    """Granian calls this in its child. Threads that were started before the fork would not exist here."""
+def _load(
+    prepare: Callable[[], Started],
+    refuse: Callable[[tuple[str, str]], None],
+    announce: Callable[[Started], None],
+    stop_with: int | None,
+) -> Any:
+    """Granian calls this in its child. The parent only supervises, and stays small by never loading Django."""
     threading.Thread(target=_follow_parent, args=(stop_with,), daemon=True).start()
-    start_django()
+    graceful = signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is no request to wait for yet
+    try:
+        started = prepare()
+    except Refused as refusal:
+        refuse((refusal.message, refusal.code))
+        _stop_parent()  # to exit now would be reported as a crash
+        threading.Event().wait()
 
     from papayya.site.background import start_background
     from papayya.site.wsgi import application
 
+    signal.signal(signal.SIGTERM, graceful)
     start_background()
     threading.Thread(target=_tidy_up_at_exit).start()
     threading.Thread(target=_report_when_ready, args=(started, announce), daemon=True).start()
@@ -161,10 +182,16 @@ def _follow_parent(stop_with: int | None) -> None:
     while parent.is_alive():
         parent.join(0.5 if stop_with else None)
         if stop_with and not _is_running(stop_with):
-            with suppress(ProcessLookupError):
-                os.kill(parent.pid or os.getpid(), signal.SIGTERM)
+            _stop_parent()
             parent.join()
     os._exit(1)
+
+
+def _stop_parent() -> None:
+    parent = multiprocessing.parent_process()
+    if parent and parent.pid and parent.is_alive():
+        with suppress(ProcessLookupError):
+            os.kill(parent.pid, signal.SIGTERM)
 
 
 def _is_running(pid: int) -> bool:

@@ -1,5 +1,6 @@
 """Settings, all from the environment. With none set: SQLite in `./.papayya` and a broker in memory."""
 
+import gc
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +11,9 @@ from papayya import __version__
 from papayya.core import limits
 from papayya.site.home import prepare_home, secret_key
 from papayya.site.navigation import UNFOLD  # noqa: F401
+
+# Batches make many short-lived dicts and few cycles. At the default of 700, collecting takes a tenth of the time.
+gc.set_threshold(20_000)
 
 env = environ.Env()
 _PACKAGE = Path(__file__).resolve().parent.parent

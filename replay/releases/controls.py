@@ -8,12 +8,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from papayya.core.errors import Refused
+from papayya.core.grading import OK
 from papayya.ledger import audit
 from replay.releases import brakes
 from replay.releases.judging import sources_recovered
 from replay.releases.models import Member, Release
 from replay.releases.states import move
-from replay.releases.steering import lock, steer
+from replay.releases.steering import lock, return_to_triage, steer
 
 
 @transaction.atomic
@@ -56,6 +57,8 @@ def review(release: Release, members: QuerySet[Member], *, accept: bool, actor: 
     sources = list(waiting.values_list("source", flat=True))
     word = "accepted" if accept else "rejected"
     verdict = Member.Verdict.RECOVERED if accept else Member.Verdict.STILL_NOT_OK
+    if not accept:
+        return_to_triage(waiting.filter(after_outcome=OK))
     if waiting.update(verdict=verdict, reason=f"{word} by {actor}", applied_at=None):
         audit.note(release.project, actor, "release.review", release, **{word: len(sources)})
         if accept:

@@ -18,7 +18,7 @@ from papayya.ledger.models import Item, ItemRecord
 from papayya.ledger.prices import Pricer
 from replay.releases import reuse
 from replay.releases.models import Member, Release
-from replay.releases.steering import steer
+from replay.releases.steering import return_to_triage, steer
 
 # Sent inside the transaction, with `release` and `sources`: the keys of the items that have just recovered.
 sources_recovered = Signal()
@@ -28,7 +28,7 @@ _MOST_SPENT = 2**62
 def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
     finished = {entry.pk: entry for entry in entries}
     by_release: dict[int, dict[int, Member]] = {}
-    for member in Member.objects.filter(redrive__in=finished, verdict=Member.Verdict.PENDING):
+    for member in Member.objects.filter(redrive__among=finished, verdict=Member.Verdict.PENDING):
         by_release.setdefault(member.release_id, {})[member.redrive_id or 0] = member
     releases = Release.objects.filter(pk__in=by_release).select_related("preview", "project").order_by("pk")
     for release in releases.select_for_update(no_key=True, of=["self"]):
@@ -38,8 +38,8 @@ def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
 
 def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     sources = [member.source_id for member, _ in pairs]
-    originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__in=sources)}
-    rows, recovered, streak = [], [], 0
+    originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__among=sources)}
+    rows, recovered, unseen, streak = [], [], [], 0
     pricer = Pricer(release.project) if release.reuse_recorded else None
     for member, entry in pairs:
         verdict, reason = judge(
@@ -61,6 +61,8 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         )
         if verdict == Member.Verdict.RECOVERED:
             recovered.append(member.source_id)
+        elif verdict == Member.Verdict.STILL_NOT_OK and entry.grade.ok:
+            unseen.append(member.pk)
         failed = entry.grade.outcome == FAILED
         release.failed += failed
         release.failure_streak = release.failure_streak + 1 if failed else 0
@@ -68,8 +70,10 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         release.spent = min(release.spent + (entry.cost or 0), _MOST_SPENT)
     bulk.update_rows(Member, rows)
     # An earlier attempt that is still in the triage feed has now been answered by this one.
-    earlier = Item.objects.filter(replayed_from__in=sources, state=Item.State.FINISHED, triage=Item.Triage.OPEN)
+    earlier = Item.objects.filter(replayed_from__among=sources, state=Item.State.FINISHED, triage=Item.Triage.OPEN)
     earlier.exclude(run=release.run_id).update(triage=Item.Triage.REPLAYED)
+    if unseen:  # a re-drive that is graded ok is not in the triage feed, so its source stands there for it
+        return_to_triage(Member.objects.filter(pk__among=unseen))
     if recovered:
         sources_recovered.send(Release, release=release, sources=recovered)
     release.done += len(pairs)

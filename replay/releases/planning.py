@@ -57,12 +57,14 @@ class Plan:
         return self._classified().filter(skip="")
 
     def skipped(self, release: Release | None = None) -> dict[str, int]:
-        """By cause. With `release`, of all the items that it did not take."""
-        items = self._classified()
+        """By cause. With `release`, which has just enlisted its items, of all those that it did not take."""
+        if release and release.released == self.preview.total:
+            return dict.fromkeys(SKIPS, 0)
+        found = dict(self._classified().order_by().values_list("skip").annotate(Count("pk")))
         if release:
-            items = items.filter(~Exists(release.members.filter(source=OuterRef("pk"))))
-        found = dict(items.order_by().values_list("skip").annotate(Count("pk")))
-        if release:  # what looks releasable and was not taken has finished only just now
+            # By subtraction: PostgreSQL expects one row of a new release, and would plan a join in quadratic time.
+            found["already_released"] = found.get("already_released", 0) - release.released
+            # What looks releasable and was not taken has finished only just now.
             found["running"] = found.get("running", 0) + found.get("", 0)
         return {cause: found.get(cause, 0) for cause in SKIPS}
 
@@ -118,9 +120,9 @@ class Plan:
             deployed = Q(version__in=AgentVersion.objects.filter(agent__project=self.preview.project).exclude(home=""))
             deployed &= Q(version__isnull=False)
         causes = {
+            "already_released": Q(Exists(taken)),
             "running": ~Q(state=Item.State.FINISHED),
             "redrive": Q(origin=Item.Origin.RELEASE),
-            "already_released": Q(Exists(taken)),
             "triaged": ~Q(triage=Item.Triage.OPEN),
             "superseded": superseded(),
             "agent_gone": Q(agent__archived_at__isnull=False),

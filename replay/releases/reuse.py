@@ -20,7 +20,7 @@ def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: 
     """Add to claimed re-drives, by key, what their releases ask for."""
     asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
     columns = ("redrive", "symptom", "release__preview__symptom", "release__reuse_recorded", "release__effects")
-    for pk, own, shared, reuse, effects in Member.objects.filter(asks, redrive__in=works).values_list(*columns):
+    for pk, own, shared, reuse, effects in Member.objects.filter(asks, redrive__among=works).values_list(*columns):
         work, source = works[pk], sources[pk]
         work["recorded"] = reusable(source, own or shared) if reuse else []
         if reuse:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Case, F, OuterRef, QuerySet, Subquery, Value, When
 from django.utils import timezone
 
 from papayya.ledger import audit, bulk, claims, locks, quota
@@ -61,10 +61,11 @@ def _hand_over(release: Release) -> None:
         bulk.update_rows(Item, rows)
         release.next_slot = slots[len(keys) - 1] + timedelta(seconds=1 / release.rate)
     else:
-        Item.objects.filter(pk__in=keys).update(held=False)
+        Item.objects.filter(pk__among=keys).update(held=False)
+    if slots or not release.in_flight or len(release.versions) > 1:  # or else the one who has the rest takes these
+        nudge()
     release.in_flight += len(keys)
     release.frontier = keys[-1]
-    nudge()
 
 
 def _slots(release: Release, room: int) -> list[datetime]:
@@ -84,9 +85,19 @@ def _cancel_the_unstarted(release: Release) -> None:
         return
     if release.run.usage:
         quota.give_back(release.run.usage, stopped)
-    members = release.members.filter(verdict=Member.Verdict.PENDING, redrive__state=Item.State.CANCELLED)
-    before = release.members.filter(source=OuterRef("pk")).values("before_triage")
-    Item.objects.filter(pk__in=members.values("source"), triage=Item.Triage.REPLAYED).update(triage=Subquery(before))
-    members.filter(redrive__attempts__gt=0).update(reason="an attempt was interrupted, and may have run in part")
+    # Lookups by key, not joins: with no statistics of this release yet, PostgreSQL would plan those in quadratic time.
+    redrive = Item.objects.filter(pk=OuterRef("redrive"))
+    members = release.members.alias(
+        state=Subquery(redrive.values("state")), attempts=Subquery(redrive.values("attempts"))
+    ).filter(verdict=Member.Verdict.PENDING, state=Item.State.CANCELLED)
+    return_to_triage(members)
+    members.filter(attempts__gt=0).update(reason="an attempt was interrupted, and may have run in part")
     members.update(verdict=Member.Verdict.CANCELLED)
     release.cancelled += stopped
+
+
+def return_to_triage(members: QuerySet[Member]) -> None:
+    """Put their sources back as they were before the release, unless someone has triaged them since."""
+    for before in list(members.order_by().values_list("before_triage", flat=True).distinct()):
+        sources = Item.objects.filter(pk__in=members.filter(before_triage=before).values("source"))
+        sources.update(triage=Case(When(triage=Item.Triage.REPLAYED, then=Value(before)), default=F("triage")))

@@ -17,7 +17,9 @@ def no_op(doc):
 
 @DBOS.workflow()
 def item(doc):
-    return no_op(doc)
+    for _ in range(3):
+        no_op(doc)
+    return doc
 
 
 DBOS.launch()

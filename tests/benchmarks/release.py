@@ -21,7 +21,7 @@ def throughput(served):
         path = (
             f"releases/{served.post('releases/', preview=preview['id'], latest=True, include_superseded=True)['id']}/"
         )
-        wait_for(lambda path=path: time.sleep(0.2) or served.get(path)["state"] == "finished", timeout=600)
+        wait_for(lambda path=path: time.sleep(0.5) or served.get(path)["state"] == "finished", timeout=600)
         assert served.get(path)["counts"]["recovered"] == served.get(f"{path}changes/")["of"] == ITEMS
         ours.append(ITEMS / (time.perf_counter() - began))
 

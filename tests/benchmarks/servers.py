@@ -9,12 +9,19 @@ from pathlib import Path
 
 import httpx
 
-from tests.benchmarks.common import memory
+from tests.benchmarks.common import LABELS, memory
 from tests.faults.processes import Processes, free_port
 from tests.postgres import own_postgres
 from tests.server import PAPAYYA, plain_env, run, wait_for
 
-NO_OP = "import papayya\n\n@papayya.agent(name='bench')\ndef bench(doc):\n    return doc\n"
+NO_OP = f"""import papayya
+
+@papayya.agent(name="bench")
+def bench(run, doc):
+    for label in {LABELS}:
+        run.step(label, lambda: doc)()
+    return doc
+"""
 
 
 class Served:

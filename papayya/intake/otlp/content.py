@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from papayya.core import jsontext, limits
+from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.facts import structure_of
 from papayya.core.providers import read_reply
@@ -29,7 +29,7 @@ def read_input(attributes: Attributes) -> dict[str, Any]:
     if "gen_ai.tool.call.arguments" in attributes:
         return {"input": _lenient(attributes["gen_ai.tool.call.arguments"])}
     messages = _flattened(attributes, "llm.input_messages.") or _flattened(attributes, "gen_ai.prompt.")
-    if not any(message.keys() - {"role"} for message in messages):
+    if not messages or not any(message.keys() - {"role"} for message in messages):
         return {}
     return {"input": messages, "input_loss": "redacted"} if _hides(messages) else {"input": messages}
 
@@ -73,23 +73,16 @@ def _json(side: str, value: Any) -> dict[str, Any]:
     if type(value) is not str:
         return {side: value}
     try:
-        return {side: _parsed(value)}
+        return {side: jsontext.loads_shallow(value)}
     except Refused:
         return {side: value, f"{side}_loss": "cut"} if value.startswith(("{", "[", '"')) else {side: value}
 
 
 def _lenient(value: Any) -> Any:
     try:
-        return _parsed(value) if type(value) is str else value
+        return jsontext.loads_shallow(value) if type(value) is str else value
     except Refused:
         return value
-
-
-def _parsed(text: str) -> Any:
-    value = jsontext.loads(text)
-    if len(text) > 2 * limits.VALUE_DEPTH:  # shorter text cannot nest past the limit
-        jsontext.check_depth(value)
-    return value
 
 
 def _arguments(found: dict[str, Any]) -> dict[str, Any]:
@@ -153,8 +146,10 @@ def _answered(messages: list[dict[str, Any]], answer: Any, stop: Any) -> dict[st
 
 def _flattened(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
     """The list that attributes such as `prefix.0.message.role` spell out."""
+    if not (names := [name for name in attributes if name.startswith(prefix)]):
+        return []
     tree: dict[str, Any] = {}
-    for name in sorted(name for name in attributes if name.startswith(prefix)):
+    for name in sorted(names):
         *path, leaf = name[len(prefix) :].split(".", _MOST_PARTS)
         if path and path[0].isdecimal():
             node = tree

@@ -30,7 +30,6 @@ from papayya.ledger.models import Item, Project
 from papayya.ledger.tasks import SILENCE
 
 LONGEST_HOLD = timedelta(days=1)  # for a trace that never falls silent
-_KEYS_AT_ONCE = 20_000  # under SQLite's limit on the parameters of one query
 _BAD_IDS = "A span needs a traceId of 32 hex digits and a spanId of 16, not all zero. In JSON they are not base64."
 
 
@@ -103,15 +102,17 @@ def _settle(
     """Store each trace that is ready or is an item already, with what was held of it, and hold the others."""
     needs_root = waiting and rules.wait_for_root
     held = HeldSpans.objects.filter(project=project)
-    rows = held.filter(trace__in=list(arrived)).values_list("trace", "relevant", "rooted").distinct()
+    rows = held.filter(trace__among=list(arrived)).values_list("trace", "relevant", "rooted").distinct()
     held_parts = [(trace.hex, relevant, rooted) for trace, relevant, rooted in rows]
     parts = held_parts + [(id, *_flags(steps)) for id, steps in arrived.items() if steps]
+    if not parts:
+        return
     likely = {id for id, relevant, _ in parts if relevant} & {id for id, _, rooted in parts if rooted or not needs_root}
     # Most traces arrive whole, and then it does not matter whether they are known.
     whole = {id for id in likely if any(not step["span"]["parent"] for step in arrived[id])}
-    items = Item.objects.filter(project=project, uuid__in={id for id, *_ in parts} - whole)
+    items = Item.objects.filter(project=project, uuid__among={id for id, *_ in parts} - whole)
     certain = whole | {id.hex for id in items.values_list("uuid", flat=True)}
-    earlier, keys = _read(held.filter(trace__in=(likely | certain) & {id for id, *_ in held_parts}))
+    earlier, keys = _read(held.filter(trace__among=(likely | certain) & {id for id, *_ in held_parts}))
     ready = {}
     for id, steps in arrived.items():
         if id in certain or id in likely:
@@ -119,9 +120,8 @@ def _settle(
             if spans and (id in certain or not needs_root or traces.find_root(spans)):
                 ready[id] = spans
     _store(project, rules, ready, rejected)
-    taken = [key for key, id in keys.items() if id in ready]
-    for start in range(0, len(taken), _KEYS_AT_ONCE):
-        held.filter(pk__in=taken[start : start + _KEYS_AT_ONCE]).delete()
+    if taken := [key for key, id in keys.items() if id in ready]:
+        held.filter(pk__among=taken).delete()
     _hold(project, {id: steps for id, steps in arrived.items() if steps and id not in ready})
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from papayya.core import limits
@@ -52,7 +52,7 @@ _TOKENS = {
         "gen_ai.usage.reasoning_tokens",
     ),
 }
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (UTC; writing a zone takes longer than the rest)
 _LONGEST_MS = 1e11
 
 
@@ -82,7 +82,7 @@ def read_span(span: Span, rules: Rules) -> SpanStep:
 
 
 def moment(nanoseconds: int) -> str:
-    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).isoformat()[:-6] + "Z"
+    return (_EPOCH + timedelta(0, 0, nanoseconds // 1000)).isoformat() + "Z"
 
 
 def milliseconds(start: int, end: int) -> float:
@@ -153,7 +153,8 @@ def _contract(attributes: Attributes, allow_empty: bool) -> dict[str, Any]:
 
 
 def _names(attributes: Attributes, rules: Rules) -> dict[str, Any]:
-    return {name: attributes[name] for name in sorted(rules.naming & attributes.keys())}
+    names = rules.naming.intersection(attributes)
+    return {name: attributes[name] for name in sorted(names)} if names else {}
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> Any:

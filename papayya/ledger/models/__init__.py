@@ -1,3 +1,4 @@
+from papayya.ledger.models import lookups  # noqa: F401  (it registers `among`)
 from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
 from papayya.ledger.models.items import Item, ItemRecord, Run, Shape, ShapePath, Step
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage

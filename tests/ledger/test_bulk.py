@@ -1,0 +1,31 @@
+import uuid
+from datetime import datetime, timedelta, timezone
+
+from papayya.ledger import bulk
+from papayya.ledger.models import Item, ItemRecord, Shape
+from tests.factories import make_item, make_items
+
+
+def test_an_update_of_many_rows_stores_each_kind_of_value_exactly(project):
+    one, other, untouched = make_items(project, 3)
+    moment = datetime(2026, 3, 1, 0, 30, 0, 7, timezone(timedelta(hours=2)))
+    first = {"reason": "\"é\" \\ '%s' 🍋", "cost": 2**62 + 1, "duration_ms": 0.1, "held": True}
+    first |= {"not_before": moment, "claim_token": uuid.uuid4()}
+    second = dict.fromkeys(first) | {"reason": "", "held": False}
+
+    bulk.update_rows(Item, [first | {"id": one.pk}, second | {"id": other.pk}])
+    shape = Shape.objects.first()
+    bulk.update_rows(Shape, [{"id": shape.pk, "paths": {"a": ["null"]}}])
+
+    assert list(Item.objects.order_by("pk").values(*first))[:2] == [first, second]
+    assert Item.objects.get(pk=untouched.pk).held is False
+    assert Shape.objects.get(pk=shape.pk).paths == {"a": ["null"]}
+
+
+def test_among_selects_what_in_does_with_any_number_of_keys(project):
+    wanted, _ = make_item(project), make_item(project)
+
+    for spelling in (wanted.uuid, str(wanted.uuid), wanted.uuid.hex.upper()):
+        assert list(Item.objects.filter(uuid__among=[spelling, uuid.uuid4()])) == [wanted]
+    assert ItemRecord.objects.get(item__among=[wanted.pk, *range(-300_000, 0)]).pk == wanted.pk
+    assert not Item.objects.filter(pk__among=[]).exists()
