@@ -58,7 +58,8 @@ def report(client: Client, release: dict[str, Any], *, as_json: bool, most: int 
     changes = client.get(path + "changes/")
     if as_json:
         records = list(client.each(path + "records/", **only))
-        output.emit({"release": release["id"], **release, "changes": changes["changes"], "records": records})
+        extent = {f"changes_{name}": changes[name] for name in ("of", "total", "undercounted")}
+        output.emit({"release": release["id"], **release, "changes": changes["changes"], **extent, "records": records})
         return
     rows, shown = [], Counter[str]()
     reviews: list[str] = []
@@ -71,7 +72,8 @@ def report(client: Client, release: dict[str, Any], *, as_json: bool, most: int 
             if shown[verdict] == most:
                 break
     output.table(rows, indent="  ")
-    if cut := sum(release["counts"][verdict] - number for verdict, number in shown.items()):
+    # The counts are older than the rows, and a live release has moved on between them.
+    if cut := sum(max(release["counts"][verdict] - number, 0) for verdict, number in shown.items() if number == most):
         output.say(f"  and {cut:,} more: papayya releases show {release['id']} --all")
     for redrive in reviews:
         output.say()
@@ -122,6 +124,9 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
         output.say(f'  {what} "{change["step"]}" step: {change["change"]} in {change["items"]:,} of {changes["of"]:,}')
     if changes["total"] > _SHOWN_PATHS:
         output.say(f"  and {counted(changes['total'] - _SHOWN_PATHS, 'more path')}")
+    if undercounted := changes["undercounted"]:
+        many = counted(undercounted, "item")
+        output.say(f"  {many} changed in too many places to count them all, so these are minimums.")
     totals = [f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in counts.items() if n or verdict in _ALWAYS_COUNTED]
     output.say(f"{counted(release['released'], 'item')}: {', '.join(totals)}")
     after = money.shown(release["after_cost_usd"], release["unpriced"])

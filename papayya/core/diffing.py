@@ -11,6 +11,7 @@ from papayya.core import jsontext, paths
 from papayya.core.record import Record, holder
 
 MOST_CHANGES = 200  # listed for one step; the rest are counted
+CUT = ("", "", "cut")  # among an item's changed paths: it has more than are listed
 _ABSENT: Any = object()
 _Path = tuple[str | int, ...]
 
@@ -40,13 +41,17 @@ def changed_paths(before: Record, after: Record, most: int = 50) -> list[tuple[s
     """(label, path, change) in the paths of facts, where `lines[3].amount` is `lines[].amount`, so that they add up."""
     old, new = _answers(before), _answers(after)
     found: dict[tuple[str, str, str], None] = {}
+    unread = False
     for key in _in_order(list(old), list(new)):
         if key in old and key in new:
-            for path, _, _ in islice(_differences(old[key], new[key], ()), 20 * MOST_CHANGES):
+            differences = _differences(old[key], new[key], ())
+            for path, _, _ in islice(differences, 20 * MOST_CHANGES):
                 found[key[0], _general(path), "changed"] = None
+            unread |= next(differences, None) is not None
         else:
             found[key[0], "", "added" if key in new else "dropped"] = None
-    return list(found)[-most:]  # the output is the last step, and matters most
+    kept = list(found)[-most:]  # the output is the last step, and matters most
+    return [*kept, CUT] if unread or len(found) > most else kept
 
 
 def changes(old: Any, new: Any) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet, Sum
 
-from papayya.core.diffing import diff_steps
+from papayya.core.diffing import CUT, diff_steps
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip, identifier
 from papayya.ledger.lookup import find_item
@@ -82,9 +82,10 @@ def changes_by_path(release: Release) -> dict[str, Any]:
     for changes, items in groups.iterator():
         for label, path, change in json.loads(changes):
             tally[label, path, change] += items
+    undercounted = tally.pop(CUT, 0)
     commonest = sorted(tally.items(), key=lambda pair: (-pair[1], pair[0]))[:MOST_PATHS]
     listed = [{"step": label, "path": path, "change": change, "items": n} for (label, path, change), n in commonest]
-    return {"of": release.done, "changes": listed, "total": len(tally)}
+    return {"of": release.done, "changes": listed, "total": len(tally), "undercounted": undercounted}
 
 
 def step_diff(member: Member) -> list[dict[str, Any]]:

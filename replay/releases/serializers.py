@@ -207,3 +207,4 @@ class RollUpSerializer(serializers.Serializer):
     of = serializers.IntegerField(help_text="The items that have run.")
     changes = PathChangeSerializer(many=True)
     total = serializers.IntegerField(help_text="All the paths that changed, listed or not.")
+    undercounted = serializers.IntegerField(help_text="Items with more changes than were counted.")

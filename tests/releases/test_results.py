@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from papayya.core.diffing import diff_steps
+from papayya.cli import diffs
+from papayya.cli.client import Client
+from papayya.core.diffing import CUT, changed_paths, diff_steps
 from papayya.core.validation import clean_record
 from papayya.ledger.models import Project
 from replay.releases.models import Release
@@ -49,6 +51,38 @@ def test_show_rolls_changes_up_by_path_and_opens_one_item(cli, project):
     assert '`total` of "output" step: changed in 2 of 3' in cli("releases", "show", str(release)[:8]).out
     assert "total: 1 -> 3" in cli("releases", "show", release, "--item", "bill-1").out
     assert cli("releases", "list", "--json").json["releases"][0]["counts"]["still_ok"] == 3
+
+
+def test_a_roll_up_that_could_not_count_every_path_says_so(cli, project):
+    deploy(project)
+    for width in (50, 51):
+        make_item(project, output={f"field{n}": 1 for n in range(width)})
+    release = start(project, preview_of(project, outcome="ok"))
+    execute({"output": {f"field{n}": 2 for n in range(50)}})
+
+    shown = cli("releases", "show", release, "--json").json
+
+    assert (shown["changes_of"], shown["changes_total"], shown["changes_undercounted"]) == (2, 51, 1)
+    assert {change["change"] for change in shown["changes"]} == {"changed"}
+    assert "1 item changed in too many places" in cli("releases", "show", release).out
+
+
+def test_paths_that_a_long_list_kept_from_being_read_count_as_cut():
+    before, after = (clean_record(RecordFactory(output={"lines": [n] * 4_000, "total": n})) for n in (1, 2))
+    assert changed_paths(before, after) == [("output", "lines[]", "changed"), CUT]
+
+
+@pytest.mark.parametrize("most", [3, 20])
+def test_rows_that_arrive_after_the_counts_are_not_a_negative_rest(cli, project, capsys, most):
+    deploy(project)
+    bad_items(project, 3)
+    release = start(project)
+    earlier = Client().get(f"releases/{release}/")
+    execute()
+
+    diffs.report(Client(), earlier, as_json=False, most=most)
+
+    assert " more: " not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", ["=1+1", "007", "@a", "-2", "'quoted", "2026-01-02", "1e5"])
