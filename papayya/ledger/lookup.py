@@ -1,9 +1,12 @@
-"""Find a project's agent or item from what a person typed."""
+"""Find a project's agent, item or other row from what a person typed."""
 
 from __future__ import annotations
 
 import re
 import uuid
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip, identifier, suggestion
@@ -11,7 +14,31 @@ from papayya.core.times import iso
 from papayya.ledger.models import Agent, Item, Project
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
+_SHORT_NUMBER = re.compile(r"\d{1,7}")  # more likely an item_id of the user's than the start of one of our ids
 _CANDIDATES = 10
+_GONE = (Item.State.CANCELLED, Item.State.PURGED)
+Row = TypeVar("Row", bound=Model)
+
+
+def with_prefix(rows: QuerySet[Row], reference: str) -> QuerySet[Row]:
+    """Those whose `uuid` starts with `reference`, which must give at least four of its digits."""
+    if not _ID_PREFIX.fullmatch(digits := _digits(reference)):
+        return rows.none()
+    return rows.filter(uuid__range=[uuid.UUID(digits.ljust(32, end)) for end in "0f"])
+
+
+def find_by_prefix(rows: QuerySet[Row], reference: str, noun: str, lister: str) -> Row:
+    """By its id, or a unique prefix of it. `lister` is the command that shows them."""
+    found, shown = list(with_prefix(rows, reference)[:2]), clip(reference, 60)
+    if not found:
+        raise not_found(f'There is no {noun} "{shown}". `{lister}` shows them.')
+    if len(found) > 1:
+        raise Refused(f'"{shown}" starts the id of several {noun}s. Give more of it.', code="ambiguous", status=409)
+    return found[0]
+
+
+def _digits(reference: str) -> str:
+    return reference.strip().lower().replace("-", "")
 
 
 def find_agent(project: Project, name: str) -> Agent:
@@ -24,14 +51,17 @@ def find_agent(project: Project, name: str) -> Agent:
     raise Refused(message, code="unknown_agent")
 
 
-def find_item(project: Project, reference: str) -> Item:
-    """By our id, by the user's `item_id`, or by a unique prefix of our id, in that order."""
-    items = Item.objects.filter(project=project).exclude(state=Item.State.STAGED).select_related("agent", "version")
-    digits = identifier(reference, "The id").strip().lower().replace("-", "")
+def find_item(project: Project, reference: str, *, or_gone: bool = False) -> Item:
+    """By our id, by the user's `item_id`, or by a unique prefix of our id, in that order.
+
+    With `or_gone`, also the cancelled and purged items, which stay only for the account of a release.
+    """
+    hidden = (Item.State.STAGED, *(() if or_gone else _GONE))
+    items = Item.objects.filter(project=project).exclude(state__in=hidden).select_related("agent", "version")
+    digits = _digits(identifier(reference, "The id"))
     ways = [items.filter(item_id=reference)]
-    if _ID_PREFIX.fullmatch(digits):
-        by_id = items.filter(uuid__range=(uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f"))))
-        ways.insert(0 if len(digits) == 32 else 1, by_id)
+    if not _SHORT_NUMBER.fullmatch(digits):
+        ways.insert(0 if len(digits) == 32 else 1, with_prefix(items, reference))
     for way in ways:
         found = list(way.order_by("-pk")[:_CANDIDATES])
         if len(found) == 1:

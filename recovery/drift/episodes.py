@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from papayya.core.errors import Refused, not_found
-from papayya.core.text import clip
+from papayya.core.errors import Refused
 from papayya.ledger import audit
+from papayya.ledger.lookup import find_by_prefix
 from papayya.ledger.models import Project
 from recovery.drift import announcing
 from recovery.drift.memory import Memory
@@ -20,22 +19,11 @@ from recovery.drift.selecting import items_of, parts_of, symptom_of
 
 __all__ = ["accept", "acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
 
-_ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
-
 
 def find_episode(project: Project, reference: uuid.UUID | str) -> Episode:
     """By its id, or a unique prefix of that."""
-    digits = str(reference).strip().lower().replace("-", "")
-    found = []
-    if _ID_PREFIX.fullmatch(digits):
-        span = (uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f")))
-        found = list(Episode.objects.filter(project=project, uuid__range=span).select_related("agent", "project")[:2])
-    shown = clip(str(reference), 60)
-    if not found:
-        raise not_found(f'There is no drift episode "{shown}". `papayya drift list` shows them.')
-    if len(found) > 1:
-        raise Refused(f'"{shown}" starts the id of several episodes. Give more of it.', code="ambiguous", status=409)
-    return found[0]
+    episodes = Episode.objects.filter(project=project).select_related("agent", "project")
+    return find_by_prefix(episodes, str(reference), "drift episode", "papayya drift list")
 
 
 @transaction.atomic

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from typing import Any
 
@@ -11,8 +10,8 @@ from django.db.models import Count, Q, QuerySet, Sum
 
 from papayya.core.diffing import CUT, diff_steps
 from papayya.core.errors import Refused, not_found
-from papayya.core.text import clip, identifier
-from papayya.ledger.lookup import find_item
+from papayya.core.text import identifier
+from papayya.ledger.lookup import find_by_prefix, find_item
 from papayya.ledger.models import ItemRecord, Project
 from papayya.ledger.totals import total_cost
 from papayya.runner import workers
@@ -23,12 +22,7 @@ MOST_PATHS = 100
 
 def find_release(project: Project, reference: str) -> Release:
     """By its id, or a unique prefix of it."""
-    found: list[Release] = []
-    if re.fullmatch(r"[0-9a-f]{4,32}", digits := reference.lower().replace("-", "")):
-        found = list(project.releases.filter(uuid__range=(digits.ljust(32, "0"), digits.ljust(32, "f")))[:2])
-    if len(found) != 1:
-        raise not_found(f'"{clip(reference, 60)}" does not name one release. `papayya releases list` shows them.')
-    return found[0]
+    return find_by_prefix(project.releases.all(), reference, "release", "papayya releases list")
 
 
 def find_member(release: Release, reference: str) -> Member:
@@ -40,7 +34,7 @@ def find_member(release: Release, reference: str) -> Member:
         raise Refused(message, code="ambiguous_item", status=409)
     if named:
         return named[0]
-    item = find_item(release.project, reference)
+    item = find_item(release.project, reference, or_gone=True)
     if member := members.filter(Q(source=item) | Q(redrive=item)).first():
         return member
     raise not_found(f'"{reference}" is not part of release {release}.')
