@@ -18,6 +18,8 @@ LOSSES = ("lossy", "cut", "redacted")  # why a recorded value is not the origina
 STOP_REASONS = ("stop", "tool_call", "length", "content_filter", "refusal", "error", "other")
 ERROR_CATEGORIES = ("rate_limit", "timeout", "auth", "credit", "provider", "code")
 TOKEN_KINDS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+# Of a record that cannot be stored: what its failure keeps, so that the item can still be run again.
+KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref")
 
 
 class Error(TypedDict, total=False):

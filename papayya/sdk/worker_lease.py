@@ -7,13 +7,13 @@ from typing import Any
 
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
-from papayya.core.record import Record
+from papayya.core.record import KEPT_ON_FAILURE, Record
 from papayya.core.validation import serialise
 from papayya.sdk.delivery import BATCH_BYTES
 from papayya.sdk.transport import Transport
 from papayya.sdk.work import Work
 
-_KEPT = ("id", "agent", "agent_version", "item_id", "partition_key", "input_ref")
+_BODY_AT_FAULT = (400, 413)
 
 
 class RemoteLease:
@@ -55,13 +55,23 @@ class RemoteLease:
         try:
             self._post("record", f'{{"items":[{",".join(text for _, text in batch)}]}}')
         except Refused as refusal:
-            if refusal.status not in (400, 413):
+            if refusal.status not in _BODY_AT_FAULT:
                 raise
             if len(batch) == 1:
-                self._post("record", {"items": [_unstorable(batch[0][0], refusal)]})
+                self._fail(_unstorable(batch[0][0], refusal))
             else:  # find the one at fault, so that it costs no other
                 self._send(batch[: len(batch) // 2])
                 self._send(batch[len(batch) // 2 :])
+
+    def _fail(self, failure: dict[str, Any]) -> None:
+        """It replaces the queued record, so with no input the item can never be released. That is the last resort."""
+        try:
+            self._post("record", {"items": [failure]})
+        except Refused as refusal:
+            if refusal.status not in _BODY_AT_FAULT:
+                raise
+            failure = {key: part for key, part in failure.items() if key not in ("input", "input_loss")}
+            self._post("record", {"items": [failure | {"input_source": "none"}]})
 
     def _post(self, action: str, body: Any) -> Any:
         text = body if isinstance(body, str) else jsontext.dumps(body)
@@ -88,4 +98,4 @@ def _batches(records: list[Record]) -> Iterator[list[tuple[Record, str]]]:
 
 def _unstorable(record: Any, refusal: Refused) -> dict[str, Any]:
     error = {"type": "UnstorableRecord", "message": refusal.message}
-    return {key: record[key] for key in _KEPT if key in record} | {"error": error}
+    return {key: record[key] for key in KEPT_ON_FAILURE if key in record} | {"error": error}

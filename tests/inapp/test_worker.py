@@ -88,7 +88,7 @@ def test_a_bad_network_and_a_crash_cost_only_the_items_at_fault(server, tmp_path
     proxy, source = Unreliable(server), write_agent(tmp_path)
     worker = Worker(Transport(Connection(proxy.url, server.key)), str(source), load_agents(source), say=print)
     worker.register()
-    run = submit(server, "pass", "out = 'x' * 200_000", "os._exit(3)", "pass")
+    run = submit(server, "pass", "out = 'x' * 200_000", "os._exit(3)", "pass", "#" * 200_000)
     thread = threading.Thread(target=worker.run)
     thread.start()
     try:
@@ -98,5 +98,11 @@ def test_a_bad_network_and_a_crash_cost_only_the_items_at_fault(server, tmp_path
         thread.join()
         proxy.close()
 
-    assert run()["counts"] == {"ok": 2, "degraded": 0, "failed": 2}
+    assert run()["counts"] == {"ok": 2, "degraded": 0, "failed": 3}
     assert {reason["reason"] for reason in run()["reasons"]} == {"error:UnstorableRecord", "error:ProcessDied"}
+    unstorable = server.http.get("items/", params={"reason": "error:UnstorableRecord"}).json()["results"]
+    records = [server.http.get(f"items/{item['id']}/").json()["record"] for item in unstorable]
+    assert {record["input_source"]: record.get("input") for record in records} == {
+        "submitted_input": "out = 'x' * 200_000",
+        "none": None,
+    }
