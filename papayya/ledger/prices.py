@@ -38,14 +38,18 @@ class Pricer:
         if cached + written > total:
             return None
         bare = model.rpartition("/")[2]
+        # A stream that was closed early has no count of its output. An embedding has no output to count.
+        uncounted = call.get("output_tokens") is None and "embed" not in bare.lower()
         if rate := self._card.get(model) or self._card.get(bare) or self._card.get(_SNAPSHOT.sub("", bare)):
             fresh, answer, *cache = rate
+            if uncounted and answer:
+                return None
             # Cached tokens with no rate of their own cost what fresh ones do.
             read, write = (fresh if price is None else price for price in cache)
             dollars = ((total - cached - written) * fresh + cached * read + written * write + output * answer).scaleb(
                 -6
             )
-        elif (dollars := _list_price(bare, total, cached, written, output)) is None:
+        elif (dollars := _list_price(bare, total, cached, written, None if uncounted else output)) is None:
             return None
         return pico if (pico := to_pico(dollars)) <= _MOST else None
 
@@ -53,12 +57,14 @@ class Pricer:
         return {row[0]: row[1:] for row in self._rows.all()}
 
 
-def _list_price(model: str, total: int, cached: int, written: int, output: int) -> Decimal | None:
+def _list_price(model: str, total: int, cached: int, written: int, output: int | None) -> Decimal | None:
     if (floors := _tier_floors(model)) is None:
         return None
     floor = floors[max(bisect_right(floors, total) - 1, 0)]
     base, fresh, read, write, answer = _line(model, floor)
-    return base + (total - floor) * fresh + cached * read + written * write + output * answer
+    if output is None and answer:
+        return None
+    return base + (total - floor) * fresh + cached * read + written * write + (output or 0) * answer
 
 
 @lru_cache(maxsize=1024)

@@ -46,7 +46,9 @@ def over_a_limit(release: Release, *, streak: int = 0, unpriced: bool = False) -
     limit = money.shown(money.usd(release.max_cost))
     if unpriced:
         return Stop(
-            "unpriced", f"A model call could not be priced, so the limit of {limit} cannot be held. Add its rate."
+            "unpriced",
+            f"A model call could not be priced, so the limit of {limit} cannot be held. "
+            "Add its rate; if it reported no usage, resume with --max-cost none.",
         )
     if release.spent >= release.max_cost:
         return Stop(

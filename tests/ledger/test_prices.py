@@ -21,7 +21,8 @@ def card(project, model="house", **prices):
 
 
 def priced(project, *calls):
-    item = make_item(project, steps=[{"label": "ask", "output": "x", "llm": {"model": "house"} | c} for c in calls])
+    usual = {"model": "house", "output_tokens": 0}
+    item = make_item(project, steps=[{"label": "ask", "output": "x", "llm": usual | c} for c in calls])
     return money.usd(item.cost), item.unpriced
 
 
@@ -128,5 +129,18 @@ def test_list_prices_are_those_of_genai_prices_in_every_tier(project, model):
         assert pricer.cost({"model": model} | ours) == money.to_pico(calc_price(usage, model).total_price), total
 
 
-def test_an_openai_embedding_has_a_list_price(project):
-    assert priced(project, {"model": "text-embedding-3-small", "input_tokens": 1_000_000}) == ("0.02", 0)
+@pytest.mark.parametrize(
+    ("model", "cost"),
+    [
+        ("house", None),
+        ("claude-sonnet-4-5", None),
+        ("house-vectors", "3"),
+        ("text-embedding-3-small", "0.02"),
+        ("mistral-embed", "0.1"),  # its listing has a rate for output
+    ],
+)
+def test_with_no_count_of_its_output_only_an_embedding_is_priced(project, model, cost):
+    card(project)
+    card(project, "house-vectors", output="0")
+    usage = {"model": model, "input_tokens": 1_000_000, "output_tokens": None}
+    assert priced(project, usage) == (cost, int(cost is None))

@@ -28,7 +28,8 @@ def start(project, preview=None, **options):
 
 
 def call(input_tokens, model="house"):
-    return GOOD | {"steps": [{"label": "ask", "output": "x", "llm": {"model": model, "input_tokens": input_tokens}}]}
+    llm = {"model": model, "input_tokens": input_tokens, "output_tokens": 0}
+    return GOOD | {"steps": [{"label": "ask", "output": "x", "llm": llm}]}
 
 
 def results(works, result):
