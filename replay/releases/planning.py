@@ -15,6 +15,7 @@ from papayya.ledger.totals import total_cost
 from papayya.runner import workers
 from recovery.cohorts import is_unbounded
 from recovery.models import Preview
+from replay.releases import again
 from replay.releases.models import Member, Release
 from replay.releases.options import Options
 from replay.releases.superseding import superseded
@@ -81,8 +82,7 @@ class Plan:
     def notes(self, versions: list[dict[str, Any]], skipped: dict[str, int]) -> list[str]:
         notes = [f"Skipped {counted(n, 'item')}: {SKIPS[cause]}." for cause, n in skipped.items() if n]
         if skipped["redrive"]:
-            earlier = Release.objects.filter(run__in=self.preview.items.values("run")).order_by("pk")
-            notes += [f"To try their originals again: papayya release --again {each} --latest" for each in earlier[:10]]
+            notes += again.hints(self.preview)
         notes += [
             f'Warning: {counted(v["items"], "item")} of "{v["agent"]}" will run on {v["version"]}, though '
             f"{v['current']} is the current version. Pass --latest to use it."

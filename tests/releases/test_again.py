@@ -1,8 +1,12 @@
 import pytest
 
+from recovery.examples import search_like
+from replay.releases import again
 from replay.releases.again import preview_again
+from replay.releases.options import Options
+from replay.releases.planning import Plan
 from signals.recording import record_signal
-from tests.releases.support import GOOD, bad_items, deploy, execute, start
+from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start
 
 BETTER = {"output": {"summary": "Better."}}
 
@@ -22,3 +26,36 @@ def test_again_takes_the_original_of_a_redrive_that_was_flagged_since(project, r
     execute(result)
 
     assert list(second.members.values_list("source", "verdict")) == [(complained.pk, verdict)]
+
+
+def hints_for(redrive):
+    preview = preview_of(redrive.project, **search_like(redrive, actor="tests").proposals[0].selection)
+    return [note for note in Plan.of(preview, Options(latest=True)).describe()["notes"] if "releas" in note]
+
+
+def test_again_is_offered_only_for_the_redrives_that_it_would_take(project):
+    deploy(project)
+    bad_items(project, 3)
+    release = start(project)
+    execute({"output": {"summary": ""}})
+    redrive, command = release.run.items.first(), f"papayya release --again {release} --latest"
+
+    [hint] = hints_for(redrive)
+    assert ("3 re-drives" in hint, "first flag" in hint, preview_again(release, actor="tests").total) == (True, True, 0)
+
+    record_signal(project, {"item": redrive}, actor="tests")
+    offer, hint = hints_for(redrive)
+    assert (offer, "2 re-drives" in hint) == (f"To try the originals of 1 re-drive again: {command}", True)
+    assert preview_again(release, actor="tests").total == 1
+
+
+def test_a_cut_list_of_earlier_releases_says_its_total(project, monkeypatch):
+    monkeypatch.setattr(again, "_MOST_HINTS", 2)
+    deploy(project)
+    for _ in range(3):
+        bad_items(project, 1)
+        release = start(project)
+        execute(EMPTY)
+
+    *offers, cut = hints_for(release.run.items.get())
+    assert (len(offers), "first 2 of 3 releases" in cut) == (2, True)
