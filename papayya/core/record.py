@@ -57,6 +57,7 @@ class Llm(TypedDict, total=False):
     stop_reason: str  # one of STOP_REASONS
     provider_stop_reason: str
     answer: Any  # the text, or the tool calls, when the step's output is the provider's envelope
+    wrapper: bool  # the step made no call itself, and passes on that of an LLM step inside it
 
 
 class Observed(TypedDict, total=False):
@@ -115,6 +116,10 @@ def output_step(steps: list[Step], value: Any) -> Step:
 def holder(steps: list[Step], position: int) -> Step:
     """The step that stores the output of the step at `position`."""
     return steps[position - 1] if steps[position].get("echo") else steps[position]
+
+
+def is_model_call(step: Step) -> bool:
+    return "llm" in step and not step["llm"].get("wrapper")
 
 
 def last_step(record: Record) -> Step | None:

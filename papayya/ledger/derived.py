@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from papayya.core.grading import GRADER_VERSION, Grade, grade
-from papayya.core.record import TOKEN_KINDS, Record, input_problem
+from papayya.core.record import TOKEN_KINDS, Record, input_problem, is_model_call
 from papayya.core.validation import serialise
 from papayya.ledger import bulk, shapes
 from papayya.ledger.models import Step
@@ -79,6 +79,8 @@ def _call(step: Any, pricer: Pricer) -> dict[str, Any]:
     llm = step.get("llm")
     if llm is None:
         return _NO_CALL
+    if not is_model_call(step):
+        return _NO_CALL | {"model": llm.get("model", "")}
     # A call that raised before any usage was reported is not billed.
     billable = not step.get("reused") and ("error" not in step or "input_tokens" in llm)
     cost = pricer.cost(llm) if billable else 0 if step.get("reused") else None

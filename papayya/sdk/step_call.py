@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from papayya.core import providers, values
@@ -35,7 +35,8 @@ class StepCall(Call):
         self.replayable = llm or bool(options.get("external"))
         self.private: bool = trace.private or bool(options.get("private") or (self.parent and self.parent.private))
         self.number = 0  # given once a step runs inside this one
-        self.paid_inside = False
+        self.asked_inside = False  # an LLM step began inside this one
+        self.paid_inside: set[int] = set()  # the input tokens that each of those reported
         self.answer: Answer | None = None
         self.raised: dict[str, Any] | None = None
         self.skipped = False
@@ -43,6 +44,9 @@ class StepCall(Call):
         self.input_loss = self.code = None
         if self.parent and not self.parent.number:
             self.parent.number = next(trace.numbers)
+        if llm:
+            for outer in self._outer():
+                outer.asked_inside = True
         self.matched = self.replayable or bool(options.get("effect"))  # by its input, when the item runs again
         if trace.recording and (self.matched or not self.private):
             self.inputs, self.input_loss = values.encode(fingerprint.named_arguments(fn, args, kwargs))
@@ -169,16 +173,31 @@ class StepCall(Call):
             found = self.answer.step.get("llm", {}).copy()
         if "stream" in step and step["stream"] != "complete" and "stop_reason" not in found:  # type: ignore[typeddict-item]
             found.pop("output_tokens", None)  # a running count, not the total
-        if self.paid_inside:  # the call itself is a step inside this one, and must be priced once
+        if self._only_wraps(found):  # the call itself is a step inside this one, and must be counted once
             found.update({kind: 0 for kind in TOKEN_KINDS if kind in found})  # type: ignore[typeddict-item]
+            found["wrapper"] = True
+        elif "input_tokens" in found:
+            for outer in self._outer():
+                outer.paid_inside.add(found["input_tokens"])
         if "model" not in found:
             asked = (self.options.get("model"), *(self.inputs.get(name) for name in _MODEL_ARGUMENTS))
             if model := next((name for name in asked if type(name) is str and name.strip()), None):
                 found["model"] = clip(model)
-        outer = self.parent
-        while outer and "input_tokens" in found:
-            outer.paid_inside, outer = True, outer.parent
         return found
+
+    def _only_wraps(self, found: Llm) -> bool:
+        """A provider's reply that no inner step gave is a call of its own, such as a chat after an embedding."""
+        if self.answer:
+            return bool(self.answer.step.get("llm", {}).get("wrapper"))
+        if "input_tokens" not in found:
+            return self.asked_inside
+        return bool(self.paid_inside) and ("provider" not in found or found["input_tokens"] in self.paid_inside)
+
+    def _outer(self) -> Iterator[StepCall]:
+        outer = self.parent
+        while outer:
+            yield outer
+            outer = outer.parent
 
 
 async def _ready(value: Any) -> Any:

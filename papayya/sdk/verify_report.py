@@ -102,7 +102,7 @@ def expected_spend(cases: Sequence[Case]) -> str:
     """How many provider calls the fixtures imply, and what they cost last time."""
     calls, costs, unpriced = 0, [], 0
     for fixture in (case.fixture for case in cases if case.fixture and not rec.input_problem(case.fixture.record)):
-        if made := sum("llm" in step for step in fixture.record["steps"]):
+        if made := sum(map(rec.is_model_call, fixture.record["steps"])):
             calls += made
             try:
                 cost = Decimal(str(fixture.cost_usd))

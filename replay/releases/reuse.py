@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from papayya.core.conditions import Condition
 from papayya.core.grading import OK, grade
-from papayya.core.record import Record, Step
+from papayya.core.record import Record, Step, is_model_call
 from papayya.core.verdicts import Symptom
 from papayya.ledger.prices import Pricer
 from papayya.sdk.work import Work
@@ -37,7 +37,7 @@ def reusable(source: Record, symptom: Symptom | None) -> list[Step]:
 
 def savings(record: Record, pricer: Pricer) -> dict[str, Any]:
     """A member's columns for the model calls that its re-drive did not make."""
-    costs = [pricer.cost(step["llm"]) for step in record["steps"] if step.get("reused") and "llm" in step]
+    costs = [pricer.cost(step["llm"]) for step in record["steps"] if step.get("reused") and is_model_call(step)]
     priced = [cost for cost in costs if cost is not None]
     return {"reused": len(costs), "saved": sum(priced) if priced else None, "saved_unpriced": len(costs) - len(priced)}
 
