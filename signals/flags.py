@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
 
 from papayya.core import jsontext
 from papayya.core.record import output_of
-from papayya.core.verdicts import Symptom
+from papayya.core.verdicts import Symptom, output_digest
 from papayya.ledger.models import Item, ItemRecord, Project
 from signals.models import FLAGS, Signal
 from signals.naming import named, named_by
@@ -18,9 +17,9 @@ from signals.naming import named, named_by
 _AT_ONCE = 500
 
 
-def flagged(project: Project, *, since: datetime | None = None) -> Q:
-    """A filter on items. `since` is compared with the time of the judgement."""
-    return named_by(project, verdict__in=FLAGS, **({"occurred_at__gte": since} if since else {}))
+def flagged(project: Project) -> Q:
+    """A filter on items."""
+    return named_by(project, verdict__in=FLAGS)
 
 
 def praised(project: Project) -> Q:
@@ -39,7 +38,7 @@ def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
     for start in range(0, len(keys), _AT_ONCE):
         corrections = _corrections(project, keys[start : start + _AT_ONCE])
         for stored in ItemRecord.objects.filter(item__in=list(corrections)).iterator(25):
-            symptom = symptoms[stored.pk] = {"flagged_output": jsontext.digest(output_of(stored.load()))}
+            symptom = symptoms[stored.pk] = {"flagged_output": output_digest(output_of(stored.load()))}
             # A "correction" that changes nothing must not make unfixed code pass.
             if corrections[stored.pk] not in ("", symptom["flagged_output"]):
                 symptom["corrected_output"] = corrections[stored.pk]
@@ -52,7 +51,7 @@ def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
     wanted, found = set(keys), dict[int, str]()
     for key, correction in signals.values_list("named", "correction").iterator():
         if key in wanted:
-            found[key] = jsontext.digest(jsontext.loads(correction)) if correction else found.get(key, "")
+            found[key] = output_digest(jsontext.loads(correction)) if correction else found.get(key, "")
     return found
 
 

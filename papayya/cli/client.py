@@ -18,6 +18,7 @@ from papayya.sdk import config
 _BUSY = (502, 503, 504)
 _PAUSES = (0.5, 1, 2)
 _THROTTLED_TRIES = 6
+_OUTAGE_SECONDS = 60
 
 
 class Client:
@@ -46,6 +47,17 @@ class Client:
 
     def get(self, path: str, **parameters: Any) -> Any:
         return self.request("GET", path, params=_given(parameters), resend=True)
+
+    def poll(self, path: str) -> Any:
+        """`get`, for one who waits on work that goes on: it outlasts a restart of the server."""
+        deadline = time.monotonic() + _OUTAGE_SECONDS
+        while True:
+            try:
+                return self.get(path)
+            except Refused as error:
+                if not (error.code == "unreachable" or error.status >= 500) or time.monotonic() > deadline:
+                    raise
+                time.sleep(1)
 
     def post(self, path: str, body: Any = None, *, resend: bool = False) -> Any:
         """Set `resend` where the server knows a repeated request, and a lost answer is asked for again."""

@@ -12,6 +12,7 @@ import typer
 from papayya.cli import output
 from papayya.cli.client import Client, in_path
 from papayya.core import money
+from papayya.core.errors import Refused
 from papayya.core.text import clip, counted
 
 _ORDER = ("newly_broken", "still_not_ok", "needs_review", "recovered", "still_ok", "pending", "cancelled")
@@ -21,7 +22,19 @@ _SHOWN_REVIEWS = 5
 _PATIENCE = 20  # seconds with nothing finished, before a word about the worker
 
 
-def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
+def follow(client: Client, release: dict[str, Any], *, no_wait: bool, as_json: bool, most: int | None = None) -> bool:
+    """Wait for a release that has just been changed, print its diff, and say whether every item is good."""
+    try:
+        release = release if no_wait else _wait(client, release)
+        report(client, release, as_json=as_json, most=most)
+    except Refused as error:  # not a refusal of the change, which has been made
+        message = f"Release {release['id']} goes on, but cannot be followed. {error.message}"
+        output.refusal(Refused(message, code=error.code, release=release["id"]), as_json)
+        raise typer.Exit(0 if no_wait else 1) from None
+    return bool(release["counts"]["recovered"] + release["counts"]["still_ok"] == release["released"])
+
+
+def _wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
     """The release once it has ended or paused."""
     started, pause, warned = time.monotonic(), 0.05, False
     said = set(release["no_worker"])  # the plan has shown these
@@ -30,7 +43,7 @@ def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
             while release["state"] in ("running", "cancelling"):
                 time.sleep(pause)
                 pause = min(pause * 1.3, 1)
-                release = client.get(f"releases/{release['id']}/")
+                release = client.poll(f"releases/{release['id']}/")
                 done(release["released"] - release["pending"])
                 if not warned and release["pending"] == release["released"] and time.monotonic() - started > _PATIENCE:
                     warned = True
@@ -46,10 +59,6 @@ def wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
         )
         raise typer.Exit(130) from None
     return release
-
-
-def succeeded(release: dict[str, Any]) -> bool:
-    return bool(release["counts"]["recovered"] + release["counts"]["still_ok"] == release["released"])
 
 
 def report(client: Client, release: dict[str, Any], *, as_json: bool, most: int | None = None, **only: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from collections import defaultdict
 from functools import reduce
 from operator import or_
@@ -16,6 +15,7 @@ from papayya.console.forms import PredicateForm
 from papayya.console.links import feed_url
 from papayya.console.windows import Window
 from papayya.core.errors import Refused
+from papayya.ledger.lookup import with_prefix
 from papayya.ledger.models import AgentVersion, Item, Project, Shape
 from papayya.site.api import refuse_unknown
 from papayya.site.display import COUNT_CAP
@@ -128,8 +128,5 @@ def suggestions(project: Project) -> dict[str, Any]:
 
 def _with_id(project: Project, text: str) -> list[int]:
     """The user's `item_id`, or our id or the start of it."""
-    ways = [Item.objects.filter(item_id=text, agent__in=project.agents.all())]
-    digits = text.lower().replace("-", "")
-    if 4 <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef"):
-        ways.append(project.items.filter(uuid__range=[uuid.UUID(digits.ljust(32, end)) for end in "0f"]))
+    ways = [Item.objects.filter(item_id=text, agent__in=project.agents.all()), with_prefix(project.items.all(), text)]
     return [key for way in ways for key in way.order_by("-pk").values_list("pk", flat=True)[: COUNT_CAP + 1]]

@@ -8,6 +8,7 @@ from papayya.core import jsontext
 from papayya.core.conditions import Condition
 from papayya.core.grading import OK, Grade
 from papayya.core.record import Record, holder
+from papayya.core.values import plain
 
 FIXED, STILL_NOT_OK, NEWLY_BROKEN, STILL_OK, NO_VERDICT = (
     "fixed",
@@ -60,8 +61,13 @@ def judge(before: str, symptom: Symptom | None, record: Record, after: Grade) ->
     return flag or Judgement(FIXED, "")
 
 
+def output_digest(output: Any) -> str:
+    """Without its types: a person's correction is plain JSON, and an agent may return a dataclass."""
+    return jsontext.digest(plain(output))
+
+
 def _judge_flag(symptom: Symptom, output: Any) -> Judgement:
-    digest = jsontext.digest(output)
+    digest = output_digest(output)
     if digest == symptom.get("corrected_output"):
         return Judgement(FIXED, "")
     if digest == symptom["flagged_output"]:

@@ -16,7 +16,7 @@ from django.utils import timezone
 from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.merging import append_steps
-from papayya.core.record import Record
+from papayya.core.record import KEPT_ON_FAILURE, Record
 from papayya.core.validation import clean_record
 from papayya.ledger import bulk, claims, locks, names
 from papayya.ledger.derived import Entry, keep_prices_current, make_entry, write_steps
@@ -27,7 +27,6 @@ from papayya.ledger.prices import Pricer
 items_finished = Signal()
 
 Merge = Callable[[Record, Record], Record | None]  # (stored, sent): the record to keep, or None for no change
-_KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref")
 _EXECUTED_HERE = (Item.Origin.RUN, Item.Origin.RELEASE)
 
 
@@ -97,7 +96,7 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
         try:
             entry = make_entry(clean_record(record | {"running": False}), pricer)
         except Refused as error:
-            kept = {key: record[key] for key in _KEPT_ON_FAILURE if key in record}
+            kept = {key: record[key] for key in KEPT_ON_FAILURE if key in record}
             failure = {"type": "UnstorableRecord", "message": error.message}
             entry = make_entry(clean_record(kept | {"error": failure}), pricer)
         entries[entry.record["id"]] = entry

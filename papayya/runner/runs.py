@@ -24,7 +24,6 @@ from papayya.runner import drafts, workers
 from papayya.runner.tasks import nudge
 from papayya.site.api import refuse_unknown
 
-MOST_ITEMS = 1_000_000
 _MOST_REASONS = 10
 
 
@@ -44,8 +43,8 @@ def draft(project: Project, agent_name: str, id: uuid.UUID) -> Run:
 
 def stage(run: Run, offset: int, rows: Sequence[Any]) -> None:
     """Store `rows` as the run's items from position `offset` on. A position that is already filled stays as it is."""
-    if offset + len(rows) > MOST_ITEMS:
-        raise Refused(f"A run holds at most {MOST_ITEMS:,} items. Split the file.", code="too_large", status=413)
+    if offset + len(rows) > limits.RUN_ITEMS:
+        raise Refused(f"A run holds at most {limits.RUN_ITEMS:,} items. Split the file.", code="too_large", status=413)
     version = _version_of(run)
     items, bodies = {}, {}
     for position, row in enumerate(rows, offset):

@@ -39,6 +39,7 @@ class Courier:
         self.refused: Counter[str] = Counter()
         self.answer: dict[str, Any] | None = None  # to the last signal
         self._transport = Transport(connection)
+        self._known: bool | None = None  # whether the server knows the key
 
     def send(self, kind: str, messages: list[str]) -> None:
         """Deliver `messages`, removing each from the list once the server has answered for it."""
@@ -127,6 +128,9 @@ class Courier:
         except Unreachable as error:
             raise Later(str(error)) from error
         status, said = answer.status, answer.message
+        if (status < 300 or status == 401) and self._known is not (known := status != 401):
+            self._known = known
+            Spool(self.connection).note_key(known)
         if status < 300 and type(answer.body) is dict:
             return answer.body
         if status == 413 or (status in _NEVER and said):  # a bare 400 is a proxy's, or a host that is not allowed

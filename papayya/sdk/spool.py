@@ -64,7 +64,17 @@ class Spool:
         return sorted(found, key=lambda entry: entry.written)
 
     def is_own(self, entry: Entry) -> bool:
-        return entry.owner in ("", self.owner)
+        """A key that the server does not know has no project, so its files go with the key that replaces it."""
+        return entry.owner in ("", self.owner) or os.path.exists(self.folder / f"{entry.owner}.unknown")
+
+    def note_key(self, known: bool) -> None:
+        marker = self.folder / f"{self.owner}.unknown"
+        with contextlib.suppress(OSError):
+            if known:
+                marker.unlink()
+            else:
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                marker.touch()
 
     def put(self, kind: str, messages: list[str]) -> Entry | None:
         """Keep as many of `messages` as there is room for, if any. Raises OSError if the folder cannot be written."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import TypeVar
 
 from django.db.models import QuerySet
 
 from papayya.core.errors import not_found
-from papayya.core.text import clip, identifier, suggestion
+from papayya.core.text import identifier, suggestion
+from papayya.ledger.lookup import find_by_prefix
 from papayya.ledger.models import Project
 from replay.repairs.models import Dataset, Incident, Integration, Proposal
 
@@ -24,22 +24,16 @@ def find_integration(project: Project, name: str) -> Integration:
 
 
 def find_incident(project: Project, reference: str) -> Incident:
-    return _one(project.incidents.select_related("integration", "project"), reference, "`papayya repair list`")
+    return _one(project.incidents.select_related("integration", "project"), reference, "papayya repair list")
 
 
 def find_dataset(project: Project, reference: str) -> Dataset:
-    return _one(Dataset.objects.filter(incident__project=project), reference, "`papayya repair show INCIDENT`")
+    return _one(Dataset.objects.filter(incident__project=project), reference, "papayya repair show INCIDENT")
 
 
 def find_proposal(project: Project, reference: str) -> Proposal:
-    return _one(Proposal.objects.filter(incident__project=project), reference, "`papayya repair show INCIDENT`")
+    return _one(Proposal.objects.filter(incident__project=project), reference, "papayya repair show INCIDENT")
 
 
 def _one(rows: QuerySet[Row], reference: str, lister: str) -> Row:
-    """By its id, or a unique prefix of it."""
-    found: list[Row] = []
-    if re.fullmatch(r"[0-9a-f]{4,32}", digits := reference.strip().lower().replace("-", "")):
-        found = list(rows.filter(uuid__range=(digits.ljust(32, "0"), digits.ljust(32, "f")))[:2])
-    if len(found) != 1:
-        raise not_found(f'"{clip(reference, 60)}" does not name one {rows.model._meta.verbose_name}. See {lister}.')
-    return found[0]
+    return find_by_prefix(rows, reference, str(rows.model._meta.verbose_name), lister)

@@ -1,11 +1,17 @@
+from dataclasses import dataclass
+
 import pytest
 
+from papayya.core import values
 from recovery.examples import search_like
+from recovery.triage import feed
 from replay.releases import again
 from replay.releases.again import preview_again
+from replay.releases.controls import review
 from replay.releases.options import Options
 from replay.releases.planning import Plan
 from signals.recording import record_signal
+from tests.factories import make_item
 from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start
 
 BETTER = {"output": {"summary": "Better."}}
@@ -59,3 +65,35 @@ def test_a_cut_list_of_earlier_releases_says_its_total(project, monkeypatch):
 
     *offers, cut = hints_for(release.run.items.get())
     assert (len(offers), "first 2 of 3 releases" in cut) == (2, True)
+
+
+@dataclass
+class Summary:
+    summary: str
+
+
+def flagged_release(project, result, **signal):
+    deploy(project)
+    source = make_item(project, output={"summary": "Wrong."})
+    record_signal(project, {"item": source, **signal}, actor="tests")
+    release = start(project, preview_of(project, agent="summarizer", flagged=True, outcome="any"))
+    execute(result)
+    return source, release
+
+
+def test_a_typed_output_meets_its_correction(project):
+    typed = {"output": values.encode(Summary("Right."))[0]}
+
+    _, release = flagged_release(project, typed, verdict="corrected", corrected_output={"summary": "Right."})
+
+    assert release.members.get().verdict == "recovered"
+
+
+@pytest.mark.parametrize("summary", ["Wrong.", "Other."], ids=["unchanged", "rejected"])
+def test_an_item_that_is_still_wrong_though_graded_ok_stays_in_triage(project, summary):
+    source, release = flagged_release(project, {"output": {"summary": summary}})
+
+    review(release, release.members.all(), accept=False, actor="tests")
+
+    assert release.members.get().verdict == "still_not_ok"
+    assert list(feed(project, {})) == [source]

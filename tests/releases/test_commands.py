@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 import pytest
+from django.utils import timezone
 
 from papayya.core.money import to_pico
 from replay.releases.models import Release
@@ -80,3 +81,15 @@ def test_min_recovered_must_be_a_share(cli, project, share):
     bad_items(project, 1)
     refused = cli(*RELEASE, "--min-recovered", share)
     assert (refused.code, "from 0% to 100%" in refused.out + refused.err, Release.objects.count()) == (2, True, 0)
+
+
+def test_a_release_that_cannot_be_followed_is_not_called_refused(cli, project, monkeypatch):
+    bad_items(project, 2)
+
+    def revoke_the_key(*_):
+        project.keys.update(revoked_at=timezone.now())
+
+    monkeypatch.setattr("papayya.cli.diffs.time.sleep", revoke_the_key)
+    result = cli(*(flag for flag in RELEASE if flag != "--no-wait"))
+
+    assert (result.code, result.json["error"]["release"]) == (1, str(Release.objects.get()))

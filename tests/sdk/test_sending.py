@@ -84,6 +84,7 @@ def test_what_another_key_left_waits_until_it_is_asked_for(wire, sent, offline_c
     for command in ("status", "flush"):
         assert "1 item and 0 signals were recorded with another API key" in offline_cli("spool", command).out
         assert offline_cli("spool", command, "--json").json["other_keys"]["items"] == 1
+    assert offline_cli("spool", "flush").code == 1
     assert offline_cli("spool", "flush", "--any-key", "--json").json["sent"]["items"] == 1
     assert (wire.items[-1]["input"], Spool().entries()) == ("theirs", [])
 

@@ -85,9 +85,8 @@ def release(
         _refuse(plan, as_json)
     request["versions"] = {entry["agent"]: entry["version"] for entry in plan["versions"]} if latest else {}
     admitted = client.post("releases/", request, resend=True)
-    result = admitted if no_wait else diffs.wait(client, admitted)
-    diffs.report(client, result, as_json=as_json, most=_SHOWN)
-    raise typer.Exit(0 if no_wait or diffs.succeeded(result) else 1)
+    good = diffs.follow(client, admitted, no_wait=no_wait, as_json=as_json, most=_SHOWN)
+    raise typer.Exit(0 if no_wait or good else 1)
 
 
 def _preview(client: Client, selection: Selection, again: str | None) -> Any:

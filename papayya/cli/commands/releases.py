@@ -88,9 +88,8 @@ def resume(
     given: dict[str, Any] = {"rate": rate, "max_cost": max_cost, "max_failures": max_failures}
     limits = {name: None if value == "none" else value for name, value in given.items() if value is not None}
     release = client.post(f"releases/{in_path(id)}/resume/", limits)
-    release = release if no_wait else diffs.wait(client, release)
-    diffs.report(client, release, as_json=as_json, most=_SHOWN)
-    raise typer.Exit(0 if no_wait or diffs.succeeded(release) else 1)
+    good = diffs.follow(client, release, no_wait=no_wait, as_json=as_json, most=_SHOWN)
+    raise typer.Exit(0 if no_wait or good else 1)
 
 
 @app.command()
@@ -103,8 +102,7 @@ def cancel(id: Id, no_wait: NoWait = False, as_json: output.Json = False) -> Non
     release = client.post(f"releases/{in_path(id)}/cancel/")
     if release["pending"] and not no_wait:
         output.note(f"Waiting for {counted(release['pending'], 'item')} that had started.")
-        release = diffs.wait(client, release)
-    diffs.report(client, release, as_json=as_json)
+    diffs.follow(client, release, no_wait=no_wait, as_json=as_json)
 
 
 @app.command()

@@ -22,7 +22,6 @@ from papayya.core.text import counted
 
 app = typer.Typer()
 _QUIET_SECONDS = 15
-_OUTAGE_SECONDS = 60
 
 
 @app.command()
@@ -97,20 +96,13 @@ def _submit(client: Client, checked: Checked, agent: str) -> Any:
 
 
 def _wait(client: Client, id: str, total: int) -> Any:
-    began = answered = active = time.monotonic()
+    began = active = time.monotonic()
     done, warned = 0, False
     noted: set[str] = set()
     with output.progress("Running", total) as advance:
         while True:
             asked = time.monotonic()
-            try:
-                run = client.get(f"runs/{id}/")
-            except Refused as error:
-                passing = error.code == "unreachable" or error.status >= 500
-                if not passing or time.monotonic() - answered > _OUTAGE_SECONDS:
-                    raise
-                time.sleep(1)
-                continue
+            run = client.poll(f"runs/{id}/")
             if run["state"] == "finished":
                 return run
             answered = time.monotonic()
@@ -125,7 +117,7 @@ def _wait(client: Client, id: str, total: int) -> Any:
                 output.note("No worker is running these items. Still waiting; check that one is up, or free.")
             advance(done := sum(run["counts"].values()))
             # Counting a large run takes the server a while, which should not slow the run itself.
-            time.sleep(max(min(0.05 + (answered - began) / 20, 1), 5 * (answered - asked)))
+            time.sleep(max(min(0.05 + (answered - began) / 20, 1), min(5 * (answered - asked), 10)))
 
 
 def _report(run: dict[str, Any]) -> None:

@@ -67,17 +67,18 @@ def flush(
         courier.take_refused(),
         _held(spool),
     )
+    ok = not (problem or refused or any(left["other_keys"].values()))
     if problem:
         output.note(problem)
     if as_json:
         held = {"remaining": {kind: left[kind] for kind in (ITEMS, SIGNALS)}, "other_keys": left["other_keys"]}
-        output.emit({"ok": not (problem or refused), "sent": sent, "refused": refused, **held})
+        output.emit({"ok": ok, "sent": sent, "refused": refused, **held})
     else:
         output.say(f"Sent {_both(sent)}." + (f" The server refused {refused:,}." if refused else ""))
         if left["oldest"]:
             output.say(f"The spool still holds {_both(left)}.")
             _say_other_keys(left)
-    return 1 if problem or refused else 0
+    return 0 if ok else 1
 
 
 def _say_other_keys(held: dict[str, Any]) -> None:

@@ -44,7 +44,7 @@ def fields_of(row: dict[str, Any]) -> dict[str, Any]:
             cause = _object(result.get("error"))
             unanswered = {"type": result["type"], "message": f"The request was {result['type']}, and not answered."}
             return fields | {"error": _error(cause.get("error") or cause or unanswered, None)}
-        body: Any = result.get("message")
+        body = result.get("message")
     else:
         response = row["response"] or {}
         body, status = response.get("body"), response.get("status_code")

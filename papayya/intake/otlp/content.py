@@ -132,7 +132,7 @@ def _from_fields(messages: list[dict[str, Any]]) -> dict[str, Any]:
         spoken = _text(part.get("text") for part in contents if part.get("type") != "reasoning")
         if message.get("role") not in ("thinking", "reasoning"):
             pieces.append(message.get("content") or spoken or [part for part in contents if "image" in part])
-    answer: Any = calls or next((piece for piece in pieces if piece), "")
+    answer = calls or next(filter(None, pieces), None) or ""
     return _answered(messages, answer, "refusal" if messages[0].get("refusal") else messages[0].get("finish_reason"))
 
 
