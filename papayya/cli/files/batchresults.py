@@ -41,7 +41,7 @@ def fields_of(row: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"item_id": identifier(row["custom_id"], "custom_id")}
     if (result := _object(row.get("result"))).get("type") in _RESULT_TYPES:
         if result["type"] != "succeeded":
-            cause = _object(result.get("error"))
+            cause: Any = _object(result.get("error"))
             unanswered = {"type": result["type"], "message": f"The request was {result['type']}, and not answered."}
             return fields | {"error": _error(cause.get("error") or cause or unanswered, None)}
         body = result.get("message")

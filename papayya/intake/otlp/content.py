@@ -132,7 +132,8 @@ def _from_fields(messages: list[dict[str, Any]]) -> dict[str, Any]:
         spoken = _text(part.get("text") for part in contents if part.get("type") != "reasoning")
         if message.get("role") not in ("thinking", "reasoning"):
             pieces.append(message.get("content") or spoken or [part for part in contents if "image" in part])
-    answer = calls or next(filter(None, pieces), None) or ""
+    said: Any = next((piece for piece in pieces if piece), "")
+    answer = calls or said
     return _answered(messages, answer, "refusal" if messages[0].get("refusal") else messages[0].get("finish_reason"))
 
 
