@@ -16,6 +16,7 @@ _GENERIC = re.compile(
     "data|key|number|text|title|description"
 )
 _UNIT = re.compile("cent|minor|major|micro|ms|milli|sec|second|minute|hour|day|kb|mb|byte|percent|pct|usd|eur|not|non")
+_ANOTHER = re.compile("error|err|failure|warning|min|max|minimum|maximum|previous|prev")
 _ENVELOPE = re.compile("data|attribute|result|payload|body|response|field|property|propertie|object|item|record")
 
 
@@ -66,3 +67,9 @@ def is_envelope(name: str) -> bool:
 def changes_unit(one: Path, other: Path) -> bool:
     """As from `amount` to `amount_cents`, where the values would not mean the same."""
     return any(_UNIT.fullmatch(word) for word in set(last_words(one)) ^ set(last_words(other)))
+
+
+def changes_meaning(one: Path, other: Path) -> bool:
+    """As from `summary` to `summary_error`, or from `price` to `max_price`."""
+    ours, theirs = ({word for name in names_in(path) for word in words(name)} for path in (one, other))
+    return any(_ANOTHER.fullmatch(word) for word in ours ^ theirs)

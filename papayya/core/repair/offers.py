@@ -13,6 +13,7 @@ from papayya.core.repair.schemas import Schema
 from papayya.core.repair.survey import Loss, Survey
 
 _IN_PLACE = SAME + 1
+_TELLING = {"string:email", "string:uri"}
 Conversion = dict[str, Any]  # the `cast` and `wrap` of a source
 
 
@@ -109,7 +110,7 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
         why, sure = "the same name", sibling or _belongs(loss, path, survey)
     elif new:
         why = "a similar name" if likeness else "the one new field of its type beside it"
-        sure = sibling and (likeness > 0 or (not change and _alike_but_for_name(loss, path, tags)))
+        sure = sibling and (likeness >= CONTAINED or (not change and _known_by_shape(loss, path, tags)))
     elif sibling and not change and names.last_words(loss.path)[-1:] == names.last_words(path)[-1:]:
         why, sure = "a similar name, on a field that was there before", not names.is_generic(path)
         if not sure or not set(names.last_words(path)) < set(names.last_words(loss.path)):
@@ -117,16 +118,21 @@ def _offer(loss: Loss, path: Path, origin: Path, survey: Survey) -> Offer | None
     else:
         return None
     sure = sure and not is_among_many(origin, path, survey) and (inside or not names.changes_unit(loss.path, path))
+    sure = sure and not names.changes_meaning(loss.path, path)
     same_format = f"string:{loss.schema.get('format')}" in tags
     exact = names.spelt_alike(loss.path, path)
     return Offer(path, origin, change, (likeness, new, exact, sibling or inside, same_format, not change), why, sure)
 
 
-def _alike_but_for_name(loss: Loss, path: Path, tags: set[str]) -> bool:
-    """A boolean under another name may mean the opposite, and a null says nothing."""
-    formats = {tag.partition(":")[2] for tag in tags if tag.startswith("string")}
-    same_format = not formats or loss.schema.get("format", "") in formats
-    return same_format and not tags <= {"boolean", "null"} and names.is_identity(path) == names.is_identity(loss.path)
+def _known_by_shape(loss: Loss, path: Path, tags: set[str]) -> bool:
+    """An object is known by its fields and an address by its format. Any text, number or time looks like any other.
+
+    Names that share only a word, as `support_email` and `billing_email` do, are two things of one kind.
+    """
+    if set(names.last_words(loss.path)) & set(names.last_words(path)):
+        return False
+    fields = loss.schema.get("items", loss.schema).get("required", ())
+    return len(fields) > 1 or any(tag == f"string:{loss.schema.get('format')}" for tag in tags & _TELLING)
 
 
 def _same_structure(path: Path, schema: Schema, survey: Survey, change: Conversion) -> bool:
