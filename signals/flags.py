@@ -10,9 +10,9 @@ from django.db.models import Q
 from papayya.core import jsontext
 from papayya.core.record import output_of
 from papayya.core.verdicts import Symptom, output_digest
-from papayya.ledger.models import Item, ItemRecord, Project
+from papayya.ledger.models import ItemRecord, Project
 from signals.models import FLAGS, Signal
-from signals.naming import named, named_by
+from signals.naming import named_by, near
 
 _AT_ONCE = 500
 
@@ -29,7 +29,7 @@ def praised(project: Project) -> Q:
 
 def flagged_among(project: Project, keys: Sequence[int]) -> set[int]:
     """For one page of items."""
-    return set(_flags_near(project, keys).values_list("named", flat=True)) & set(keys)
+    return set(flags_near(project, keys).values_list("named", flat=True)) & set(keys)
 
 
 def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
@@ -47,7 +47,7 @@ def flag_symptoms(project: Project, keys: Sequence[int]) -> dict[int, Symptom]:
 
 def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
     """The digest of each flagged item's latest correction, or "" if it has none."""
-    signals = _flags_near(project, keys).order_by("occurred_at", "pk")
+    signals = flags_near(project, keys).order_by("occurred_at", "pk")
     wanted, found = set(keys), dict[int, str]()
     for key, correction in signals.values_list("named", "correction").iterator():
         if key in wanted:
@@ -55,9 +55,5 @@ def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
     return found
 
 
-def _flags_near(project: Project, keys: Sequence[int]) -> Any:
-    """The flags that could name one of `keys`, each with `named`."""
-    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
-    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items])
-    maybe |= Q(item_id__in={name for _, name in items if name})
-    return named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS))
+def flags_near(project: Project, keys: Sequence[int]) -> Any:
+    return near(Signal.objects.filter(project=project, verdict__in=FLAGS), keys)

@@ -35,6 +35,13 @@ def named(signals: QuerySet[Signal]) -> Any:
     return signals.annotate(named=Coalesce("pinned", *keys, output_field=BigIntegerField()))
 
 
+def near(signals: QuerySet[Signal], keys: Sequence[int]) -> Any:
+    """Those of `signals` that could name one of these items, each with `named`, which says whether it does."""
+    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
+    by_name = Q(item_id__in={name for _, name in items if name})
+    return named(signals.filter(Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items]) | by_name))
+
+
 def with_items(signals: Sequence[Signal]) -> Sequence[Signal]:
     """Give each of `signals` the attribute `item`: the item that it names now, or None."""
     keys = dict(named(Signal.objects.filter(pk__in=[signal.pk for signal in signals])).values_list("pk", "named"))

@@ -6,14 +6,12 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from django.db.models import Q
 from django.db.models.functions import Length
 
 from papayya.core.record import Record, holder
 from papayya.core.text import clip
 from papayya.ledger.models import Item, ItemRecord, Project
-from signals.models import FLAGS, Signal
-from signals.naming import named
+from signals.flags import flags_near
 
 _LARGEST = 300_000  # characters of a record that is opened for one line
 
@@ -27,14 +25,11 @@ class Row(NamedTuple):
 def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row]:
     """With `label`, the line is of that step."""
     items = list(page)
-    keys = [item.pk for item in items]
     records = ItemRecord.objects.alias(size=Length("body")).filter(
         item__in=[item.pk for item in items if not item.purged_at], size__lte=_LARGEST
     )
     lines = {record.pk: _line(record.load(), label) for record in records}
-    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[item.uuid for item in items])
-    maybe |= Q(item_id__in=[item.item_id for item in items if item.item_id])
-    signals = named(Signal.objects.filter(maybe, project=project, verdict__in=FLAGS)).order_by("occurred_at")
+    signals = flags_near(project, [item.pk for item in items]).order_by("occurred_at")
     flags = {key: clip(reason, 120) for key, reason in signals.values_list("named", "reason")}
     return [Row(item, lines.get(item.pk, ""), flags.get(item.pk)) for item in items]
 

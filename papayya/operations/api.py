@@ -58,7 +58,7 @@ class PurgePlanSerializer(serializers.Serializer):
     items = serializers.IntegerField(help_text="Re-drives included.")
     signals = serializers.IntegerField()
     sealed_runs = serializers.IntegerField()
-    spared = serializers.IntegerField(help_text="Unfinished, or part of a release that has not ended.")
+    spared = serializers.IntegerField(help_text="Unfinished, in a live release, or with a deferred result to apply.")
 
 
 class PurgeSerializer(PurgePlanSerializer):

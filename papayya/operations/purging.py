@@ -16,10 +16,11 @@ from papayya.operations import erasing
 from papayya.operations.models import Purge
 from replay.audits import purging as sealed
 from replay.audits.models import SealedRun
+from replay.releases import feed
 from replay.releases.models import Member
 from replay.releases.states import ENDED
 from signals.models import Signal
-from signals.naming import named
+from signals.naming import named, near
 
 BATCH = 200
 
@@ -28,7 +29,7 @@ def plan(project: Project, **terms: Any) -> Purge:
     """An unsaved purge, with the figures that it would end on."""
     job = _checked(project, terms)
     matching = _matching(job)
-    taken = _with_redrives(job, _free(matching))
+    taken = _with_redrives(job, _free(job, matching))
     signals = named(erasing.erasable_signals(job)).filter(Q(named__in=taken.values("pk")) | _unmatched(job))
     job.items, job.signals = taken.count(), signals.count()
     job.sealed_runs = SealedRun.objects.filter(Q(item__in=taken.values("pk")) | _uploaded(job)).count()
@@ -46,7 +47,7 @@ def start(project: Project, *, actor: str, **terms: Any) -> Purge:
 
 
 def has_work(job: Purge) -> bool:
-    kinds = (_free(_matching(job)), _unmatched_signals(job), SealedRun.objects.filter(_uploaded(job)))
+    kinds = (_free(job, _matching(job)), _unmatched_signals(job), SealedRun.objects.filter(_uploaded(job)))
     return any(rows.exists() for rows in kinds)
 
 
@@ -61,7 +62,7 @@ def advance(job: Purge) -> None:
         if not Purge.objects.filter(pk=job.pk, after=job.after, signals=job.signals, finished_at=None).exists():
             return  # another worker has done this batch
         if keys:
-            sources = list(_free(Item.objects.filter(pk__in=keys)).values_list("pk", flat=True))
+            sources = list(_free(job, Item.objects.filter(pk__in=keys)).values_list("pk", flat=True))
             taken = list(_with_redrives(job, sources).values_list("pk", flat=True))
             job.signals += erasing.erase_signals(job, _naming(job, taken))
             job.sealed_runs += sealed.purge(SealedRun.objects.filter(item__in=taken), actor=job.created_by)
@@ -102,10 +103,12 @@ def _matching(job: Purge) -> QuerySet[Item]:
     return _unpurged(job).filter(_terms(job, "created_at", "agent__name"))
 
 
-def _free(items: QuerySet[Item]) -> QuerySet[Item]:
-    live = Member.objects.exclude(release__state__in=ENDED)
-    in_use = Exists(live.filter(source=OuterRef("pk"))) | Exists(live.filter(redrive=OuterRef("pk")))
-    return items.filter(~in_use, state__in=(Item.State.FINISHED, Item.State.CANCELLED))
+def _free(job: Purge, items: QuerySet[Item]) -> QuerySet[Item]:
+    needed = [Member.objects.exclude(release__state__in=ENDED)]
+    if not (job.tenant or job.item_id):  # an erasure waits for nobody to apply a result
+        needed.append(feed.unwritten(job.project))
+    unused = [~Exists(members.filter(**{side: OuterRef("pk")})) for members in needed for side in ("source", "redrive")]
+    return items.filter(*unused, state__in=(Item.State.FINISHED, Item.State.CANCELLED))
 
 
 def _with_redrives(job: Purge, sources: Any) -> QuerySet[Item]:
@@ -116,9 +119,7 @@ def _with_redrives(job: Purge, sources: Any) -> QuerySet[Item]:
 
 def _naming(job: Purge, keys: list[int]) -> list[int]:
     """They go first: with its item gone, a signal would name another that has the same `item_id`."""
-    names = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
-    maybe = Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in names]) | Q(item_id__in={n for _, n in names if n})
-    signals = named(erasing.erasable_signals(job).filter(maybe))
+    signals = near(erasing.erasable_signals(job), keys)
     return list(signals.filter(named__in=keys).values_list("pk", flat=True))
 
 

@@ -36,6 +36,11 @@ def waiting(
     return members.filter(Q(release__in=releases.filter(include_superseded=True)) | _holds("source", ~superseded()))
 
 
+def unwritten(project: Project) -> QuerySet[Member]:
+    """Recovered results that exist only here: their effects were deferred, and nobody has applied them."""
+    return waiting(project, verdict=Verdict.RECOVERED).filter(release__effects=Release.Effects.DEFER)
+
+
 def outputs(members: Sequence[Member]) -> dict[int, dict[str, Any]]:
     """By re-drive. What is not the agent's exact return value is never handed back as if it were."""
     found = {member.redrive_id or 0: {"output": None, "output_problem": "none"} for member in members}
@@ -61,12 +66,13 @@ def acknowledge(project: Project, ids: Sequence[uuid.UUID], *, actor: str) -> in
 
 
 def progress(release: Release) -> dict[str, int]:
-    """What has become of the release's recovered items."""
+    """What has become of the release's recovered items. One that was purged before it was applied is in no count."""
     recovered = release.members.filter(verdict=Verdict.RECOVERED)
     counts = recovered.aggregate(total=Count("pk"), applied=Count("applied_at"))
-    left = counts["total"] - counts["applied"]
+    kept = recovered.filter(_holds("redrive", Q(purged_at=None)), applied_at=None)
+    left = kept.count() if counts["total"] > counts["applied"] else 0
     checked = left and not release.include_superseded
-    stale = min(left, recovered.filter(_holds("source", superseded()), applied_at=None).count()) if checked else 0
+    stale = min(left, kept.filter(_holds("source", superseded())).count()) if checked else 0
     return {"not_applied": left - stale, "applied": counts["applied"], "superseded": stale}
 
 

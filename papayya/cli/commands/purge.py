@@ -50,7 +50,8 @@ def purge(
         output.say(f"Deleted {_what(job)}." if wait else f"Purge {job['id']} is deleting {_what(plan)}.")
     if spared := (job if job.get("finished_at") else plan)["spared"]:
         output.note(
-            f"Spared {counted(spared, 'item')}: unfinished, or in a release that has not ended. Purge again later."
+            f"Spared {counted(spared, 'item')}: unfinished, in a release that has not ended, "
+            "or with a deferred result that is not yet applied. Purge again later."
         )
         raise typer.Exit(0 if dry_run else 1)
 
