@@ -12,6 +12,13 @@ from papayya.core.errors import Refused
 # PostgreSQL refuses NUL, neither database stores half a surrogate pair, and controls steer terminals.
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MONTH = "(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}"
+# What a spreadsheet would take for a formula, an error, a truth value, or else a number, a date or a time.
+_NOT_TEXT = re.compile(
+    r"[\t\r\n]|\s*(?:[=+\-@'#\uff1d\uff0b\uff0d\uff20]|(?:true|false)\s*\Z)"
+    rf"|(?=\D*\d)(?:[\d\s.,:/+%$€£()-]|(?<=\d)[etz]|(?:{_MONTH}|[ap]m)(?![a-z]))+\Z",
+    re.IGNORECASE,
+)
 
 
 def storable(text: str) -> bool:
@@ -27,6 +34,11 @@ def clip(text: str, limit: int = limits.NAME_CHARS) -> str:
     """Free text made fit for a searchable column or a table cell. The record keeps the original."""
     text = printable(text[: limit + 1])
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def as_text_cell(cell: str) -> str:
+    """For CSV, where an apostrophe keeps a cell text. One that starts with its own gets another, to be undone."""
+    return f"'{cell}" if _NOT_TEXT.match(cell) else cell
 
 
 def identifier(value: object, name: str) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from django.http import StreamingHttpResponse
 
 from papayya.core import jsontext
+from papayya.core.text import as_text_cell
 from replay.releases import feed
 from replay.releases.models import Release
 from replay.releases.reports import for_listing
@@ -19,10 +19,6 @@ from replay.releases.serializers import MemberSerializer
 
 EXPORT_VERSION = 1
 _AT_ONCE = 100
-# What a spreadsheet would take for a formula, a number, a date, a time or a truth value.
-_NOT_TEXT = re.compile(
-    r"\s*[=+\-@'\uff1d\uff0b\uff0d\uff20]|[\t\r\n]|\s*(?:[\d.,:/ eE+%$()-]+|true|false)\s*\Z", re.IGNORECASE
-)
 _USERS_TEXT = ("item_id", "tenant", "agent", "version", "reason", "output")
 
 
@@ -51,12 +47,8 @@ def _as_csv(release: Release) -> Iterator[bytes]:
     yield "\ufeff".encode() + _line(columns)
     for result in _results(release):
         result["output"] = None if result["output_problem"] else json.dumps(result["output"], ensure_ascii=False)
-        yield _line([_as_text(result[name]) if name in _USERS_TEXT else result[name] for name in columns])
-
-
-def _as_text(cell: str | None) -> str | None:
-    """A leading apostrophe keeps a cell text. One is added to a cell that starts with its own, so it can be undone."""
-    return f"'{cell}" if cell and _NOT_TEXT.match(cell) else cell
+        result |= {name: as_text_cell(result[name]) for name in _USERS_TEXT if result[name]}
+        yield _line([result[name] for name in columns])
 
 
 def _line(cells: list[Any]) -> bytes:

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from papayya.cli.files import jsonrows, source
-from papayya.cli.files.reader import read_values
+from papayya.cli.files.importing import LAYOUT
+from papayya.cli.files.reader import Reading, open_rows, read_values
 from papayya.core.errors import Refused
 from tests.files.support import column, fields, jsonl, refusal, save
 
@@ -107,6 +108,21 @@ def test_a_cell_may_be_larger_than_the_csv_modules_own_limit():
 def test_tsv_may_have_no_quoting_at_all():
     saved = save("a.tsv", 'id\toutput\na\t"Yes," she said\nb\t"never closed\nc\t5" disk\n')
     assert column("output", saved) == ['"Yes," she said', '"never closed', '5" disk']
+
+
+def test_stray_quotes_in_tsv_do_not_merge_rows():
+    saved = save("a.tsv", 'id\tinput\n1\t"Hello\n2\tsecond\n\n3\tsaid 5"\n4\t"quoted"\n')
+    assert "A quote opens here and closes on line 5" in refusal(saved)
+    saved = save("b.tsv", 'id\tinput\ttenant\n1\t"Hello\nthere"\tacme\n')
+    assert column("input", saved) == ["Hello\nthere"]
+
+
+def test_a_word_far_down_a_lone_column_is_not_its_header():
+    words = ["house", "landlord", "tenant", "rent"]
+    assert column("input", save("a.csv", "\n".join(["word", *words])), maps=["input=word"]) == words
+    with open_rows(Path("a.csv"), LAYOUT, Reading()) as rows:
+        assert (rows.table.names, len(list(rows.raw))) == (["word"], 4)
+    assert column("output", save("b.csv", "August\noutput\nYes\n")) == ["Yes"]
 
 
 def test_a_lone_column_keeps_its_empty_answers_and_text_that_only_looks_like_json():

@@ -17,12 +17,17 @@ from papayya.cli.files.source import ROW_CHARS, Source
 _FORMATS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]', re.IGNORECASE)
 _QUOTING = 'A quote is out of place or never closed. Put the whole cell in quotes, and write a quote inside it as "".'
+_ROWS_OR_CELL = (
+    "A quote opens here and closes on line {:,}, yet each of these lines is a whole row too. "
+    'Put the cells that hold a quote in quotes, and write it as "", or save the file as CSV or JSON Lines.'
+)
 
 
 class Delimited:
     def __init__(self, source: Source, known: Collection[str]) -> None:
         csv.field_size_limit(ROW_CHARS + 1)
         self._source, self._spaced = source, False
+        self._tabs = 0  # in the header of a TSV
         hint = _EXCELS_HINT.match(source.head)
         self._first_line = 2 if hint else 1
         likeliest = "\t" if source.suffix in (".tsv", ".tab") else ","
@@ -33,6 +38,7 @@ class Delimited:
         names = sample[find_header(sample, known).at][1:] if sample else []
         # Spaces that start a cell are part of it, unless the header shows that they follow every separator.
         self._spaced = any(names) and all(name.startswith(" ") for name in names if name)
+        self._tabs = len(names) if self.delimiter == "\t" else 0
 
     def __iter__(self) -> Iterator[Raw]:
         return self._rows(self._source.lines(), self.delimiter)
@@ -49,6 +55,12 @@ class Delimited:
     def _sample(self, delimiter: str) -> list[list[str]]:
         rows = self._rows(io.StringIO(self._source.head, newline=""), delimiter)
         return [raw.value for raw in itertools.islice(rows, SEARCHED_ROWS)]
+
+    def _doubt(self, line: int, lines: list[str]) -> str:
+        """In TSV with no quoting, two stray quotes would make one cell of all the rows between them."""
+        if self._tabs and len(lines) > 1 and all(text.count("\t") == self._tabs for text in lines if text.strip()):
+            return _ROWS_OR_CELL.format(line + len(lines) - 1)
+        return ""
 
     def _rows(self, lines: Iterable[str], delimiter: str) -> Iterator[Raw]:
         unread = itertools.islice(lines, self._first_line - 1, None)
@@ -70,7 +82,7 @@ class Delimited:
                     iter(take, ""), delimiter=delimiter, skipinitialspace=self._spaced, strict=True
                 ):
                     if extent(cells) or cells == [""]:  # `""` alone is an empty cell, not a blank line
-                        yield Raw(line, cells, encodings.fault("".join(taken)))
+                        yield Raw(line, cells, encodings.fault("".join(taken)) or self._doubt(line, taken))
                     line, size = line + len(taken), 0
                     taken.clear()
                 return

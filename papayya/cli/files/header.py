@@ -45,7 +45,9 @@ def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> Header
     for at, row in enumerate(rows):
         count = len({fold(cell) for cell in row} & set(known))
         # One word such as "error" may well be data, unless all that is above it is narrower, as a title is.
-        if count > best.known and (count > 1 or all(above < max(filled[at], 2) for above in filled[:at])):
+        # Alone in its row it is no wider than the data of one column, so only one row may be above it.
+        titled = all(above < max(filled[at], 2) for above in filled[:at]) and (filled[at] > 1 or at < 2)
+        if count > best.known and (count > 1 or titled):
             best = Header(count, at)
     if best.known or not rows:
         return best

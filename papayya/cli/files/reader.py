@@ -15,7 +15,7 @@ from papayya.cli.files.dates import Dates
 from papayya.cli.files.delimited import Delimited
 from papayya.cli.files.header import fold, is_blank
 from papayya.cli.files.jsonrows import JsonRows, is_json
-from papayya.cli.files.rows import REJECTED, Raw, Unusable
+from papayya.cli.files.rows import REJECTED, Raw, Unusable, empty
 from papayya.cli.files.source import Source, open_source
 from papayya.cli.files.table import Table, choose_sheet
 from papayya.cli.files.workbook import Workbook
@@ -149,10 +149,6 @@ def read_values(path: Path) -> Iterator[tuple[int, Any]]:
             yield raw.line, raw.value
         if raw is None:
             raise empty(source.name)
-
-
-def empty(name: str) -> Refused:
-    return Refused(f"{name} has no rows. Check that the export finished.", code="empty_file")
 
 
 def _usable(cell: Any, column: str) -> Any:

@@ -17,13 +17,9 @@ from typing import Any
 from papayya.cli.files.reader import RowFile
 from papayya.cli.files.rows import REJECTED, Raw, Unusable
 from papayya.cli.files.source import is_piped
+from papayya.core.text import as_text_cell
 
 _EARLIER_NOTE = re.compile(rf'\{{\s*"{REJECTED}"\s*:\s*"(?:[^"\\]|\\.)*"\s*,?')
-# A spreadsheet takes these for formulas, numbers, dates or truth values. The reader takes the apostrophe off again.
-_NOT_TEXT = re.compile(
-    r"[\t\r\n]|\s*(?:[=+\-@'#\uff1d\uff0b\uff0d\uff20]|[$(.]?\d|(?:true|false)\s*\Z|[a-z]{3,9}[ -]?\d[\d ,:apm-]*\Z)",
-    re.IGNORECASE,
-)
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _OWN_NAME = re.compile(r"\.rejects(-\d+)?$")
 
@@ -73,7 +69,7 @@ class _Delimited:
     def add(self, cells: Sequence[str]) -> None:
         line = io.StringIO()
         writer = csv.writer(line, delimiter=self._delimiter, quoting=csv.QUOTE_ALL)
-        writer.writerow(f"'{cell}" if _NOT_TEXT.match(cell) else cell for cell in cells)
+        writer.writerow(map(as_text_cell, cells))
         _append(self._path, line.getvalue())
 
     def finish(self) -> None:

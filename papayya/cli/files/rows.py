@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from papayya.core.errors import Refused
+
 REJECTED = "papayya_rejected_v1"  # the column of a rejects file that says what was wrong; it is never data
 
 
@@ -16,3 +18,7 @@ class Raw(NamedTuple):
 
 class Unusable(str):
     """A workbook's cell that holds an error, or a formula with no result. It matters only in a column that is read."""
+
+
+def empty(name: str) -> Refused:
+    return Refused(f"{name} has no rows. Check that the export finished.", code="empty_file")

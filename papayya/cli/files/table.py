@@ -9,7 +9,7 @@ from typing import Any
 
 from papayya.cli.files.delimited import Delimited
 from papayya.cli.files.header import SEARCHED_ROWS, extent, find_header, is_blank
-from papayya.cli.files.rows import REJECTED, Raw
+from papayya.cli.files.rows import REJECTED, Raw, empty
 from papayya.cli.files.workbook import Sheet, Workbook
 from papayya.core.errors import Refused
 from papayya.core.text import counted, suggestion
@@ -82,7 +82,7 @@ def choose_sheet(workbook: Workbook, name: str, wanted: str | None, known: Colle
         titles = ", ".join(f'"{title}"' for title in likely)
         raise Refused(f"{name} has data on the sheets {titles}. Choose one with --sheet.", code="ambiguous_sheet")
     if not likely:
-        raise Refused(f"{name} has no rows. Check that the export finished.", code="empty_file")
+        raise empty(name)
     return next(iter(likely.values()))
 
 
