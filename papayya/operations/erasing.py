@@ -66,7 +66,7 @@ def facts_alone(record: Any) -> dict[str, Any]:
         if "error" not in step:
             kept |= {"observed": observe(record["steps"], position), "output_loss": "redacted"}
         steps.append(kept)
-    return _only(record, _OF_A_RECORD) | {"input_source": "none", "steps": steps}
+    return _only(record, _OF_A_RECORD) | {"input_source": "none", "purged": True, "steps": steps}
 
 
 def _only(values: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

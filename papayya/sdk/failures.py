@@ -18,15 +18,16 @@ _OWN_FOLDER = os.path.dirname(__file__)
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing[_ ](hard|error|not)", re.I
 )
-_BY_NAME = (
-    ("rate_limit", re.compile("RateLimit|Throttl|TooManyRequests|ResourceExhausted")),
-    ("timeout", re.compile("Timeout|TimedOut|DeadlineExceeded")),
-    ("auth", re.compile("Authentication|Unauthenticated|Unauthorized|AccessDenied|NoCredentials|ExpiredToken")),
-    (
-        "provider",
-        re.compile("Connect(ion)?Error|NetworkError|ProtocolError|URLError|Overloaded|Unavailable|InternalServer"),
-    ),
-)
+# The names of classes, then the codes in providers' error bodies.
+_NAMES = {
+    "credit": "billing_error|billing_hard_limit|insufficient_quota",
+    "rate_limit": "RateLimit|Throttl|TooManyRequests|ResourceExhausted|rate_limit",
+    "timeout": r"Timeout|TimedOut|DeadlineExceeded|timeout|\b(batch_)?expired\b",
+    "auth": "Authentication|Unauthenticated|Unauthorized|AccessDenied|NoCredentials|ExpiredToken"
+    "|authentication_error|permission_error",
+    "provider": "Connect(ion)?Error|NetworkError|ProtocolError|URLError|Overloaded|Unavailable|InternalServer"
+    "|api_error|overloaded_error|server_error",
+}
 _BY_STATUS = {401: "auth", 403: "auth", 402: "credit", 408: "timeout", 504: "timeout", 429: "rate_limit"}
 
 
@@ -56,6 +57,19 @@ def category(error: BaseException) -> str:
             break
         cause = cause.__cause__
     return "code"
+
+
+def describe_error(kind: str, message: str, status: int = 0) -> Error:
+    """An error that happened elsewhere, as it would have been recorded here. `kind` may be `openai.RateLimitError`."""
+    found = category_of(kind, status if 400 <= status < 600 else 0, message) or "code"
+    return {"type": kind.rpartition(".")[2] or "Error", "message": message, "category": found}
+
+
+def describe_text(text: str) -> Error:
+    """The same for one line, which may start with the type, as the last line of a traceback does."""
+    kind, colon, message = text.partition(": ")
+    named = colon and kind.replace(".", "_").isidentifier()
+    return describe_error(kind, message) if named else describe_error("Error", text)
 
 
 def delay(error: BaseException, attempt: int) -> float | None:
@@ -91,8 +105,8 @@ def _category(error: BaseException) -> str:
 
 def category_of(names: str, status: int, message: str) -> str:
     """By the names of an error's classes, and its HTTP status or 0. Empty when neither says anything."""
-    named = next((kind for kind, pattern in _BY_NAME if pattern.search(names)), "")
-    if (status or named) and _NO_CREDIT.search(message):
+    named = next((kind for kind, pattern in _NAMES.items() if re.search(pattern, names)), "")
+    if named == "credit" or ((status or named) and _NO_CREDIT.search(message)):
         return "credit"
     return _BY_STATUS.get(status) or named or ("provider" if status >= 500 else "code" if status else "")
 

@@ -2,6 +2,8 @@ import json
 from pathlib import Path
 
 from papayya.ledger.models import Item, ItemRecord, Step
+from papayya.operations.erasing import erase_items
+from papayya.operations.models import Purge
 
 
 def write(*rows, name="rows.jsonl"):
@@ -57,3 +59,39 @@ def test_real_trajectories_import_with_every_step_intact(cli, shared_data):
         row["steps"] for row in rows
     ]
     assert not Step.objects.filter(shape__label="think", shape__outcome="degraded").exists()
+
+
+def test_a_second_import_adds_the_inputs_that_were_missing_and_not_those_that_were_purged(cli, project):
+    file = write(*({"id": name, "question": f"{name}?", "other": "x", "error": "boom"} for name in ("kept", "purged")))
+    assert "--map input=COLUMN" in cli("import", file, "--agent", "tutor").err
+    erase_items(Purge(project=project, payloads_only=True), [Item.objects.get(item_id="purged").pk])
+
+    second = cli("import", file, "--agent", "tutor", "--map", "input=question", "--json").json
+    third = cli("import", file, "--agent", "tutor", "--map", "input=other", "--json").json
+
+    assert (second["imported"], second["duplicates"], third["imported"]) == (1, 1, 0)
+    assert {item.item_id: (item.record.load().get("input"), item.input_problem) for item in Item.objects.all()} == {
+        "kept": ("kept?", ""),
+        "purged": (None, "none"),
+    }
+
+
+def test_an_error_in_text_is_named_as_the_sdk_would_have_named_it(cli):
+    limited = "openai.RateLimitError: 429 Too Many Requests"
+    errors = [limited, {"type": "APITimeoutError"}, {"type": "Timeout", "category": "code"}, "It broke: badly"]
+    cli(
+        "import",
+        write(*({"error": error, "steps": [{"label": "ask", "error": error}]} for error in errors)),
+        "--agent",
+        "a",
+    )
+
+    stored = [[step["error"] for step in row.load()["steps"]] for row in ItemRecord.objects.order_by("pk")]
+
+    assert all(of_step == of_item for of_step, of_item in stored)
+    assert [(error["type"], error["category"], error.get("message")) for _, error in stored] == [
+        ("RateLimitError", "rate_limit", "429 Too Many Requests"),
+        ("APITimeoutError", "timeout", None),
+        ("Timeout", "code", None),
+        ("Error", "code", "It broke: badly"),
+    ]

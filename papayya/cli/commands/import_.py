@@ -75,7 +75,8 @@ def import_file(
 def _note_gaps(importer: Importer, asked: Requests | None) -> None:
     if importer.without_input:
         way = "--requests FILE gives a batch's inputs" if importer.is_batch else "--map input=COLUMN names the inputs"
-        output.note(f"{counted(importer.without_input, 'row')} with no input cannot be verified or released; {way}.")
+        rows = counted(importer.without_input, "row")
+        output.note(f"{rows} with no input cannot be verified or released; {way}, also in a second import.")
     if asked and asked.unanswered:
         unanswered = counted(asked.unanswered, "request")
         output.note(f"This file has no result for {unanswered}. If the batch has an error file, import that too.")

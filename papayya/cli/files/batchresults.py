@@ -16,16 +16,10 @@ from papayya.core.providers import read_reply
 from papayya.core.record import Error
 from papayya.core.text import clip, identifier
 from papayya.core.times import iso
+from papayya.sdk.failures import category_of
 
 _REQUESTS = Layout({"custom_id": Kind.NAME, "body params": Kind.PAYLOAD}, telling=("custom_id",))
 _RESULT_TYPES = ("succeeded", "errored", "canceled", "expired")
-_CATEGORIES = {
-    "credit": ("billing_error", "insufficient_quota", "billing_hard_limit_reached", 402),
-    "rate_limit": ("rate_limit_error", "rate_limit_exceeded", 429),
-    "timeout": ("timeout_error", "request_timeout", "batch_expired", "expired", 408, 504),
-    "auth": ("authentication_error", "permission_error", 401, 403),
-    "provider": ("api_error", "overloaded_error", "server_error", *range(500, 600)),
-}
 
 
 def is_result(value: Any) -> bool:
@@ -89,10 +83,10 @@ class Requests:
 
 def _error(cause: Any, status: Any) -> Error:
     cause = cause if type(cause) is dict else {"message": cause}
-    words = (cause.get("code"), cause.get("type"), status)
-    category = next((name for name, signs in _CATEGORIES.items() if any(word in signs for word in words)), "code")
+    names, message = f"{cause.get('code')} {cause.get('type')}", str(cause.get("message") or "")
+    category = category_of(names, status if status in range(400, 600) else 0, message) or "code"
     kind = cause.get("code") or cause.get("type") or (f"HTTP{status}" if status else "Error")
-    return {"type": clip(str(kind)), "message": str(cause.get("message") or ""), "category": category}
+    return {"type": clip(str(kind)), "message": message, "category": category}
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from papayya.core.providers import normal_stop_reason, read_reply, read_usage
 from papayya.core.record import OUTPUT, Llm, Record, output_step
 from papayya.core.text import clip
 from papayya.core.validation import clean_record
+from papayya.sdk.failures import describe_error, describe_text
 
 _NAMESPACE = uuid.UUID("5b0f6c1e-8a52-4a0b-9d57-3f1c7c0e9a41")  # part of every imported item's id; never change it
 _RESULTS = ("output", "error", "steps")
@@ -102,7 +103,7 @@ class Importer:
         last: Any = {"label": OUTPUT}
         llm = _call(fields)
         if error:
-            last["error"] = error if type(error) is dict else str(error)
+            last["error"] = _error(error)
         elif "output" in fields:
             # An output that echoes the step before is graded by that step's stop reason, and would lose its own.
             before: list[Any] = [step for step in steps[-1:] if type(step) is dict]
@@ -117,12 +118,19 @@ class Importer:
         if type(step) is not dict:
             return step
         kept = {key: step[key] for key in ("label", "input", "output", "duration_ms") if key in step}
-        kept |= {"error": step["error"]} if step.get("error") else {}
+        kept |= {"error": _error(step["error"])} if step.get("error") else {}
         llm = _call({key: value for key, value in step.items() if key != "reply"})
         return kept | ({"llm": llm} if llm else {}) | self._contract(step.get("label"))
 
     def _contract(self, label: Any) -> dict[str, Any]:
         return {"contract": {"allow_empty": True}} if label in self._allow_empty else {}
+
+
+def _error(given: Any) -> Any:
+    if type(given) is not dict:
+        return describe_text(str(given))
+    found = describe_error(str(given.get("type")), str(given.get("message")))
+    return given | {"category": given.get("category") or found["category"]}
 
 
 def _logged_reply(output: Any) -> Llm:

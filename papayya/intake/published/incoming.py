@@ -11,8 +11,8 @@ from papayya.core.grading import DEGRADED, FAILED, grade, observe
 from papayya.core.providers import normal_stop_reason, read_reply
 from papayya.core.record import OUTPUT
 from papayya.core.validation import clean_record
-from papayya.intake.failures import describe_error
 from papayya.ledger.serializers import AnyJson
+from papayya.sdk.failures import describe_error, describe_text
 
 MOST_MEMBERS = 1_000
 _TERMS = {"from": "since", "to": "until", "run_id": "run"}
@@ -92,10 +92,7 @@ class PublishedEnding(serializers.Serializer):
         if body["status"] == "completed":
             return about | {"steps": [{"label": OUTPUT} | ({"output": body["output"]} if "output" in body else {})]}
         said = body.get("error") or body.get("output") or ""
-        text = said if type(said) is str else jsontext.dumps(said)
-        kind, colon, message = text.partition(": ")
-        named = colon and kind.replace(".", "_").isidentifier()
-        return about | {"error": describe_error(kind, message) if named else describe_error("Error", text)}
+        return about | {"error": describe_text(said if type(said) is str else jsontext.dumps(said))}
 
 
 class _Window(serializers.Serializer):
