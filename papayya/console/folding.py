@@ -47,8 +47,9 @@ def _marked(tag: str, runs: list[tuple[str, list[str]]]) -> SafeString:
     return mark_safe(f'<div class="pp-json pp-string">"{body}"</div>')
 
 
-def readable(text: str) -> str:
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n"))
+def readable(value: object) -> str:
+    text = str(value).replace("\r\n", "\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
 
 
 class _Folder:

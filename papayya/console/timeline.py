@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 from django.core.paginator import Paginator
 
 from papayya.console.rows import answer_of
-from papayya.core.record import Record, error_of, holder, last_step
+from papayya.core.errors import Refused
+from papayya.core.record import Record, Step, error_of, holder, last_step
 from papayya.core.times import parse_time
 from papayya.ledger.models import Item
 
@@ -49,7 +51,7 @@ def timeline(item: Item, number: str | None) -> dict[str, Any]:
 
 def _spans(record: Record) -> list[tuple[str, str] | None]:
     """Each step's offset and width in the whole. One with no time of its own follows the step before."""
-    times = [parse_time(step["started_at"], "") if step.get("started_at") else None for step in record["steps"]]
+    times = [_started(step) for step in record["steps"]]
     origin = min(filter(None, times), default=None)
     spans, end = [], 0.0
     for step, time in zip(record["steps"], times, strict=True):
@@ -58,3 +60,11 @@ def _spans(record: Record) -> list[tuple[str, str] | None]:
         spans.append((start, step.get("duration_ms")))
     whole = max((start + (length or 0) for start, length in spans), default=0) or 1
     return [None if length is None else (f"{start / whole:.2%}", f"{length / whole:.2%}") for start, length in spans]
+
+
+def _started(step: Step) -> datetime | None:
+    """Ingest stores it as it was sent."""
+    try:
+        return parse_time(step.get("started_at"), "started_at")
+    except Refused:
+        return None
