@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Exists, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from papayya.core.errors import Refused
@@ -81,13 +82,34 @@ def listing(incident: Incident) -> QuerySet[Observation]:
     return rows.annotate(**{name: Subquery(link.values(column)) for name, column in columns.items()})
 
 
+def with_standing(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
+    """For a list, so that `standing` needs no query of its own."""
+    links = Link.objects.filter(incident=OuterRef("pk"))
+    timeline = Observation.objects.filter(
+        Q(IsNull(OuterRef("since"), True)) | Q(observed_at__gte=OuterRef("since")),
+        Q(IsNull(OuterRef("until"), True)) | Q(observed_at__lt=OuterRef("until")),
+        integration=OuterRef("integration"),
+        accepted=False,
+    )
+
+    def missing(**terms: str) -> Case:
+        linked = links.filter(reconciled_at=None, **{f"observation__{name}": value for name, value in terms.items()})
+        return Case(When(has_snapshot=True, then=_count(linked)), default=_count(timeline.filter(**terms)))
+
+    return incidents.annotate(
+        n_missing=missing(),
+        n_unapproved=missing(approved_by=""),
+        n_reconciled=_count(links.exclude(reconciled_at=None)),
+        is_approved=Exists(Decision.objects.filter(proposal__incident=OuterRef("pk"), approved=True)),
+    )
+
+
 def standing(incident: Incident) -> Standing:
-    counts = observations_of(incident).aggregate(missing=Count("pk"), unapproved=Count("pk", filter=Q(approved_by="")))
-    reconciled = incident.links.exclude(reconciled_at=None).count()
-    if reconciled and not counts["missing"]:
-        return Standing("reconciled", reconciled=reconciled, **counts)
-    approved = Decision.objects.filter(proposal__incident=incident, approved=True).exists()
-    return Standing("approved" if approved else "open", reconciled=reconciled, **counts)
+    row: Any = incident
+    if not hasattr(row, "n_missing"):
+        row = with_standing(Incident.objects.only("pk")).get(pk=incident.pk)
+    state = "reconciled" if row.n_reconciled and not row.n_missing else "approved" if row.is_approved else "open"
+    return Standing(state, row.n_missing, row.n_unapproved, row.n_reconciled)
 
 
 def reconcile_recovered(release: Release, sources: Sequence[int], **signal: Any) -> None:
@@ -95,20 +117,29 @@ def reconcile_recovered(release: Release, sources: Sequence[int], **signal: Any)
         _reconcile(Link.objects.filter(item__in=sources[start : start + _CHUNK]), f"release:{release}")
 
 
+def unreleasable(incident: Incident) -> QuerySet[Link]:
+    """The missing links with no item, or with one whose input was purged or is not the original."""
+    return incident.links.filter(Q(item=None) | ~Q(item__input_problem=""), reconciled_at=None)
+
+
 @transaction.atomic
 def reconcile_by_hand(incident: Incident, observations: QuerySet[Observation], note: str, *, actor: str) -> int:
-    """For payloads that were delivered again outside Papayya. A link to an item is reconciled by a release alone."""
+    """For payloads that were delivered again outside Papayya. What a release could recover is left to one."""
     integrations.lock(incident.integration)
     if not note.strip():
         raise Refused("Say in a note how these payloads were recovered.", field="note")
-    if not (count := _reconcile(incident.links.filter(item=None, observation__in=observations), clip(actor, 200))):
+    if not (count := _reconcile(unreleasable(incident).filter(observation__in=observations), clip(actor, 200))):
         raise Refused(
-            "No missing link here is without an item. One that has an item is reconciled when a release recovers it.",
+            "No missing link here is without an item that can be run again. A release reconciles what it recovers.",
             code="nothing_to_reconcile",
             status=409,
         )
     audit.note(incident.project, actor, "incident.reconcile", incident, reconciled=count, note=clip(note, 1_000))
     return count
+
+
+def _count(rows: QuerySet[Any]) -> Subquery:
+    return Subquery(rows.values(n=Func("pk", function="COUNT", output_field=IntegerField())))
 
 
 def _reconcile(links: QuerySet[Link], by: str) -> int:

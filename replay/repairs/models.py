@@ -48,6 +48,11 @@ class Integration(models.Model):
         """The last approval, whose adapter is the current implementation."""
         return self.decisions.filter(approved=True).defer("result").order_by("-pk").first()
 
+    @property
+    def adapter_version(self) -> str | None:
+        text = self.adapter_text if hasattr(self, "adapter_text") else getattr(self.current, "adapter", None)
+        return json.loads(text)["version"] if text else None
+
 
 class PayloadShape(models.Model):
     """Most observations share their shape, so it is stored once."""
@@ -197,3 +202,9 @@ class Decision(models.Model):
     @cached_property
     def file(self) -> dict[str, Any]:
         return json.loads(self.adapter)
+
+
+def with_adapters(integrations: models.QuerySet[Integration]) -> models.QuerySet[Integration]:
+    """For a list, so that `adapter_version` needs no query of its own."""
+    approvals = Decision.objects.filter(integration=models.OuterRef("pk"), approved=True).order_by("-pk")
+    return integrations.annotate(adapter_text=models.Subquery(approvals.values("adapter")[:1]))

@@ -2,10 +2,15 @@ import json
 
 import pytest
 from django.apps import apps
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from papayya.core.repair.shapes import shape_of
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import AuditEntry
+from papayya.operations.erasing import erase_items
+from papayya.operations.models import Purge
+from papayya.site.display import url_of
 from replay.repairs import decisions, evidence
 from replay.repairs.models import Incident, Integration
 from tests.factories import make_items
@@ -70,6 +75,46 @@ def test_a_release_reconciles_the_links_of_the_items_that_it_recovers(api, proje
     }
     assert replayed(Incident.objects.get()).dataset.evidence_count == 1
     assert api.post(f"/api/v1/incidents/{id}/reconcile/", {"note": "Trust me."}).status_code == 409
+
+
+def test_the_link_of_a_purged_item_is_reconciled_by_hand(api, project, admin_client):
+    make_items(project, 1, input=HEALTHY)
+    purged, _ = make_items(project, 2, input=RENAMED, output="")
+    id = open_incident(api).json()["id"]
+    page = url_of(Incident.objects.get())
+    assert "Reconcile links" not in admin_client.get(page).text
+
+    erase_items(Purge(project=project, payloads_only=True), [purged.pk])
+
+    assert "Reconcile links" in admin_client.get(page).text
+    answer = api.post(f"/api/v1/incidents/{id}/reconcile/", {"note": "Sent again."}).json()
+    assert (answer["missing"], answer["reconciled"]) == (1, 1)
+
+
+def test_lists_say_what_each_row_says_in_a_fixed_number_of_queries(api, project):
+    def lists():
+        with CaptureQueriesContext(connection) as queries:
+            return [api.get(f"/api/v1/{name}/").json()["results"] for name in ("incidents", "integrations")], len(
+                queries
+            )
+
+    proposal = replayed(incident_of(project))
+    api.post(f"/api/v1/proposals/{proposal}/approve/", {})
+    _, few = lists()
+    send(project, [HEALTHY], accepted=True, name="crm")
+    send(project, [RENAMED] * 3, name="crm", approve=False, open_incident=False)
+    for window in ({}, {"since": "2020-01-01", "until": "2999-01-01"}):
+        assert api.post("/api/v1/incidents/", {"integration": "crm"} | window).status_code == 201
+
+    (incidents, integrations), many = lists()
+
+    assert many == few
+    assert [(row["state"], row["missing"], row["unapproved"]) for row in incidents] == [
+        *[("open", 3, 3)] * 2,
+        ("approved", 1, 0),
+    ]
+    versions = {row["name"]: row["adapter_version"] for row in integrations}
+    assert versions == {"ats": api.get("/api/v1/adapters/ats/").json()["version"], "crm": None}
 
 
 def test_an_item_that_recovered_before_the_incident_opened_is_not_missing(api, project):

@@ -153,7 +153,7 @@ def reconcile(
     note: Annotated[str, option("TEXT", "How the payloads were recovered.")],
     as_json: output.Json = False,
 ) -> None:
-    """Say that payloads which belong to no item have been recovered. A release does this for items.
+    """Say that payloads with no item, or no usable input, have been recovered. A release does this for the rest.
 
     Example: papayya repair reconcile 7f3a9c10 --note 'The provider sent them again.'
     """

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -45,6 +46,9 @@ class IncidentAdmin(RecordAdmin):
     search_help_text = "Integration"
     ordering = ("-pk",)
 
+    def in_project(self, request: HttpRequest) -> QuerySet[Incident]:
+        return evidence.with_standing(super().in_project(request))
+
     def incident(self, row: Incident) -> str:
         return str(row)[:8]
 
@@ -58,21 +62,23 @@ class IncidentAdmin(RecordAdmin):
         return f'output of "{row.step}" in {row.agent.name}' if row.step else f"input of {row.agent.name}"
 
     def state(self, row: Incident) -> str:
-        return display.badge(state := self._standing(row).state, TONES[state])
+        return display.badge(state := evidence.standing(row).state, TONES[state])
 
     def links(self, row: Incident) -> str:
-        return f"{self._standing(row).missing:,} missing, {self._standing(row).reconciled:,} reconciled"
+        standing = evidence.standing(row)
+        return f"{standing.missing:,} missing, {standing.reconciled:,} reconciled"
 
     def opened(self, row: Incident) -> str:
         return display.when(row.created_at)
 
     def detail(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
         repair = request.GET.get("tab") == "repair"
+        row = evidence.with_standing(Incident.objects.select_related("integration", "agent")).get(pk=row.pk)
         return {
             "title": f"Incident {self.incident(row)}",
             "repair": repair,
             "state": self.state(row),
-            "standing": self._standing(row),
+            "standing": evidence.standing(row),
             "payloads": self.payloads(row),
         } | (review.repair_tab if repair else review.evidence_tab)(request, row)
 
@@ -134,8 +140,3 @@ class IncidentAdmin(RecordAdmin):
         note = request.POST.get("note", "")
         count = evidence.reconcile_by_hand(row, evidence.observations_of(row), note, actor=actor_of(request))
         return f"Reconciled {counted(count, 'link')}."
-
-    def _standing(self, row: Incident) -> evidence.Standing:
-        if "standing" not in vars(row):
-            vars(row)["standing"] = evidence.standing(row)
-        return vars(row)["standing"]

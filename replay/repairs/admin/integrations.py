@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -19,7 +20,7 @@ from papayya.site.access import actor_of
 from papayya.site.admin import RecordAdmin, operation, page
 from papayya.site.display import url_of
 from replay.repairs import integrations, observations
-from replay.repairs.models import Integration
+from replay.repairs.models import Integration, with_adapters
 
 
 def _lines(label: str, help_text: str, rows: int = 3) -> forms.CharField:
@@ -63,11 +64,14 @@ class IntegrationAdmin(RecordAdmin):
     search_fields = ("name",)
     ordering = ("name",)
 
+    def in_project(self, request: HttpRequest) -> QuerySet[Integration]:
+        return with_adapters(super().in_project(request))
+
     def expected_shape(self, row: Integration) -> str:
         return "from JSON Schema" if row.given else f"learned from {counted(row.learned_from, 'healthy payload')}"
 
     def adapter(self, row: Integration) -> str:
-        return current.file["version"] if (current := row.current) else "none"
+        return row.adapter_version or "none"
 
     def detail(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
         current = row.current

@@ -37,7 +37,7 @@ def evidence_tab(request: HttpRequest, incident: Incident) -> dict[str, Any]:
         "compared": sum(common.values()),
         "page": page,
         "observations": [(observation, json.loads(observation.shape.body)) for observation in page],
-        "by_hand": incident.links.filter(item=None, reconciled_at=None).exists(),
+        "by_hand": evidence.unreleasable(incident).exists(),
     }
 
 

@@ -28,16 +28,13 @@ class IntegrationSerializer(serializers.Serializer):
     expected_shape = serializers.JSONField(source="expected", allow_null=True)
     expected_from = serializers.SerializerMethodField(help_text="`schema`, `observations` or null.")
     healthy = serializers.IntegerField(source="learned_from")
-    adapter_version = serializers.SerializerMethodField()
+    adapter_version = serializers.CharField(allow_null=True)
 
     def get_declared(self, integration: Integration) -> dict[str, Any]:
         return asdict(integration.contract)
 
     def get_expected_from(self, integration: Integration) -> str | None:
         return "schema" if integration.given else "observations" if integration.learned else None
-
-    def get_adapter_version(self, integration: Integration) -> str | None:
-        return current.file["version"] if (current := integration.current) else None
 
 
 class AdapterFileSerializer(serializers.Serializer):

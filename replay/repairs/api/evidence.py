@@ -15,7 +15,7 @@ from recovery.filters import NameFilter
 from replay.repairs import decisions, evidence, integrations, observations, opening
 from replay.repairs.api import answers, forms
 from replay.repairs.lookup import find_incident, find_integration
-from replay.repairs.models import Incident, Integration, Observation
+from replay.repairs.models import Incident, Integration, Observation, with_adapters
 
 
 class ByIntegration(filters.FilterSet):
@@ -26,7 +26,7 @@ class IntegrationView(mixins.ListModelMixin, ProjectViewSet):
     """Sources of payloads."""
 
     scopes = {"list": "read", "retrieve": "read", "adapter": "read", "create": "operate"}
-    queryset = Integration.objects.all()
+    queryset = with_adapters(Integration.objects.all())
     serializer_class = answers.IntegrationSerializer
 
     @extend_schema(request=forms.Declaration, responses={200: answers.IntegrationSerializer})
@@ -36,6 +36,7 @@ class IntegrationView(mixins.ListModelMixin, ProjectViewSet):
         return Response(self.get_serializer(integration).data)
 
     def retrieve(self, request: Request, name: str) -> Response:
+        """One integration, with what it declares and its expected shape."""
         return Response(self.get_serializer(find_integration(self.project, name)).data)
 
     @extend_schema(responses=answers.AdapterFileSerializer)
@@ -85,7 +86,7 @@ class IncidentView(mixins.ListModelMixin, ProjectViewSet):
     """Incidents, newest first."""
 
     scopes = {"list": "read", "retrieve": "read", "evidence": "read", "create": "operate", "reconcile": "operate"}
-    queryset = Incident.objects.select_related("agent").prefetch_related("integration")
+    queryset = evidence.with_standing(Incident.objects.select_related("agent").prefetch_related("integration"))
     serializer_class = answers.IncidentSerializer
     filterset_class = ByIntegration
     paged_actions = ("list", "evidence")
@@ -103,6 +104,7 @@ class IncidentView(mixins.ListModelMixin, ProjectViewSet):
         return Response(self.get_serializer(incident).data, status=201)
 
     def retrieve(self, request: Request, id: str) -> Response:
+        """One incident, with how many of its links are missing."""
         return Response(self.get_serializer(find_incident(self.project, id)).data)
 
     @extend_schema(responses=answers.EvidenceSerializer(many=True))
@@ -113,7 +115,7 @@ class IncidentView(mixins.ListModelMixin, ProjectViewSet):
 
     @extend_schema(request=forms.Reconciliation)
     def reconcile(self, request: Request, id: str) -> Response:
-        """Say that payloads which belong to no item have been recovered outside Papayya."""
+        """Say that payloads with no item, or with one that cannot be run again, have been recovered outside Papayya."""
         incident, body = find_incident(self.project, id), self.body(forms.Reconciliation)
         evidence.reconcile_by_hand(incident, _listed(body), body["note"], actor=self.actor)
         return Response(self.get_serializer(incident).data)

@@ -38,7 +38,7 @@ class DatasetView(ProjectViewSet):
 
     @extend_schema(responses=answers.WholeDatasetSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
-        """With its fixtures and expected results."""
+        """One dataset, with its fixtures and expected results."""
         return Response(answers.WholeDatasetSerializer(find_dataset(self.project, id)).data)
 
 
@@ -63,6 +63,7 @@ class ProposalView(mixins.ListModelMixin, ProjectViewSet):
 
     @extend_schema(responses=WholeRepairSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
+        """One proposal, with its replays' reports and what stands in the way of approving it."""
         return Response(WholeRepairSerializer(find_proposal(self.project, id)).data)
 
     @extend_schema(request=forms.DecisionRequest, responses=WholeRepairSerializer)
@@ -92,6 +93,7 @@ class ReplayView(mixins.ListModelMixin, ProjectViewSet):
 
     @extend_schema(responses=answers.WholeReplaySerializer)
     def retrieve(self, request: Request, id: UUID) -> Response:
+        """One replay, with its report."""
         return Response(answers.WholeReplaySerializer(get_object_or_404(self.get_queryset(), uuid=id)).data)
 
     @extend_schema(request=None, responses={410: OpenApiResponse(description="Retired.")}, deprecated=True)
