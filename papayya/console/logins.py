@@ -5,7 +5,9 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from unfold.forms import AuthenticationForm
@@ -22,7 +24,7 @@ class LoginForm(AuthenticationForm):
         if self.errors:
             return self.cleaned_data
         username = salted_hmac("login", self.cleaned_data["username"].casefold()).hexdigest()
-        address = self.request.META.get("REMOTE_ADDR", "")[:64]
+        address = _address(self.request)[:64]
         attempts = LoginAttempt.objects.all()
         attempts.filter(at__lt=timezone.now() - timedelta(minutes=MINUTES)).delete()
         # Counted before the password is checked, so that guesses sent at once are counted too.
@@ -35,3 +37,9 @@ class LoginForm(AuthenticationForm):
         data = super().clean()
         own.delete()
         return data
+
+
+def _address(request: HttpRequest) -> str:
+    """Behind the proxy, the hop that it added. Those before it are the client's own word."""
+    hops = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
+    return hops.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR", "")

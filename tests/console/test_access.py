@@ -123,3 +123,26 @@ def test_logins_are_throttled(db):
     assert attempt("right", "127.0.0.2").status_code == 302
     LoginAttempt.objects.update(at=F("at") - timedelta(minutes=11))
     assert attempt("right").status_code == 302
+
+
+@pytest.mark.parametrize("proxied", [True, False])
+def test_behind_the_proxy_logins_are_counted_by_the_hop_that_it_added(db, settings, proxied):
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if proxied else None
+
+    for hops in ("192.0.2.1, 192.0.2.2", "192.0.2.3", ""):
+        Client().post("/admin/login/", {"username": "a", "password": "wrong"}, headers={"X-Forwarded-For": hops})
+
+    counted = list(LoginAttempt.objects.order_by("pk").values_list("address", flat=True))
+    assert counted == (["192.0.2.2", "192.0.2.3", "127.0.0.1"] if proxied else ["127.0.0.1"] * 3)
+
+
+def test_making_a_person_inactive_or_a_superuser_is_in_the_audit_log(project, admin_client):
+    other, user = ProjectFactory(), signed_in("viewer", project).user
+    change, fields = f"/admin/auth/user/{user.pk}/change/", {"username": user.username, "member_of": project.pk}
+
+    press(admin_client, change, **fields, role="viewer")
+    press(admin_client, change, **fields, role="viewer", is_superuser="on")
+
+    promoted = ("member.superuser", {"superuser": True})
+    logs = [list(each.audit_log.order_by("pk").values_list("action", "detail")) for each in (project, other)]
+    assert logs == [[("member.active", {"active": False}), promoted], [promoted]]

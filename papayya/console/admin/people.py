@@ -93,6 +93,12 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
         if {"role", "member_of"} & set(form.changed_data):
             for project in projects:
                 audit.note(project, actor_of(request), "member.set", obj.username, role=role)
+        for name in ("active", "superuser"):
+            if f"is_{name}" in form.changed_data:
+                everywhere = obj.is_superuser or "is_superuser" in form.changed_data
+                for project in Project.objects.all() if everywhere else {*projects, *obj.projects.all()}:
+                    detail = {name: form.cleaned_data[f"is_{name}"]}
+                    audit.note(project, actor_of(request), f"member.{name}", obj.username, **detail)
         obj.projects.set(projects)
         obj.groups.set(Group.objects.filter(name=role))
 
