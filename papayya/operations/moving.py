@@ -32,9 +32,8 @@ def move_in(home: Path, report: Callable[[str, int], object]) -> None:
     if connection.vendor != "postgresql":
         raise Refused("Set DATABASE_URL to the PostgreSQL database that should receive the data.")
     with _opened(home):
+        _require_empty()
         call_command("migrate", verbosity=0, interactive=False)
-        if Project.objects.exists() or User.objects.exists():
-            raise Refused("That PostgreSQL database holds projects or users already. Name an empty one.")
         models = [m for m in apps.get_models(include_auto_created=True) if m._meta.managed and not m._meta.proxy]
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -50,6 +49,18 @@ def move_in(home: Path, report: Callable[[str, int], object]) -> None:
                 shutil.copytree(home / "files", settings.MEDIA_ROOT, dirs_exist_ok=True)
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
+
+
+def _require_empty() -> None:
+    """Before migrating, which would already change somebody else's database."""
+    tables = set(connection.introspection.table_names())
+    ours = {*connection.introspection.django_table_names(), MigrationRecorder.Migration._meta.db_table}
+    if foreign := sorted(tables - ours):
+        raise Refused(
+            f'That PostgreSQL database holds tables that are not Papayya\'s, such as "{foreign[0]}". Name an empty one.'
+        )
+    if any(model._meta.db_table in tables and model._base_manager.exists() for model in (Project, User)):
+        raise Refused("That PostgreSQL database holds projects or users already. Name an empty one.")
 
 
 @contextmanager

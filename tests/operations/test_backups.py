@@ -4,6 +4,7 @@ import fcntl
 import shutil
 import subprocess
 
+import psycopg
 import pytest
 
 from tests.formats.support import SAMPLES, answers, home_of, manage
@@ -57,3 +58,16 @@ def test_a_home_moves_to_postgres_where_it_is_backed_up_and_restored(home, tmp_p
         shutil.copytree(backup / "files", tmp_path / "restored" / "files")
 
         assert answers(plain_env(PAPAYYA_HOME=tmp_path / "restored", **second)) == before
+
+
+@needs_postgres
+def test_a_move_leaves_somebody_elses_database_as_it_was(home, tmp_path):
+    with scratch_services() as services, psycopg.connect(services["DATABASE_URL"], autocommit=True) as theirs:
+        theirs.execute("CREATE TABLE invoices (id integer)")
+
+        refused = manage(plain_env(PAPAYYA_HOME=tmp_path / "new", **services), "movefrom", home)
+
+        assert (refused.code, 'such as "invoices"' in refused.err) == (2, True), refused.err
+        assert theirs.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall() == [
+            ("invoices",)
+        ]
