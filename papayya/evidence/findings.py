@@ -43,7 +43,10 @@ _NEW_RUN = "Then make a new run, and keep this one as it is."
 _RESTORE = "Quarantine this copy, and restore the files at fault from a good one. Do not edit the manifest to match."
 _STEPS = {
     "invariant_checksum": "Compare the plan, the order of the evidence and the runtime descriptor with a good copy.",
-    "known_manifest": "Treat this copy as edited, and use the one that was first sealed.",
+    "known_manifest": (
+        "Treat this copy as edited, and use the one that was first sealed. "
+        "If it is a corrected run, make it again with another seed, so that it has a run id of its own."
+    ),
     "evidence_hashes": "Restore the pinned bytes from a good copy, or make a new run.",
     "provenance": "Restore the pinned corpus, index and provenance from a good copy. Until then it cannot be replayed.",
 }

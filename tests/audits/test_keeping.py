@@ -74,6 +74,7 @@ def test_a_copy_that_was_edited_and_fully_resealed_is_caught(keep, theirs, copy)
 
     assert (original.state, forged.state, forged.known_manifest) == ("passed", "quarantined", original.manifest_digest)
     assert [finding["check"] for finding in forged.report["findings"]] == ["known_manifest"]
+    assert "corrected run, make it again with another seed" in forged.report["next_step"]
 
     shutil.copy(theirs / "verify.json", theirs / "verify.verify.json")
     assert keep(theirs).state == "passed"
