@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -16,11 +15,10 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Agent, Deployment, Item, Project, Sequence
 from papayya.site.display import cost, when
-from recovery.cohorts import visible_items
+from recovery.cohorts import _UNSEEN, visible_items
 from recovery.filters import NOT_OK
 
 _MOST_DEPLOYS = 30
-_UNSEEN = (Item.State.STAGED, Item.State.CANCELLED, Item.State.PURGED)
 
 
 class Figures:
@@ -46,20 +44,22 @@ class Figures:
         costs = Chart([_cost(bucket) for bucket in buckets], ticks, lambda pico: cost(round(pico), brief=True), marks)
         return {"total": total, "outcomes": outcomes.drawn(), "costs": costs.drawn()}
 
-    def by_agent_and_tenant(self) -> tuple[list[tuple[Agent, Tally]], list[Tally]]:
-        """Those with the most items that are not ok come first."""
+    def by_agent_and_tenant(self, most: int = 0, skip: int = 0) -> tuple[list[tuple[Agent, Tally]], list[Tally], int]:
+        """Every agent, `most` of the tenants, and how many tenants there are. The most items not ok come first."""
         found = self.project.agents.select_related("current_version").order_by("name")
-        agents = {agent.pk: (agent, Tally(self.terms | {"agent": agent.name})) for agent in found}
-        tenants: dict[str, Tally] = defaultdict(Tally)
+        if not (agents := {agent.pk: (agent, Tally(self.terms | {"agent": agent.name})) for agent in found}):
+            return [], [], 0
         items = self.window.holding(self._quickest().filter(agent__in=[self.agent.pk] if self.agent else list(agents)))
-        for agent, tenant, *sums in tallies.by_agent_and_tenant(items):
+        of_agents, of_tenants, total = tallies.by_agent_and_tenant(items, most, skip)
+        for agent, sums in of_agents.items():
             agents[agent][1].add(*sums)
-            tenants[tenant].add(*sums)
-        for name, tally in tenants.items():
-            tally.name, tally.terms = name, self.terms | ({"tenant": name} if name else {"no_tenant": 1})
+        tenants = [Tally(self.terms | ({"tenant": name} if name else {"no_tenant": 1}), name) for name in of_tenants]
+        for tally in tenants:
+            tally.add(*of_tenants[tally.name])
         return (
             sorted(agents.values(), key=lambda pair: (-pair[1].not_ok, -pair[1].items)),
-            sorted(tenants.values(), key=lambda tally: (-tally.not_ok, -tally.items, tally.name)),
+            sorted(tenants, key=lambda tally: (-tally.not_ok, -tally.items, tally.name)),
+            total,
         )
 
     def reasons(self, most: int) -> list[dict[str, Any]]:

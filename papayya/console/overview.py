@@ -32,7 +32,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         context = {"exports": exports, "code": _FIRST_ITEM, "concerns": concerns(project)}
         return render(request, "admin/console/welcome.html", "Overview", **context)
     figures = Figures(project, request.GET.get("span", ""))
-    agents, tenants = figures.by_agent_and_tenant()
+    agents, tenants, tenant_count = figures.by_agent_and_tenant(_ROWS)
     return render(
         request,
         "admin/console/overview.html",
@@ -42,7 +42,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         reasons=figures.reasons(_ROWS),
         agents=agents[:_ROWS],
         agent_count=len(agents),
-        tenants=tenants[:_ROWS],
-        tenant_count=len(tenants),
+        tenants=tenants,
+        tenant_count=tenant_count,
         **figures.over_time(),
     )

@@ -1,4 +1,4 @@
-"""Counting and costing the items of a period. Neither query sorts, which on SQLite would be most of its time."""
+"""Counting and costing the items of a period. Neither query sorts items, which on SQLite would be most of its time."""
 
 from __future__ import annotations
 
@@ -67,5 +67,23 @@ def by_bucket(items: QuerySet[Item], window: Window) -> Iterator[tuple[Any, ...]
             yield cursor.fetchone()
 
 
-def by_agent_and_tenant(items: QuerySet[Item]) -> Iterator[tuple[Any, ...]]:
-    return items.order_by().values_list("agent", "tenant").annotate(**_SUMS).iterator()
+def by_agent_and_tenant(items: QuerySet[Item], most: int, skip: int) -> tuple[dict[int, Any], dict[str, Any], int]:
+    """Every agent's sums, those of the `most` worst tenants after `skip`, and the number of tenants, in one pass."""
+    pairs, parameters = items.order_by().values_list("agent", "tenant").annotate(**_SUMS).query.sql_with_params()
+    columns, sums = ", ".join(_SUMS), ", ".join(f"SUM({name})" for name in _SUMS)
+    sql = f"""
+        WITH pairs (agent, tenant, {columns}) AS ({pairs}),
+        tenants (tenant, {columns}) AS (SELECT tenant, {sums} FROM pairs GROUP BY tenant),
+        worst AS (SELECT * FROM tenants ORDER BY degraded + failed DESC, items DESC, tenant LIMIT %s OFFSET %s)
+        SELECT (SELECT COUNT(*) FROM tenants), agent, NULL, {sums} FROM pairs GROUP BY agent
+        UNION ALL SELECT NULL, NULL, worst.* FROM worst
+    """
+    agents, tenants, total = {}, {}, 0
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [*parameters, most, skip])
+        for count, agent, tenant, *counts, spent in cursor.fetchall():
+            if agent is None:
+                tenants[tenant] = (*map(int, counts), spent)
+            else:
+                agents[agent], total = (*map(int, counts), spent), count
+    return agents, tenants, total

@@ -4,8 +4,6 @@ from typing import Any
 
 from django.db.models import BigIntegerField, Count, ExpressionWrapper, F, Q, QuerySet, Sum
 
-from papayya.ledger.models import Item
-
 _SPLIT = 1_000_000
 
 
@@ -16,8 +14,3 @@ def total_cost(rows: QuerySet[Any], cost: str = "cost", unpriced: str = "unprice
     low = ExpressionWrapper(F(cost) - high * _SPLIT, BigIntegerField())
     sums = rows.aggregate(high=Sum(high), low=Sum(low), gaps=Count("pk", filter=Q(**{f"{unpriced}__gt": 0})))
     return (None if sums["high"] is None else int(sums["high"]) * _SPLIT + int(sums["low"])), sums["gaps"]
-
-
-def outcome_counts(items: QuerySet[Item]) -> dict[str, int]:
-    found = dict(items.order_by().values_list("outcome").annotate(Count("pk")))
-    return {outcome: found.get(outcome, 0) for outcome in Item.Outcome.values}

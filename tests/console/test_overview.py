@@ -5,10 +5,11 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from papayya.console.figures import Figures
 from papayya.ledger.rates import set_rate
 from papayya.site.display import url_of
 from tests.console.support import incident, press, see
-from tests.factories import make_item, make_items
+from tests.factories import RecordFactory, make_item, make_items, store
 from tests.releases.support import bad_items, call, deploy, start
 
 
@@ -75,3 +76,21 @@ def test_an_agents_page_says_how_much_could_be_redriven(project, staff):
     assert "75% of its latest 4 items could be re-driven" in page
     assert "the input was redacted" in page
     assert "No version can run yet" in page
+
+
+def test_only_the_worst_tenants_are_fetched_and_the_rest_are_a_page_away(project, staff):
+    store(project, [RecordFactory(partition_key=f"t{n:02}") for n in range(30)])
+    for agent in ("summarizer", "tagger"):
+        bad_items(project, 1, partition_key="t29", agent=agent)
+    bad_items(project, 1, partition_key=None)
+
+    agents, tenants, total = Figures(project, "").by_agent_and_tenant(3)
+
+    assert [(agent.name, tally.items, tally.not_ok) for agent, tally in agents] == [
+        ("summarizer", 32, 2),
+        ("tagger", 1, 1),
+    ]
+    assert [(tally.name, tally.items, tally.not_ok) for tally in tenants] == [("t29", 3, 2), ("", 1, 1), ("t00", 1, 0)]
+    assert (total, "All 31" in see(staff, "/admin/")) == (31, True)
+    last = see(staff, "/admin/ledger/agent/tenants/", p=2)
+    assert re.findall(r"\bt\d\d\b", last.text) == [f"t{n}" for n in range(23, 29)]

@@ -13,6 +13,7 @@ from papayya.site.access import project_of, require
 from papayya.site.admin import RecordAdmin, page, page_of, render
 
 _ROWS = 8
+_A_PAGE = 25
 
 
 @admin.register(Agent)
@@ -29,18 +30,20 @@ class AgentAdmin(RecordAdmin):
     @page(detail=False)
     def tenants(self, request: HttpRequest) -> HttpResponse:
         figures = Figures(project_of(request), request.GET.get("span", ""))
-        shown = page_of(request, figures.by_agent_and_tenant()[1])
+        _, tenants, total = figures.by_agent_and_tenant(_A_PAGE)
+        shown = page_of(request, range(total), _A_PAGE)
+        shown.object_list = figures.by_agent_and_tenant(_A_PAGE, shown[0])[1] if shown.has_previous() else tenants
         return self.render(request, "admin/console/agents.html", "Tenants", window=figures.window, page=shown)
 
     def detail(self, request: HttpRequest, agent: Agent) -> dict[str, Any]:
         figures, ready = Figures(agent.project, request.GET.get("span", ""), agent), readiness.of(agent)
         versions = agent.versions.annotate(deployed_at=Max("deployments__at")).order_by("-pk")
-        tenants = figures.by_agent_and_tenant()[1]
+        _, tenants, tenant_count = figures.by_agent_and_tenant(_ROWS)
         return figures.over_time() | {
             "window": figures.window,
             "reasons": figures.reasons(_ROWS),
-            "tenants": tenants[:_ROWS],
-            "tenant_count": len(tenants),
+            "tenants": tenants,
+            "tenant_count": tenant_count,
             "ready": ready,
             "problems": [(items, readiness.PROBLEMS[cause]) for cause, items in ready.problems.items()],
             "versions": [
