@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
 from django.core.paginator import Page, Paginator
@@ -86,6 +87,10 @@ def _is_text(request: HttpRequest) -> bool:
     return storable("".join(name + "".join(values) for name, values in request.GET.lists()))
 
 
+def _is_key(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
 class CappedPaginator(Paginator):
     """Stops counting one past COUNT_CAP, so that a list of a million rows opens as fast as a short one."""
 
@@ -150,7 +155,7 @@ class RecordAdmin(ModelAdmin):
         return _List
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        field = "pk" if object_id.isdecimal() and len(object_id) < 19 else "uuid"
+        field = "pk" if _is_key(object_id) else "uuid"
         try:
             found = hasattr(self.model, field) and list(self.get_queryset(request).filter(**{field: object_id})[:50])
         except ValidationError:
@@ -167,6 +172,8 @@ class RecordAdmin(ModelAdmin):
         if not _is_text(request):
             return HttpResponseBadRequest(_NOT_TEXT)
         try:
+            if not all(map(_is_key, request.POST.getlist(ACTION_CHECKBOX_NAME))):
+                raise Refused("The selection is not of rows in this list. Select them again.")
             context = {"title": self._title} | (self.listing(request) if request.method != "POST" else {})
             return super().changelist_view(request, context)
         except Refused as refusal:

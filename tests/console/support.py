@@ -10,9 +10,14 @@ from papayya.ledger.models import Deployment
 from papayya.ledger.rates import set_rate
 from papayya.site.display import url_of
 from recovery.drift.scanning import scan
+from replay.audits import keeping
+from replay.audits.models import SealedRun
+from replay.audits.tasks import audit_sealed_runs
+from replay.repairs import decisions
 from signals.recording import record_signal
 from tests.factories import RecordFactory, StaffFactory, store
 from tests.releases.support import deploy, execute, preview_of, start
+from tests.repairs.support import incident_of, replayed
 
 
 def signed_in(role, *projects):
@@ -66,7 +71,40 @@ def every_page(project):
         "rate card": "/admin/ledger/rate/",
         "alerts": "/admin/alerts/channel/",
         "audit log": "/admin/ledger/auditentry/",
-    }
+        "OpenTelemetry": "/admin/intake/traceintake/",
+        "incidents": "/admin/repairs/incident/",
+        "open an incident": f"/admin/repairs/incident/open/?drift_episode={episode}",
+        "integrations": "/admin/repairs/integration/",
+        "sealed runs": "/admin/audits/sealedrun/",
+        "upload a sealed run": "/admin/audits/sealedrun/upload/",
+    } | _of_evidence(project)
+
+
+def people_pages(user):
+    """Only a superuser opens these."""
+    return {"people": "/admin/auth/user/", "person": f"/admin/auth/user/{user.pk}/change/"}
+
+
+def _of_evidence(project):
+    """A benchmark's project has no repair and no sealed run."""
+    pages = {}
+    if found := project.incidents.last():
+        pages |= {"incident": url_of(found), "repair": f"{url_of(found)}?tab=repair"}
+        pages |= {"integration": url_of(found.integration), "declare": url_of(found.integration, "declare")}
+    if run := SealedRun.objects.filter(project=project).last():
+        pages["sealed run"] = url_of(run)
+    return pages
+
+
+def evidence(project, items, *, text="", count=1):
+    """`count` incidents with a replayed repair, of which all but the last are approved, and as many sealed runs."""
+    for n in range(count):
+        failing, healthy = [{"userName": "a"}] * count, [{"user_name": "a"}]
+        proposal = replayed(incident_of(project, failing, healthy, name=f"ats{n}{text}"))
+        if n < count - 1:
+            decisions.decide(proposal, approve=True, actor="tests")
+        keeping.seal(items[-1 - n], actor="tests")
+    audit_sealed_runs()
 
 
 def incident(project, *, text="", bad=40):

@@ -1,42 +1,48 @@
 """What must hold on all pages at once."""
 
+from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from papayya.operations import purging
 from papayya.site.display import url_of
-from tests.console.support import Page, every_page, incident, press, see, signed_in
+from tests.console.support import Page, every_page, evidence, incident, people_pages, press, see, signed_in
 from tests.factories import ProjectFactory
 from tests.releases.support import preview_of
 
 MARKUP = '"\'><x-mark x-data="1">{{7}}&amp;'
 
 
-def test_recorded_text_is_always_text(project, staff):
-    items = incident(project, text=MARKUP)
+def test_recorded_text_is_always_text(project, staff, admin_client):
+    evidence(project, items := incident(project, text=MARKUP), text=MARKUP)
     pages = {name: see(staff, url) for name, url in every_page(project).items()}
+    ProjectFactory(name=MARKUP).members.add(staff.user)
+    pages |= {name: see(admin_client, url) for name, url in people_pages(staff.user).items()}
     pages["proposals"] = press(staff, "/admin/recovery/preview/search/", like=items[-1].item_id)
     pages["refusal"] = see(staff, "/admin/ledger/item/", agent=MARKUP)
 
     for name, page in pages.items():
         assert not [tag for tag, attributes in page.tags if tag == "x-mark" or attributes.get("x-data") == "1"], name
     without = {name for name, page in pages.items() if MARKUP not in page}
-    assert without == {"model changes", "project", "alerts"}
+    assert without == {"model changes", "project", "alerts", "OpenTelemetry", "upload a sealed run"}
     assert any(f"v3{MARKUP} deployed" in attributes.get("title", "") for _, attributes in pages["overview"].tags)
 
 
-def test_no_page_runs_a_query_a_row(db):
+def test_no_page_runs_a_query_a_row(admin_client):
     def queries(bad):
         project = ProjectFactory()
-        incident(project, bad=bad)
+        evidence(project, incident(project, bad=bad), count=bad // 10)
         for _ in range(bad // 10):
             preview_of(project)
+            signed_in("viewer", project)
         client, counts = signed_in("administrator", project), {}
         client.get(url_of(project.items.first()))
-        for name, url in every_page(project).items():
-            with CaptureQueriesContext(connection) as captured:
-                assert client.get(url).status_code == 200
-            counts[name] = len(captured)
+        admin_client.get(url_of(project.items.first()))
+        for person, pages in ((client, every_page(project)), (admin_client, people_pages(client.user))):
+            for name, url in pages.items():
+                with CaptureQueriesContext(connection) as captured:
+                    assert person.get(url).status_code == 200, name
+                counts[name] = len(captured)
         return counts
 
     few = queries(10)
@@ -46,14 +52,15 @@ def test_no_page_runs_a_query_a_row(db):
 
 def test_staff_see_nothing_of_another_project(project, staff):
     theirs = ProjectFactory(name="secret")
-    items = incident(theirs, text="-secret")
+    evidence(theirs, items := incident(theirs, text="-secret"), text="-secret")
 
     for name, url in every_page(theirs).items():
         response = staff.get(url)
-        if "/change/" in url or "/diff/" in url:
+        if any(part in url for part in ("/change/", "/diff/", "/declare/")):
             assert response.status_code == 404, name
         elif "secret" not in url:
             assert "secret" not in response.text, name
+    assert {staff.get(url).status_code for url in people_pages(staff.user).values()} == {403}
     assert "No item has the id" in press(staff, "/admin/recovery/preview/search/", like=items[-1].uuid)
     assert "No item matches" in see(staff, "/admin/ledger/item/", q=items[-1].uuid)
     assert "secret" not in staff.get("/admin/ledger/auditentry/", {"project__id__exact": theirs.pk}, follow=True).text
@@ -71,7 +78,7 @@ def test_staff_see_nothing_of_another_project(project, staff):
 
 
 def test_pages_open_after_a_purge(project, staff):
-    items = incident(project)
+    evidence(project, items := incident(project))
     pages = every_page(project)
     for terms in ({"payloads_only": True}, {}):
         job = purging.start(project, actor="tests", tenant="acme", **terms)
@@ -94,10 +101,23 @@ def test_an_empty_project_says_what_to_do_on_each_page(staff):
 
 
 def test_odd_addresses_get_an_answer(project, staff):
-    incident(project, bad=10)
+    evidence(project, incident(project, bad=10))
     for url in every_page(project).values():
         if "?" not in url:
             assert staff.get(f"{url}?p=-9&span=x&verdict=x").status_code in (200, 302), url
             assert staff.get(f"{url}?q=%00").status_code in (200, 400), url
     for id in ("x", "9" * 30, "%00"):
         assert staff.get(f"/admin/ledger/item/{id}/change/").status_code == 404
+
+
+def test_no_app_shows_djangos_list_of_its_tables(project, admin_client):
+    for app in {model._meta.app_label for model in admin.site._registry}:
+        response = admin_client.get(f"/admin/{app}/", follow=True)
+        assert (response.status_code, len(response.redirect_chain)) == (200, 1), app
+
+
+def test_an_action_on_what_is_no_row_is_refused(project, staff):
+    for key in ("abc", "", "9" * 30):
+        assert "Select them again" in press(
+            staff, "/admin/ledger/item/", action="dismiss", _selected_action=key, index=0
+        )
