@@ -71,7 +71,7 @@ class ReleaseForm(LimitsForm):
         label="Reuse recorded model calls", required=False, help_text="Unchanged calls are not paid for again."
     )
     defer_effects = forms.BooleanField(
-        label="Defer effects", required=False, help_text="Effect steps are left out. Apply results from the feed."
+        label="Defer effects", required=False, help_text="Effect steps are left out. Apply the results feed."
     )
     all = forms.BooleanField(label="Yes, of every agent", required=False)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
@@ -20,6 +21,12 @@ _ERROR = {
 
 
 class Schema(AutoSchema):
+    def get_description(self) -> str:
+        """The action's docstring. A view's own describes its list, and nothing else."""
+        view: Any = self.view
+        own = getattr(view, view.action).__doc__
+        return inspect.cleandoc(own or (view.action == "list" and type(view).__doc__) or "")
+
     def get_override_parameters(self) -> list[Any]:
         view: Any = self.view
         query = view.query_serializers.get(view.action)

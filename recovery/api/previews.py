@@ -66,6 +66,7 @@ class PreviewView(ProjectViewSet):
 
     @extend_schema(responses=PreviewSerializer)
     def retrieve(self, request: Request, id: UUID) -> Response:
+        """One saved preview, with its terms and its total."""
         return Response(PreviewSerializer(find_preview(self.project, id)).data)
 
     @extend_schema(responses=Sample)

@@ -83,4 +83,5 @@ class ProbeView(ProjectViewSet):
 
     @extend_schema(responses=ProbeSerializer)
     def retrieve(self, request: Request, id: UUID) -> Response:
+        """One probe, with the condition that it froze."""
         return Response(ProbeSerializer(find_probe(self.project, id)).data)

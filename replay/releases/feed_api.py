@@ -67,6 +67,6 @@ class FeedView(ProjectViewSet):
         responses=inline_serializer("Acknowledged", {"acknowledged": serializers.IntegerField()}),
     )
     def acknowledge(self, request: Request) -> Response:
-        """Say that results are applied, which takes them out of the feed. It is safe to send again."""
+        """Say that results are applied, which takes them out of the results feed. It is safe to send again."""
         ids = self.body(Acknowledgement)["ids"]
         return Response({"acknowledged": feed.acknowledge(self.project, ids, actor=self.actor)})

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.management import call_command
+from drf_spectacular.generators import SchemaGenerator
 from rest_framework.test import APIClient
 
 from papayya.ledger.keys import revoke_key
@@ -80,6 +81,17 @@ def test_pages_cover_a_list_once(api, project):
         seen, url = seen + [item["id"] for item in page["results"]], page["next"]
 
     assert len(set(seen)) == len(seen) == page["total"] == 5
+
+
+def test_every_route_says_what_it_does_in_words_of_its_own(db):
+    paths = SchemaGenerator().get_schema(public=True)["paths"]
+    said = {
+        (method, path): operation["description"].partition("Key scope:")[0]
+        for path, operations in paths.items()
+        for method, operation in operations.items()
+    }
+
+    assert [route for route, text in said.items() if not text or list(said.values()).count(text) > 1] == []
 
 
 def test_the_schema_is_valid_and_complete(db, tmp_path):

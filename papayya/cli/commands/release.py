@@ -20,7 +20,7 @@ _SHOWN = 20  # rows of each verdict
 def release(
     selection: Selection,
     again: Annotated[
-        str | None, typer.Option(metavar="RELEASE", help="The originals that this release did not put right.")
+        str | None, typer.Option(metavar="RELEASE", help="The sources that this release did not put right.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Allow a selection with no term.")] = False,
     latest: Annotated[bool, typer.Option("--latest", help="Run on the current version, not each item's own.")] = False,
@@ -31,7 +31,7 @@ def release(
         bool, typer.Option("--reuse-recorded", help="Answer unchanged LLM steps from each source item.")
     ] = False,
     effects: Annotated[
-        str, typer.Option(metavar="run|defer", help="With defer, effect steps are left out; apply the feed instead.")
+        str, typer.Option(metavar="run|defer", help="With defer, effect steps are left out; apply the results feed.")
     ] = "run",
     canary: Annotated[int, typer.Option(metavar="N", min=0, help="Run N first; the rest follow if they pass.")] = 0,
     min_recovered: Annotated[

@@ -63,6 +63,6 @@ def _add_action(action: str, past: str, summary: str) -> None:
         output.say(f"{past} {counted(result['changed'], 'item')}.{rest}")
 
 
-_add_action("acknowledge", "Acknowledged", "Mark items as known, which takes them out of the feed and of cohorts.")
-_add_action("dismiss", "Dismissed", "Mark items as needing nothing, which takes them out of the feed and of cohorts.")
-_add_action("reopen", "Reopened", "Put triaged items back in the feed.")
+_add_action("acknowledge", "Acknowledged", "Mark items as known, and take them out of the triage feed and cohorts.")
+_add_action("dismiss", "Dismissed", "Mark items as needing nothing, and take them out of the triage feed and cohorts.")
+_add_action("reopen", "Reopened", "Put triaged items back in the triage feed.")
