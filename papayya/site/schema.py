@@ -21,7 +21,7 @@ _ERROR = {
 
 
 class Schema(AutoSchema):
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         """The action's docstring. A view's own describes its list, and nothing else."""
         view: Any = self.view
         own = getattr(view, view.action).__doc__
