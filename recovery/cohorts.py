@@ -26,7 +26,7 @@ from signals.flags import flagged
 
 _NARROWING = ("since", "until", "flagged")  # all that may stand beside a frozen selection
 _TRIAGED = [triage for triage in Item.Triage if triage != Item.Triage.OPEN]
-_UNSEEN = (Item.State.STAGED, Item.State.CANCELLED, Item.State.PURGED)
+UNSEEN = (Item.State.STAGED, Item.State.CANCELLED, Item.State.PURGED)
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Cohort:
 
 
 def visible_items(project: Project) -> QuerySet[Item]:
-    return Item.objects.filter(project=project).exclude(state__in=_UNSEEN)
+    return Item.objects.filter(project=project).exclude(state__in=UNSEEN)
 
 
 def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) -> Cohort:

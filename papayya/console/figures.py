@@ -15,7 +15,7 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Agent, Deployment, Item, Project, Sequence
 from papayya.site.display import cost, when
-from recovery.cohorts import _UNSEEN, visible_items
+from recovery.cohorts import UNSEEN, visible_items
 from recovery.filters import NOT_OK
 
 _MOST_DEPLOYS = 30
@@ -76,7 +76,7 @@ class Figures:
         stored = Sequence.objects.filter(project=self.project).values_list("last", flat=True).first() or 0
         if self.window.holding(self.project.items.all()).count() * 8 < stored:
             return self.items
-        return Item.objects.exclude(state__in=_UNSEEN)
+        return Item.objects.exclude(state__in=UNSEEN)
 
     def _deploys(self) -> list[Mark]:
         window = self.window
