@@ -68,12 +68,14 @@ class Probe(models.Model):
         return {"signs": [{"label": self.label, "condition": self.condition}]}
 
     @property
-    def scope(self) -> models.QuerySet[Item]:
-        """All that it could select, whatever the condition."""
-        items = Item.objects.filter(agent=self.agent_id, state=Item.State.FINISHED, sequence__lte=self.sequence)
-        items = items.filter(created_at__gte=self.since, created_at__lt=self.until)
-        return items if self.all_tenants else items.filter(tenant=self.tenant)
+    def scope(self) -> dict[str, object]:
+        """The lookups for all the items that it could select, whatever the condition."""
+        terms = {"agent": self.agent_id, "state": Item.State.FINISHED, "sequence__lte": self.sequence}
+        terms |= {"created_at__gte": self.since, "created_at__lt": self.until}
+        return terms if self.all_tenants else terms | {"tenant": self.tenant}
 
     @property
     def items(self) -> models.QuerySet[Item]:
-        return self.scope.filter(item_matches(self.agent_id, self.label, Condition.parse(self.condition)))
+        return Item.objects.filter(
+            item_matches(self.agent_id, self.label, Condition.parse(self.condition)), **self.scope
+        )

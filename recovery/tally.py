@@ -11,17 +11,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Min, QuerySet
+from django.db.models import Count, Min
 
 from papayya.core.conditions import Condition
 from papayya.core.facts import Facts
 from papayya.ledger.matching import step_matches
 from papayya.ledger.models import Item, Shape, Step
 
-_AT_ONCE = 20_000  # under SQLite's limit on the parameters of one query
+Scope = Mapping[str, Any]  # lookups on items
 
 
 class Group(NamedTuple):
@@ -49,7 +49,7 @@ class Tally:
         return found[False], found[True]
 
 
-def tally(scope: QuerySet[Item], agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, Tally]:
+def tally(scope: Scope, agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, Tally]:
     """For each label of `measures`, whose values are the size and count conditions that will be asked of it."""
     tallies = {label: Tally() for label in measures}
     rows = _shapes_by_outline(scope)
@@ -67,9 +67,11 @@ def tally(scope: QuerySet[Item], agent: int, measures: Mapping[str, Collection[C
     return tallies
 
 
-def _shapes_by_outline(scope: QuerySet[Item]) -> list[tuple[int, str, int, int]]:
+def _shapes_by_outline(scope: Scope) -> list[tuple[int, str, int, int]]:
     """For each shape of each group: one of its items, their triage, their number, and the shape."""
-    groups = scope.values("outline", "triage").annotate(items=Count("*"), one=Min("pk")).order_by()
+    groups = (
+        Item.objects.filter(**scope).values("outline", "triage").annotate(items=Count("*"), one=Min("pk")).order_by()
+    )
     select, parameters = groups.query.sql_with_params()
     with connection.cursor() as cursor:  # the ORM cannot join to an aggregate
         cursor.execute(
@@ -81,18 +83,16 @@ def _shapes_by_outline(scope: QuerySet[Item]) -> list[tuple[int, str, int, int]]
 
 
 def _facts_of(shapes: list[int], labels: list[str]) -> dict[int, Facts]:
-    return {
-        shape.pk: shape.facts()
-        for start in range(0, len(shapes), _AT_ONCE)
-        for shape in Shape.objects.filter(pk__in=shapes[start : start + _AT_ONCE], label__in=labels)
-    }
+    return {shape.pk: shape.facts() for shape in Shape.objects.filter(pk__among=shapes, label__in=labels)}
 
 
-def _measure(scope: QuerySet[Item], agent: int, asked: list[tuple[str, Condition]]) -> list[Counter[bool]]:
+def _measure(scope: Scope, agent: int, asked: list[tuple[str, Condition]]) -> list[Counter[bool]]:
     found = [Counter[bool]() for _ in asked]
     if tests := [step_matches(agent, label, condition) for label, condition in asked]:
         counts = {f"n{at}": Count("item", distinct=True, filter=test) for at, test in enumerate(tests)}
-        steps = Step.objects.filter(reduce(operator.or_, tests), item__in=scope)
+        steps = Step.objects.filter(
+            reduce(operator.or_, tests), **{f"item__{name}": value for name, value in scope.items()}
+        )
         for triage, *numbers in steps.values_list("item__triage").annotate(**counts).order_by():
             for counter, number in zip(found, numbers, strict=True):
                 counter[bool(triage)] += number

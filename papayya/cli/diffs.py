@@ -140,7 +140,7 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
     output.say(f"{counted(release['released'], 'item')}: {', '.join(totals)}")
     after = money.shown(release["after_cost_usd"], release["unpriced"])
     before = money.shown(release["before_cost_usd"], release["before_unpriced"])
-    output.say(f"Estimated cost of the re-drive: {after} (the originals: {before})")
+    output.say(f"Estimated cost of the re-drive: {after} (the sources: {before})")
     if release["reuse_recorded"]:
         reuse = release["reuse"]
         output.say(f"It {_reused(reuse['calls'], reuse['saved_usd'], reuse['unpriced']) or 'reused no model call'}.")

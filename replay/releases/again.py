@@ -1,4 +1,4 @@
-"""Trying again: a preview of the originals that a release did not put right."""
+"""Trying again: a preview of the sources that a release did not put right."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def preview_again(release: Release, *, actor: str) -> Preview:
 
 
 def hints(preview: Preview) -> list[str]:
-    """How to reach the originals of the re-drives in `preview`, release by release."""
+    """How to reach the sources of the re-drives in `preview`, release by release."""
     redrives = preview.items.filter(origin=Item.Origin.RELEASE, state=Item.State.FINISHED)
     taken = Q(verdict__in=_UNRESOLVED) | Q(redrive__in=redrives.filter(flagged(preview.project)))
     members = _not_put_right(Member.objects.filter(redrive__in=redrives))
@@ -42,11 +42,11 @@ def hints(preview: Preview) -> list[str]:
     for _, release, total, ready in rows[:_MOST_HINTS]:
         command = f"papayya release --again {release} --latest"
         if ready:
-            notes.append(f"To try the originals of {counted(ready, 're-drive')} again: {command}")
+            notes.append(f"To try the sources of {counted(ready, 're-drive')} again: {command}")
         if total > ready:
             notes.append(
                 f"Release {release} did not judge {counted(total - ready, 're-drive')} here to be bad. "
-                f"To try the originals again, first flag each re-drive with `papayya flag ID`, then: {command}"
+                f"To try the sources again, first flag each re-drive with `papayya flag ID`, then: {command}"
             )
     if len(rows) > _MOST_HINTS:
         notes.append(
@@ -56,7 +56,7 @@ def hints(preview: Preview) -> list[str]:
 
 
 def _not_put_right(members: QuerySet[Member]) -> QuerySet[Member]:
-    """Without those whose original a later release has put right."""
+    """Without those whose source a later release has put right."""
     later = Member.objects.filter(source=OuterRef("source"), release__gt=OuterRef("release"), verdict__in=GOOD)
     return members.filter(~Exists(later))
 

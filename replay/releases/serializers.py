@@ -113,7 +113,7 @@ class ReuseSerializer(serializers.Serializer):
 
 
 class AppliedSerializer(serializers.Serializer):
-    not_applied = serializers.IntegerField(help_text="Recovered, and waiting in the feed.")
+    not_applied = serializers.IntegerField(help_text="Recovered, and waiting in the results feed.")
     applied = serializers.IntegerField()
     superseded = serializers.IntegerField(help_text="Recovered, and withheld because a later item is ok.")
 

@@ -1,5 +1,7 @@
 """`pull --like` over a million items beside one JSONB scan, and first pages at a million beside a tenth of that."""
 
+from functools import partial
+
 import psycopg
 
 from tests.benchmarks import servers
@@ -30,7 +32,7 @@ def fill(served):
 
 def first_pages(served, size):
     def took(route, terms):
-        return 1000 * seconds(lambda: served.get(route, **terms)["results"][99])
+        return 1000 * seconds(lambda: served.get(route, limit=50, **terms)["results"][49])
 
     return {
         name: show(f"first page of {name}, {size:,}", [took(*page) for _ in range(21)], "ms")
@@ -42,10 +44,11 @@ def like(served):
     example = f"doc-{REAL - 20}"
     proposals = served.post("probes/", like=example, all_tenants=True)["proposals"]
     print("proposals:", {proposal["condition"]: proposal["count"] for proposal in proposals})
-    request = [seconds(lambda: served.post("probes/", like=example, all_tenants=True)) for _ in range(7)]
-    command = [seconds(lambda: served.cli("pull", "--like", example, "--all-tenants")) for _ in range(7)]
-    ours = show(f"search by example over {LARGE:,}, the request", request, "s")
-    target("the whole command, in seconds", show("the whole `pull --like` command", command, "s"), most=1)
+    for scope, flags in (("the example's tenant", []), ("all tenants", ["--all-tenants"])):
+        request = [seconds(partial(served.post, "probes/", like=example, all_tenants=bool(flags))) for _ in range(7)]
+        command = [seconds(partial(served.cli, "pull", "--like", example, *flags)) for _ in range(7)]
+        ours = show(f"search by example over {LARGE:,}, {scope}, the request", request, "s")
+        target("the whole command, in seconds", show("  the whole `pull --like` command", command, "s"), most=1)
 
     counts = ", ".join(
         f"count(*) FILTER (WHERE label = '{proposal['label']}' AND {BY_JSON[proposal['condition'].partition(':')[0]]})"

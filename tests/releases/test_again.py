@@ -51,7 +51,7 @@ def test_again_is_offered_only_for_the_redrives_that_it_would_take(project):
 
     record_signal(project, {"item": redrive}, actor="tests")
     offer, hint = hints_for(redrive)
-    assert (offer, "2 re-drives" in hint) == (f"To try the originals of 1 re-drive again: {command}", True)
+    assert (offer, "2 re-drives" in hint) == (f"To try the sources of 1 re-drive again: {command}", True)
     assert preview_again(release, actor="tests").total == 1
 
 
