@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -53,9 +54,8 @@ class Lanes(BasePool):
 
 
 def start_background() -> None:
+    sys.setswitchinterval(0.001)  # a request waits this long for a busy task at each of its queries
     app.set_default()  # Celery's current app is otherwise known only to the thread that made it
-    if app.conf.broker_url == "memory://":
-        app.conf.broker_url = "memory://localhost/"  # or kombu warns that it has no host name
     worker = app.WorkController(
         pool_cls=Lanes,
         concurrency=sum(THREADS.values()),

@@ -23,7 +23,7 @@ WORK, UPKEEP = "work", "upkeep"
 app = Celery("papayya")
 _in_memory = settings.CELERY_BROKER_URL.startswith("memory:")
 app.conf.update(
-    broker_url=settings.CELERY_BROKER_URL,
+    broker_url="memory://localhost/" if _in_memory else settings.CELERY_BROKER_URL,  # kombu warns without a host
     broker_transport_options=(
         {"polling_interval": 0.02} if _in_memory else {"global_keyprefix": settings.BROKER_PREFIX, "max_retries": 1}
     ),

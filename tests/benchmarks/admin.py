@@ -13,6 +13,7 @@ import sys
 import time
 import uuid
 from datetime import timedelta
+from functools import partial
 
 import django
 
@@ -70,8 +71,9 @@ def measure(project):
     client = signed_in("administrator", project)
     example = project.items.filter(outcome="degraded", tenant="tenant-0", agent__name="summarizer").last()
     requests = {name: lambda url=url: client.get(url) for name, url in every_page(project).items()}
-    search = {"like": example.uuid, "all_tenants": "on"}
-    requests["proposals"] = lambda: client.post("/admin/recovery/preview/search/", search, follow=True)
+    for name, scope in (("proposals", {}), ("proposals, all tenants", {"all_tenants": "on"})):
+        search = {"like": example.uuid, **scope}
+        requests[name] = partial(client.post, "/admin/recovery/preview/search/", search, follow=True)
     print(f"{'page':<22}{'median ms':>10}{'CPU ms':>8}{'queries':>9}")
     slow = []
     for name, request in requests.items():
@@ -86,6 +88,7 @@ def measure(project):
         print(f"{name:<22}{statistics.median(walls):>10.0f}{statistics.median(cpus):>8.0f}{count:>9}")
         slow += [name] if statistics.median(walls) >= TARGET_MS else []
     print(f"Over {TARGET_MS} ms: {', '.join(slow) or 'none'}")
+    sys.exit(bool(slow))
 
 
 if __name__ == "__main__":
