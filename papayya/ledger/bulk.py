@@ -52,7 +52,7 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
 def insert_selected(model: type[models.Model], columns: Sequence[str], selected: models.QuerySet[Any, Any]) -> int:
     """`INSERT … SELECT`, so that the rows never pass through Python. `selected` is a `values_list` in that order."""
     try:
-        select, parameters = selected.order_by().query.sql_with_params()
+        select, parameters = selected.query.sql_with_params()
     except EmptyResultSet:  # as for `pk__in=[]`
         return 0
     with connection.cursor() as cursor:

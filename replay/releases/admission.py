@@ -92,4 +92,4 @@ def _enlist(plan: Plan, release: Release) -> int:
         "reused": Value(0, IntegerField()),
         "saved_unpriced": Value(0, IntegerField()),
     }
-    return bulk.insert_selected(Member, list(columns), plan.releasable().values_list(*columns.values()))  # type: ignore[arg-type]
+    return bulk.insert_selected(Member, list(columns), plan.releasable().order_by("pk").values_list(*columns.values()))  # type: ignore[arg-type]

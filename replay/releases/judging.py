@@ -9,7 +9,7 @@ from django.dispatch import Signal
 
 from papayya.core import jsontext
 from papayya.core.diffing import changed_paths
-from papayya.core.grading import FAILED
+from papayya.core.grading import FAILED, OK
 from papayya.core.text import clip
 from papayya.core.verdicts import IN_A_RELEASE, judge
 from papayya.ledger import bulk
@@ -42,9 +42,8 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     rows, recovered, unseen, streak = [], [], [], 0
     pricer = Pricer(release.project) if release.reuse_recorded else None
     for member, entry in pairs:
-        verdict, reason = judge(
-            member.before_outcome, member.symptom or release.preview.symptom, entry.record, entry.grade
-        )
+        symptom = member.symptom or release.preview.symptom
+        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade)
         verdict = IN_A_RELEASE.get(verdict, verdict)
         original = originals.get(member.source_id)
         rows.append(
@@ -61,7 +60,8 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         )
         if verdict == Member.Verdict.RECOVERED:
             recovered.append(member.source_id)
-        elif verdict == Member.Verdict.STILL_NOT_OK and entry.grade.ok:
+        was_in_feed = member.before_outcome != OK or "flagged_output" in (symptom or {})
+        if verdict == Member.Verdict.STILL_NOT_OK and entry.grade.ok and was_in_feed:
             unseen.append(member.pk)
         failed = entry.grade.outcome == FAILED
         release.failed += failed

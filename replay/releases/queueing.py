@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import Case, F, Func, OuterRef, Subquery, UUIDField, Value, When
 
+from papayya.ledger import bulk
 from papayya.ledger.models import Item
 from replay.releases.models import Release
 from replay.releases.planning import Plan
@@ -38,9 +39,6 @@ def queue_redrives(plan: Plan, release: Release, first: Sequence[int]) -> None:
     }
     order: list[Any] = [Case(When(pk__in=first, then=0), default=1)] if first else []
     sources = Item.objects.filter(releases__release=release).order_by(*order, "pk")
-    select, parameters = sources.values_list(*columns.values()).query.sql_with_params()
-    names = ", ".join(map(connection.ops.quote_name, columns))
-    with connection.cursor() as cursor:  # `bulk.insert_selected` would drop the order
-        cursor.execute(f"INSERT INTO {Item._meta.db_table} ({names}) {select}", parameters)
+    bulk.insert_selected(Item, list(columns), sources.values_list(*columns.values()))
     redrive = Item.objects.filter(replayed_from=OuterRef("source")).order_by("-pk").values("pk")[:1]
     release.members.update(redrive=Subquery(redrive))
