@@ -109,7 +109,7 @@ class ReleaseAdmin(RecordAdmin):
     @page()
     def diff(self, request: HttpRequest, release: Release) -> HttpResponse:
         member = reports.find_member(release, request.GET.get("item", ""))
-        purged = member.source.purged_at or (member.redrive and member.redrive.purged_at)
+        purged = member.source.purged_at or member.redrive.purged_at
         record: Any = member.source.record.load() if hasattr(member.source, "record") else {}
         alike = release.members.filter(verdict=member.verdict).select_related("source").order_by("source")
         return self.render(

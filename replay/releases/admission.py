@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from django.db import IntegrityError, transaction
-from django.db.models import IntegerField, Value
+from django.db.models import IntegerField, OuterRef, Subquery, Value
 from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger import audit, bulk, locks, quota
 from papayya.ledger.models import Item, Run
-from recovery.models import Preview
-from recovery.sampling import spread
+from recovery.models import Preview, PreviewMember
 from replay.releases.models import Member, Release
 from replay.releases.options import Options
 from replay.releases.planning import Plan
@@ -67,7 +68,6 @@ def _admit(plan: Plan, actor: str) -> Release:
 
     release.canary = min(options.canary, release.released)
     release.gated = bool(release.canary or options.hold)
-    queue_redrives(plan, release, first=spread(sources, release.canary) if release.canary else [])
     Item.objects.filter(pk__in=release.members.values("source")).update(triage=Item.Triage.REPLAYED)
     Preview.objects.filter(pk=preview.pk).update(expires_at=None)
     audit.note(project, actor, "release.admit", release, released=release.released, versions=release.versions)
@@ -76,14 +76,16 @@ def _admit(plan: Plan, actor: str) -> Release:
 
 
 def _enlist(plan: Plan, release: Release) -> int:
-    columns = {
+    """Queue the re-drives, and pair each with its source."""
+    if not queue_redrives(plan, release, plan.options.canary):
+        return 0
+    own = PreviewMember.objects.filter(preview=plan.preview, item=OuterRef("replayed_from"))
+    columns: dict[str, Any] = {
         "release_id": Value(release.pk),
-        "source_id": "pk",
-        "symptom": "own_symptom",
-        "before_triage": "triage",
-        "before_outcome": "outcome",
-        "before_cost": "cost",
-        "before_unpriced": "unpriced",
+        "source_id": "replayed_from",
+        "redrive_id": "pk",
+        "symptom": Subquery(own.values("symptom")),
+        **{f"before_{name}": f"replayed_from__{name}" for name in ("triage", "outcome", "cost", "unpriced")},
         "verdict": Value(Member.Verdict.PENDING.value),
         "reason": Value(""),
         "after_outcome": Value(""),
@@ -92,4 +94,5 @@ def _enlist(plan: Plan, release: Release) -> int:
         "reused": Value(0, IntegerField()),
         "saved_unpriced": Value(0, IntegerField()),
     }
-    return bulk.insert_selected(Member, list(columns), plan.releasable().order_by("pk").values_list(*columns.values()))  # type: ignore[arg-type]
+    redrives = Item.objects.filter(run=release.run_id).order_by("replayed_from")
+    return bulk.insert_selected(Member, list(columns), redrives.values_list(*columns.values()))

@@ -33,7 +33,7 @@ def _results(release: Release) -> Iterator[dict[str, Any]]:
     while members := list(for_listing(release.members.filter(pk__gt=last)).order_by("pk")[:_AT_ONCE]):
         found = feed.outputs(members)
         for member in members:
-            yield describe(member) | found[member.redrive_id or 0] | {"export_version": EXPORT_VERSION}
+            yield describe(member) | found[member.redrive_id] | {"export_version": EXPORT_VERSION}
         last = members[-1].pk
 
 

@@ -43,7 +43,7 @@ def unwritten(project: Project) -> QuerySet[Member]:
 
 def outputs(members: Sequence[Member]) -> dict[int, dict[str, Any]]:
     """By re-drive. What is not the agent's exact return value is never handed back as if it were."""
-    found = {member.redrive_id or 0: {"output": None, "output_problem": "none"} for member in members}
+    found = {member.redrive_id: {"output": None, "output_problem": "none"} for member in members}
     for stored in ItemRecord.objects.filter(item__in=found).iterator(20):
         steps = stored.load()["steps"]
         step: Any = rec.holder(steps, -1) if steps else {}

@@ -59,7 +59,7 @@ class FeedView(ProjectViewSet):
         page = list(reports.for_listing(members).select_related("release"))
         outputs = feed.outputs(page)
         for member in page:
-            vars(member).update(outputs[member.redrive_id or 0])
+            vars(member).update(outputs[member.redrive_id])
         return self.get_paginated_response(ResultSerializer(page, many=True).data)
 
     @extend_schema(

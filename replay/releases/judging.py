@@ -29,7 +29,7 @@ def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
     finished = {entry.pk: entry for entry in entries}
     by_release: dict[int, dict[int, Member]] = {}
     for member in Member.objects.filter(redrive__among=finished, verdict=Member.Verdict.PENDING):
-        by_release.setdefault(member.release_id, {})[member.redrive_id or 0] = member
+        by_release.setdefault(member.release_id, {})[member.redrive_id] = member
     releases = Release.objects.filter(pk__in=by_release).select_related("preview", "project").order_by("pk")
     for release in releases.select_for_update(no_key=True, of=["self"]):
         members = by_release[release.pk]

@@ -86,7 +86,7 @@ class Member(models.Model):
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="members", db_index=False)
     source = models.ForeignKey(Item, models.RESTRICT, related_name="releases")
-    redrive = models.OneToOneField(Item, models.RESTRICT, null=True, related_name="membership")
+    redrive = models.OneToOneField(Item, models.RESTRICT, related_name="membership")
     symptom = models.JSONField(null=True, blank=True)  # in place of the preview's, where this item's differs
     before_triage = models.CharField(max_length=12, blank=True)  # what a cancel restores
     before_outcome = models.CharField(max_length=8)
@@ -115,4 +115,4 @@ class Member(models.Model):
 
     @property
     def purged(self) -> bool:
-        return any(item and (item.purged_at or item.state == Item.State.PURGED) for item in (self.source, self.redrive))
+        return any(item.purged_at or item.state == Item.State.PURGED for item in (self.source, self.redrive))

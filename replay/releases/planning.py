@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Value, When
 
 from papayya.core.errors import Refused
 from papayya.core.text import counted
@@ -134,7 +134,7 @@ class Plan:
         if self.options.include_superseded:
             del causes["superseded"]
         skip = Case(*(When(test, then=Value(cause)) for cause, test in causes.items()), default=Value(""))
-        return self.preview.items.annotate(skip=skip, own_symptom=F("previewed__symptom"))
+        return self.preview.items.annotate(skip=skip)
 
 
 def _check(preview: Preview, options: Options) -> None:

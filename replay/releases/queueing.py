@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from django.db import connection
-from django.db.models import Case, F, Func, OuterRef, Subquery, UUIDField, Value, When
+from django.db.models import Case, F, Func, UUIDField, Value, When
 
 from papayya.ledger import bulk
 from papayya.ledger.models import Item
+from recovery.sampling import spread
 from replay.releases.models import Release
 from replay.releases.planning import Plan
 
@@ -19,8 +19,8 @@ _RANDOM_UUID = {
 }
 
 
-def queue_redrives(plan: Plan, release: Release, first: Sequence[int]) -> None:
-    """Re-drives run in the order of their keys, so those of the sources `first` are inserted first."""
+def queue_redrives(plan: Plan, release: Release, canary: int) -> int:
+    """Returns how many. Re-drives run in the order of their keys, so those of the canary are inserted first."""
     current = [When(agent=agent, then=Value(version.pk)) for agent, version in plan.current.items()]
     columns: dict[str, Any] = {
         str(field.column): Value(default, field)
@@ -37,8 +37,7 @@ def queue_redrives(plan: Plan, release: Release, first: Sequence[int]) -> None:
         "state": Value(Item.State.QUEUED.value),
         "held": Value(True),
     }
+    first = spread(plan.releasable(), canary) if canary else []
     order: list[Any] = [Case(When(pk__in=first, then=0), default=1)] if first else []
-    sources = Item.objects.filter(releases__release=release).order_by(*order, "pk")
-    bulk.insert_selected(Item, list(columns), sources.values_list(*columns.values()))
-    redrive = Item.objects.filter(replayed_from=OuterRef("source")).order_by("-pk").values("pk")[:1]
-    release.members.update(redrive=Subquery(redrive))
+    sources = plan.releasable().order_by(*order, "pk")
+    return bulk.insert_selected(Item, list(columns), sources.values_list(*columns.values()))

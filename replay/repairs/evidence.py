@@ -113,8 +113,7 @@ def standing(incident: Incident) -> Standing:
 
 
 def reconcile_recovered(release: Release, sources: Sequence[int], **signal: Any) -> None:
-    for start in range(0, len(sources), _CHUNK):
-        _reconcile(Link.objects.filter(item__in=sources[start : start + _CHUNK]), f"release:{release}")
+    _reconcile(Link.objects.filter(item__among=sources), f"release:{release}")
 
 
 def unreleasable(incident: Incident) -> QuerySet[Link]:

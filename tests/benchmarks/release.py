@@ -3,6 +3,9 @@
 import subprocess
 import sys
 import time
+from collections import defaultdict
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import servers
@@ -13,33 +16,51 @@ from tests.server import wait_for
 ITEMS, WORKFLOWS = 10_000, 1_000
 
 
-def throughput(served):
-    ours, theirs = [], []
-    for repeat in range(REPEATS):
-        began = time.perf_counter()
-        preview = served.post("previews/", selection={"agent": "bench", "include_triaged": True})
-        path = (
-            f"releases/{served.post('releases/', preview=preview['id'], latest=True, include_superseded=True)['id']}/"
-        )
-        wait_for(lambda path=path: time.sleep(0.5) or served.get(path)["state"] == "finished", timeout=600)
-        assert served.get(path)["counts"]["recovered"] == served.get(f"{path}changes/")["of"] == ITEMS
-        ours.append(ITEMS / (time.perf_counter() - began))
-
-        script, database = Path(__file__).with_name("dbos_queue.py"), served.postgres.database(f"dbos{repeat}")
-        printed = subprocess.check_output([peer_python("dbos"), "-I", script, database, str(WORKFLOWS)], env={})
-        theirs.append(float(printed.split()[-1]))
-    ratio = show(f"release of {ITEMS:,} to a finished diff", ours, "items/s") / show(
-        "DBOS queue", theirs, "workflows/s"
+def throughput():
+    """Each round is on a new installation, so that earlier rounds' re-drives are not in it."""
+    agents = {"no-op items": servers.NO_OP, "items of three no-op steps": servers.THREE_STEPS}
+    figures = defaultdict(list)
+    for _ in range(REPEATS):
+        for name, source in agents.items():
+            with incident(source) as served:
+                figures[name].append(ITEMS / seconds(partial(release_all, served)))
+                figures["dbos"].append(dbos_queue(served.postgres.database("dbos")))
+    no_op, steps = (
+        show(f"release of {ITEMS:,} {name} to a finished diff", figures[name], "a second") for name in agents
     )
-    target("release against DBOS", ratio, least=10)
+    theirs = show("DBOS queue, workflows of three no-op steps", figures["dbos"], "a second")
+    target("no-op items against DBOS", no_op / theirs, least=10)
+    print(f"  with three steps: {steps / theirs:.1f}")
 
 
-def admission(served):
+@contextmanager
+def incident(source=servers.NO_OP):
+    with servers.split(PAPAYYA_DRIFT_SCAN_SECONDS=3600) as served:
+        served.deploy(source)
+        served.ingest([record(n, output="") for n in range(ITEMS)])
+        yield served
+
+
+def release_all(served):
+    preview = served.post("previews/", selection={"agent": "bench"})
+    path = f"releases/{served.post('releases/', preview=preview['id'], latest=True)['id']}/"
+    wait_for(lambda: time.sleep(0.3) or served.get(path)["state"] == "finished", timeout=600)
+    assert served.get(path)["counts"]["recovered"] == served.get(f"{path}changes/")["of"] == ITEMS
+
+
+def dbos_queue(database):
+    script = Path(__file__).with_name("dbos_queue.py")
+    return float(
+        subprocess.check_output([peer_python("dbos"), "-I", script, database, str(WORKFLOWS)], env={}).split()[-1]
+    )
+
+
+def admission():
     times, growth = {}, {}
     for size in (ITEMS, 10 * ITEMS):
-        if size > ITEMS:
+        with incident() as served:
             multiply(served.database, ITEMS, size)
-        samples = [admit(served, size) for _ in range(REPEATS)]
+            samples = [admit(served, size) for _ in range(REPEATS)]
         times[size] = show(f"admitting {size:,}", [took for took, _ in samples], "s")
         growth[size] = max(grew for _, grew in samples)
         print(f"  the web processes' peak memory grew by at most {growth[size]:.1f} MiB")
@@ -63,8 +84,5 @@ def admit(served, size):
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ("throughput", "admission"):
-        with servers.split(PAPAYYA_DRIFT_SCAN_SECONDS=3600) as served:
-            served.deploy()
-            served.ingest([record(n, output="") for n in range(ITEMS)])
-            {"throughput": throughput, "admission": admission}[part](served)
+        {"throughput": throughput, "admission": admission}[part]()
     finish()

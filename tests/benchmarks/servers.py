@@ -14,7 +14,8 @@ from tests.faults.processes import Processes, free_port
 from tests.postgres import own_postgres
 from tests.server import PAPAYYA, plain_env, run, wait_for
 
-NO_OP = f"""import papayya
+NO_OP = "import papayya\n\n@papayya.agent(name='bench')\ndef bench(doc):\n    return doc\n"
+THREE_STEPS = f"""import papayya
 
 @papayya.agent(name="bench")
 def bench(run, doc):
@@ -64,9 +65,9 @@ class Served:
         for start in range(0, len(records), batch):
             assert not self.post("ingest/", items=records[start : start + batch])["rejected"]
 
-    def deploy(self):
-        (code := self.folder / "code").mkdir()
-        (code / "agent.py").write_text(NO_OP)
+    def deploy(self, source=THREE_STEPS):
+        (code := self.folder / "code").mkdir(exist_ok=True)
+        (code / "agent.py").write_text(source)
         self.cli("deploy", folder=code)
 
     def selectable(self):

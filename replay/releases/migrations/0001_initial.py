@@ -134,7 +134,6 @@ class Migration(migrations.Migration):
                     (
                         "redrive",
                         models.OneToOneField(
-                            null=True,
                             on_delete=django.db.models.deletion.RESTRICT,
                             related_name="membership",
                             to="ledger.item",
