@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Collection
 from typing import Any, cast
@@ -16,6 +17,7 @@ from papayya.core.times import iso, parse_time
 
 REFERENCE_CHARS = 4_096
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+_UUID = re.compile("-?".join(f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)))  # the usual spellings
 _LARGEST = 2**31 - 1
 _ENVELOPE_DEPTH = 5  # record, steps, step, llm, and room for a tag
 
@@ -188,6 +190,8 @@ def _part(holder: dict[str, Any], key: str, at: str) -> dict[str, Any]:
 
 
 def _uuid(value: Any, name: str) -> str:
+    if type(value) is str and (parts := _UUID.fullmatch(value)):
+        return "-".join(parts.groups())
     try:
         return str(uuid.UUID(value))
     except (ValueError, TypeError, AttributeError):

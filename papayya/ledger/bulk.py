@@ -4,12 +4,16 @@ a batch into many queries."""
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+
+from papayya.ledger.models.lookups import hex_of
 
 Row = Mapping[str, Any]  # by attribute name, such as `agent_id`; all rows of one call have the same keys
 
@@ -61,15 +65,16 @@ def insert_selected(model: type[models.Model], columns: Sequence[str], selected:
         return cursor.rowcount
 
 
-def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[list[Any]]:
-    template = [None if f.attname in rows[0] else f.get_db_prep_save(f.get_default(), connection) for f in fields]
-    given = [(at, field.attname, _adapter(field)) for at, field in enumerate(fields) if field.attname in rows[0]]
-    for row in rows:
-        values = template.copy()
-        for at, name, adapt in given:
-            value = row[name]
-            values[at] = value if adapt is None or value is None else adapt(value)
-        yield values
+def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:
+    columns: list[Iterable[Any]] = []
+    for field in fields:
+        if field.attname not in rows[0]:
+            columns.append(repeat(field.get_db_prep_save(field.get_default(), connection), len(rows)))
+        elif adapt := _adapter(field):
+            columns.append([None if value is None else adapt(value) for value in map(itemgetter(field.attname), rows)])
+        else:
+            columns.append(map(itemgetter(field.attname), rows))
+    return zip(*columns, strict=True)
 
 
 def _adapter(field: Any) -> Callable[[Any], Any] | None:
@@ -79,8 +84,10 @@ def _adapter(field: Any) -> Callable[[Any], Any] | None:
     database = connections[DEFAULT_DB_ALIAS]  # `connection` is a proxy that costs a lookup a call
     if kind in ("DateTimeField", "UUIDField") and database.vendor == "postgresql":
         return None
+    if kind == "UUIDField":
+        return hex_of
     if kind == "DateTimeField":
-        return lambda value: str(value.astimezone(UTC).replace(tzinfo=None))
+        return lambda value: value.astimezone(UTC).isoformat(" ")[:-6]
     return lambda value: field.get_db_prep_save(value, database)
 
 

@@ -25,10 +25,10 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
     order = []
     for agent, facts in steps:
         key = (agent, *_key(facts))
-        if key not in digests:
-            digests[key] = jsontext.digest([key[: len(_COLUMNS) + 1], facts.paths])
-            first.setdefault(digests[key], (agent, facts))
-        order.append(digests[key])
+        if (digest := digests.get(key)) is None:
+            digest = digests[key] = jsontext.digest([key[: len(_COLUMNS) + 1], facts.paths])
+            first.setdefault(digest, (agent, facts))
+        order.append(digest)
     known = _find(list(first))
     if new := {digest: pair for digest, pair in first.items() if digest not in known}:
         rows = [

@@ -25,7 +25,7 @@ _in_memory = settings.CELERY_BROKER_URL.startswith("memory:")
 app.conf.update(
     broker_url="memory://localhost/" if _in_memory else settings.CELERY_BROKER_URL,  # kombu warns without a host
     broker_transport_options=(
-        {"polling_interval": 0.02} if _in_memory else {"global_keyprefix": settings.BROKER_PREFIX, "max_retries": 1}
+        {"polling_interval": 0.05} if _in_memory else {"global_keyprefix": settings.BROKER_PREFIX, "max_retries": 1}
     ),
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

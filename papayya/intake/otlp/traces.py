@@ -135,13 +135,13 @@ def _input(begun: list[SpanStep], lead: SpanStep | None) -> tuple[SpanStep | Non
 def _names(trace: str, begun: list[SpanStep], lead: SpanStep | None, rules: Rules) -> dict[str, Any]:
     """Where spans disagree, the outermost model or agent span is believed."""
     found = {SPAN_NAME: (lead or begun[0])["span"]["name"]}
-    for step in sorted(begun, key=lambda step: not is_relevant(step)):
+    for step in sorted((step for step in begun if step["span"]["names"]), key=lambda step: not is_relevant(step)):
         for name, value in step["span"]["names"].items():
             if value is not None and value != "":
                 found.setdefault(name, value)
     names = {"agent": "unknown_service", "item_id": trace}
     for key, sources in rules.sources.items():
-        if source := next((name for name in sources if name in found), None):
+        if source := next(filter(found.__contains__, sources), None):
             names[key] = found[source]
     return names
 
@@ -149,6 +149,8 @@ def _names(trace: str, begun: list[SpanStep], lead: SpanStep | None, rules: Rule
 def _bill_once(spans: Spans, root: SpanStep | None) -> None:
     """A framework's span repeats the usage of the client's span inside it. Only the innermost is a model call."""
     counted = [step for step in spans.values() if "input_tokens" in step.get("llm", ())]
+    if not counted:
+        return
     outer = list(_ancestors(spans, counted))
     if root and not root["span"]["parent"] and any(step is not root for step in counted):
         outer.append(root)  # even when a span between them is missing

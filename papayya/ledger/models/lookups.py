@@ -25,7 +25,7 @@ class Among(models.Lookup):
     def as_sql(self, compiler: Any, connection: Any) -> Any:
         column, parameters = self.process_lhs(compiler, connection)
         is_uuid = isinstance(self.lhs.output_field, models.UUIDField)
-        keys = ",".join(f'"{_hex(key)}"' if is_uuid else str(int(key)) for key in self.rhs)
+        keys = ",".join(f'"{hex_of(key)}"' if is_uuid else str(int(key)) for key in self.rhs)
         if not keys:
             raise EmptyResultSet
         if connection.vendor == "postgresql":
@@ -33,6 +33,6 @@ class Among(models.Lookup):
         return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, f"[{keys}]")
 
 
-def _hex(key: uuid.UUID | str) -> str:
+def hex_of(key: uuid.UUID | str) -> str:
     digits = key.hex if isinstance(key, uuid.UUID) else key.replace("-", "")
     return digits if _DIGITS.fullmatch(digits) else uuid.UUID(digits).hex
