@@ -31,7 +31,7 @@ def queue_redrives(plan: Plan, release: Release, canary: int) -> int:
     columns |= {
         "uuid": Func(template=_RANDOM_UUID[connection.vendor], output_field=UUIDField()),
         "replayed_from_id": F("pk"),
-        "version_id": Case(*current) if release.latest else F("version_id"),
+        "version_id": Case(*current) if release.latest and current else F("version_id"),
         "run_id": Value(release.run_id),
         "origin": Value(Item.Origin.RELEASE.value),
         "state": Value(Item.State.QUEUED.value),

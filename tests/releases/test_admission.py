@@ -169,3 +169,11 @@ def test_admission_takes_the_same_number_of_queries_for_few_items_or_many(db):
         return len(captured)
 
     assert queries(2) == queries(2_100)
+
+
+@pytest.mark.parametrize("canary", [0, 2])
+def test_latest_with_nothing_deployed_is_refused_by_name(project, canary):
+    bad_items(project, 3)
+
+    with pytest.raises(Refused, match="no deployed version"):
+        start(project, canary=canary)
