@@ -19,6 +19,7 @@ from papayya.ledger.prices import Pricer
 from replay.releases import reuse
 from replay.releases.models import Member, Release
 from replay.releases.steering import return_to_triage, steer
+from signals.flags import flagged_among
 
 # Sent inside the transaction, with `release` and `sources`: the keys of the items that have just recovered.
 sources_recovered = Signal()
@@ -60,9 +61,8 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         )
         if verdict == Member.Verdict.RECOVERED:
             recovered.append(member.source_id)
-        was_in_feed = member.before_outcome != OK or "flagged_output" in (symptom or {})
-        if verdict == Member.Verdict.STILL_NOT_OK and entry.grade.ok and was_in_feed:
-            unseen.append(member.pk)
+        elif verdict == Member.Verdict.STILL_NOT_OK and entry.grade.ok:
+            unseen.append(member)
         failed = entry.grade.outcome == FAILED
         release.failed += failed
         release.failure_streak = release.failure_streak + 1 if failed else 0
@@ -73,7 +73,9 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     earlier = Item.objects.filter(replayed_from__among=sources, state=Item.State.FINISHED, triage=Item.Triage.OPEN)
     earlier.exclude(run=release.run_id).update(triage=Item.Triage.REPLAYED)
     if unseen:  # a re-drive that is graded ok is not in the triage feed, so its source stands there for it
-        return_to_triage(Member.objects.filter(pk__among=unseen))
+        flags = flagged_among(release.project, [member.source_id for member in unseen])
+        in_feed = [member.pk for member in unseen if member.before_outcome != OK or member.source_id in flags]
+        return_to_triage(Member.objects.filter(pk__among=in_feed))
     if recovered:
         sources_recovered.send(Release, release=release, sources=recovered)
     release.done += len(pairs)

@@ -97,3 +97,15 @@ def test_an_item_that_is_still_wrong_though_graded_ok_stays_in_triage(project, s
 
     assert release.members.get().verdict == "still_not_ok"
     assert list(feed(project, {})) == [source]
+
+
+def test_of_a_probes_items_that_are_still_hollow_only_the_flagged_one_returns_to_triage(project):
+    deploy(project)
+    hollow = {"output": {"summary": ""}}
+    complained, _quiet = (make_item(project, **hollow) for _ in range(2))
+    record_signal(project, {"item": complained}, actor="tests")
+    start(project, preview_of(project, **search_like(complained, actor="tests").proposals[0].selection))
+
+    execute(hollow)
+
+    assert list(project.items.filter(origin="sdk", triage="")) == [complained]
