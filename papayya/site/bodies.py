@@ -31,6 +31,7 @@ def read_body(request: HttpRequest, limit: int = limits.REQUEST_BYTES) -> bytes:
         raise Refused("Send the body plain or with Content-Encoding: gzip.", code="unsupported_encoding", status=415)
     if len(body) > limit:
         raise _too_large(limit)
+    vars(request)["body_bytes"] = len(body)  # for `middleware.tidy_memory`
     return body
 
 

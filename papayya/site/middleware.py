@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import gc
 import logging
 import re
 import time
@@ -14,6 +15,7 @@ from papayya.site import logs
 Handler = Callable[[HttpRequest], HttpResponse]
 _PLAIN_ID = re.compile(r"[A-Za-z0-9._-]{8,64}")
 _PROBES = ("/healthz", "/readyz")
+_BYTES_BETWEEN_COLLECTIONS = 8 * 1024 * 1024
 logger = logging.getLogger("papayya.requests")
 
 
@@ -55,3 +57,19 @@ def _log(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
     if key := getattr(request, "auth", None):
         fields |= {"project": key.project.name, "actor": f"key:{key.name}"}
     logger.info("request", extra={"fields": fields})
+
+
+def tidy_memory(respond: Handler) -> Handler:
+    """A finished request is a cycle that holds its bodies, and the collector counts objects, not bytes."""
+    moved = 0
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        nonlocal moved
+        if moved > _BYTES_BETWEEN_COLLECTIONS:
+            moved = 0
+            gc.collect()
+        response = respond(request)
+        moved += getattr(request, "body_bytes", 0) + (0 if response.streaming else len(response.content))
+        return response
+
+    return middleware

@@ -1,9 +1,10 @@
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import chain
 from uuid import UUID
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -22,7 +23,7 @@ from recovery.models import Preview
 from recovery.previews import reuse_preview, save_preview
 
 MOST_FIXTURES, MOST_GUARDS = 100_000, 10_000
-_LISTED_AT_ONCE = 5_000
+_LISTED_AT_ONCE = 500
 
 
 class PreviewRequest(Strict):
@@ -70,10 +71,11 @@ class PreviewView(ProjectViewSet):
         return Response(PreviewSerializer(find_preview(self.project, id)).data)
 
     @extend_schema(responses=Sample)
-    def sample(self, request: Request, id: UUID) -> Response:
+    def sample(self, request: Request, id: UUID) -> HttpResponse:
         """The members that `fixtures` gives at the same limit, spread over tenants and reasons."""
         _, members, guards = self._drawn(id)
-        return Response({"members": _listed(members), "guards": _listed(guards)})
+        body = f'{{"members":[{",".join(_listed(members))}],"guards":[{",".join(_listed(guards))}]}}'
+        return HttpResponse(body, content_type="application/json")
 
     @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR})
     def fixtures(self, request: Request, id: UUID) -> StreamingHttpResponse:
@@ -88,9 +90,9 @@ class PreviewView(ProjectViewSet):
         return preview, sample_of(preview, query["limit"]), guards_of(preview, query["guards"])
 
 
-def _listed(keys: list[int]) -> list[object]:
-    listed: list[object] = []
+def _listed(keys: list[int]) -> Iterator[str]:
+    """As JSON, which takes a fraction of the memory that the objects do."""
+    describe = ItemSerializer().to_representation
     for start in range(0, len(keys), _LISTED_AT_ONCE):
         items = for_listing(Item.objects.filter(pk__in=keys[start : start + _LISTED_AT_ONCE])).order_by("pk")
-        listed += ItemSerializer(items, many=True).data
-    return listed
+        yield from (jsontext.dumps(describe(item)) for item in items)

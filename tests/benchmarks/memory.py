@@ -9,9 +9,8 @@ from tests.benchmarks.common import finish, record, target
 from tests.server import PAPAYYA
 
 CASES = ((300, 2_000), (50_000, 200))  # bytes of an input and of an output, and the usual number of items
-SLACK = (
-    40  # MiB; holding the larger size would take from 35 to 200 more as text alone, and several times that as objects
-)
+# MiB. Holding the larger size would take from 35 to 200 more as text alone, and several times that as objects.
+SLACK = 40
 
 
 def write_history(path, items, size):
