@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generat
 # Packages are compiled at their first import, and without that cache every command would start three times as slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs faults bench lock
+.PHONY: demo test lint docs surface faults bench lock
 
 demo: .venv/.runtime
 	$(BIN)/papayya demo $(ARGS)
@@ -29,6 +29,10 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.docs.reference
+
+# Run at a release only: from then on, a test fails if anything in the list is removed.
+surface: .venv/.dev
+	$(BIN)/python -m tests.surface.listing
 
 faults: .venv/.dev
 	$(BIN)/python -m tests.faults $(ARGS)
