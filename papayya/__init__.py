@@ -10,22 +10,22 @@ _HOMES = {
     "mark_degraded": "context",
     "llm": "steps",
     "step": "steps",
-    "flush": "sender",
+    "flush": "sending.sender",
     "signal": "feedback",
-    "Result": "feed",
-    "results": "feed",
-    "adapter": "adapter",
+    "Result": "results",
+    "results": "results",
+    "adapter": "adapter.loader",
 }
 
 TYPE_CHECKING = False  # type checkers know the name, and importing `typing` is not free
 if TYPE_CHECKING:
-    from papayya.sdk.adapter import adapter
+    from papayya.sdk.adapter.loader import adapter
     from papayya.sdk.agents import Agent, agent
     from papayya.sdk.context import mark_degraded
-    from papayya.sdk.feed import Result, results
     from papayya.sdk.feedback import signal
+    from papayya.sdk.results import Result, results
     from papayya.sdk.run import Run
-    from papayya.sdk.sender import flush
+    from papayya.sdk.sending.sender import flush
     from papayya.sdk.steps import llm, step
 else:
 

@@ -18,13 +18,13 @@ DEPLOYED = re.compile("[0-9a-f]{12}")
 
 def version_if_deployed(file: Path) -> str | None:
     """The name that `deploy` would give this code, so that unchanged code is not reported as another version."""
-    from papayya.sdk import bundle, bundle_files
+    from papayya.sdk.bundle import archive, files
 
     if not file.is_file():
         return None
     try:
-        packed = bundle_files.pack(file, config.home())
-        return bundle.version_name(bundle.digest_of(packed.archive, packed.entry))
+        packed = files.pack(file, config.home())
+        return archive.version_name(archive.digest_of(packed.archive, packed.entry))
     except (Refused, OSError):
         return None
 

@@ -20,7 +20,7 @@ from papayya.evidence.folder import Folder
 from papayya.evidence.items import Act
 from papayya.evidence.reading import Json, Trace
 from papayya.sdk.agents import Agent
-from papayya.sdk.verify import within_time
+from papayya.sdk.verify.verification import within_time
 from papayya.sdk.work import input_of
 
 _OF_THE_RECORDING = ("failed_attempts", "concurrent")  # how the original went, which no replay repeats

@@ -13,7 +13,7 @@ from papayya.core.text import identifier
 from papayya.ledger import audit, locks
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Agent, AgentVersion, Bundle, Deployment, Project
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 
 LIMITS = ("concurrency", "max_duration_seconds")
 

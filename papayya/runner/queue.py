@@ -16,7 +16,7 @@ from papayya.core import limits
 from papayya.core.record import Error, Record
 from papayya.ledger import claims, ingest, locks
 from papayya.ledger.models import AgentVersion, Item, ItemRecord, Project
-from papayya.sdk.child import failed_record
+from papayya.sdk.executor.child import failed_record
 from papayya.sdk.work import Work, input_of
 
 # Sent with claimed re-drives: `works` to add to, and the records of their `sources`, both by the re-drive's key.

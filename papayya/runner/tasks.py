@@ -10,7 +10,7 @@ from celery import signals
 from django.conf import settings
 
 from papayya.runner import drafts, queue, workspaces
-from papayya.sdk.executor_drain import drain
+from papayya.sdk.executor.drain import drain
 from papayya.site.celery import WORK, after_commit, app, periodic
 
 SWEEP_SECONDS = min(5, queue.LEASE_SECONDS / 3)

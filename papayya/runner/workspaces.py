@@ -19,9 +19,9 @@ from django.conf import settings
 
 from papayya.core.text import printable
 from papayya.ledger.models import AgentVersion, Bundle
-from papayya.sdk import bundle
-from papayya.sdk.executor import Executor
-from papayya.sdk.executor_process import Launch
+from papayya.sdk.bundle import archive
+from papayya.sdk.executor.executor import Executor
+from papayya.sdk.executor.process import Launch
 
 WARM_SECONDS = 60
 MOST_WARM = 4
@@ -52,7 +52,7 @@ class _Workspace:
         )
         self.executor = Executor(launch)
         try:
-            bundle.unpack(bytes(Bundle.objects.get(agentversion=version).archive), code)
+            archive.unpack(bytes(Bundle.objects.get(agentversion=version).archive), code)
         except BaseException:
             self.close()
             raise

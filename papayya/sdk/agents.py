@@ -16,16 +16,18 @@ from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.core.record import Record, Step
 from papayya.core.text import identifier, optional_identifier
-from papayya.sdk import binding, config, context, grounding, sender, steps
-from papayya.sdk.calls import Call
-from papayya.sdk.finishing import finish
-from papayya.sdk.item_call import ItemCall
+from papayya.sdk import config, context, steps
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import Expectations, settled
-from papayya.sdk.references import NO_LOADER, References
+from papayya.sdk.recording import binding, grounding
+from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.finishing import finish
+from papayya.sdk.recording.item_call import ItemCall
+from papayya.sdk.recording.references import NO_LOADER, References
+from papayya.sdk.recording.step_call import StepCall
+from papayya.sdk.recording.trace import Trace
 from papayya.sdk.run import Run
-from papayya.sdk.step_call import StepCall
-from papayya.sdk.trace import Trace
+from papayya.sdk.sending import sender
 from papayya.sdk.work import Work
 
 P = ParamSpec("P")

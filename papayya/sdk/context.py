@@ -13,8 +13,8 @@ from papayya.sdk import config
 from papayya.sdk.notices import say_once
 
 if TYPE_CHECKING:
-    from papayya.sdk.calls import Call
-    from papayya.sdk.trace import Trace
+    from papayya.sdk.recording.calls import Call
+    from papayya.sdk.recording.trace import Trace
 
 current: ContextVar[Call | None] = ContextVar("papayya_call", default=None)
 executing: set[Trace] = set()  # the items inside `Agent.execute`

@@ -12,8 +12,10 @@ from papayya.core import jsontext, values
 from papayya.core.errors import Refused
 from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.core.text import clip
-from papayya.sdk import agents, config, context, redaction, sender
-from papayya.sdk.trace import moment
+from papayya.sdk import agents, config, context
+from papayya.sdk.recording import redaction
+from papayya.sdk.recording.trace import moment
+from papayya.sdk.sending import sender
 
 
 def signal(

@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 from papayya.core import values
 from papayya.core.record import Check, Contract
 from papayya.core.text import clip, identifier, suggestion
-from papayya.sdk import failures
 from papayya.sdk.notices import say_once
+from papayya.sdk.recording import failures
 
 
 class Expectations(TypedDict, total=False):

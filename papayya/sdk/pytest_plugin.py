@@ -34,7 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
     named = [Path(os.path.abspath(folder)) for folder in config.getoption("papayya_fixtures")]
     if not (folders := named or config.getini("papayya_fixtures")):
         return
-    from papayya.sdk.verify import fixture_paths
+    from papayya.sdk.verify.verification import fixture_paths
 
     try:
         config.stash[_FIXTURES] = {Path(os.path.abspath(path)) for folder in folders for path in fixture_paths(folder)}
@@ -62,17 +62,18 @@ class FixtureFile(pytest.File):
 
 class FixtureTest(pytest.Item):
     def runtest(self) -> None:
-        from papayya.sdk import context, verify, verify_report
+        from papayya.sdk import context
+        from papayya.sdk.verify import report, verification
 
         recorded = self.config.getoption("papayya_recorded") or self.config.getini("papayya_recorded")
-        answers: verify.Answers = "recorded" if recorded else "live"
+        answers: verification.Answers = "recorded" if recorded else "live"
         with context.verification(answers):
             agents = _agents(self.config)
             if isinstance(agents, str):
                 pytest.fail(agents, pytrace=False)
-            result = verify.verify_one(verify.read_case(self.path), agents, answers)
+            result = verification.verify_one(verification.read_case(self.path), agents, answers)
         if result.fails(strict=True):  # a suite of skips would pass, and prove nothing
-            pytest.fail(verify_report.explain(result), pytrace=False)
+            pytest.fail(report.explain(result), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.path.name

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from papayya.sdk import grounding
 from papayya.sdk.options import LlmOptions, StepOptions, settled
+from papayya.sdk.recording import grounding
+from papayya.sdk.recording.trace import Trace
 from papayya.sdk.steps import wrap
-from papayya.sdk.trace import Trace
 from papayya.sdk.work import Mode
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -10,11 +10,12 @@ from typing import Any, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
 from papayya.core.text import clip
-from papayya.sdk import calls, context
-from papayya.sdk.calls import Call
+from papayya.sdk import context
 from papayya.sdk.options import LlmOptions, StepOptions, settled
-from papayya.sdk.step_call import StepCall
-from papayya.sdk.trace import Trace
+from papayya.sdk.recording import calls
+from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.step_call import StepCall
+from papayya.sdk.recording.trace import Trace
 
 F = TypeVar("F", bound=Callable[..., Any])
 

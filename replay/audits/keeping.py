@@ -22,7 +22,7 @@ from papayya.evidence.opening import only_run_in
 from papayya.evidence.sealing import Sealed
 from papayya.ledger import audit, claims, locks
 from papayya.ledger.models import Item, Project
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 from papayya.site.celery import after_commit
 from replay.audits import memory
 from replay.audits.models import SealedRun

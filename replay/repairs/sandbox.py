@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 
 from papayya.core.limits import MIB
 from papayya.core.repair.judging import Outcome
-from papayya.sdk import adapter_engine
+from papayya.sdk.adapter import engine
 
 MOST_ERRORS = 5  # after these the rest is not run: each may have cost the whole time limit
 _ERRORS = ("time_limit", "memory_limit", "output_limit", "adapter_error")
@@ -33,7 +33,7 @@ def run(
     operations: str, payloads: Sequence[str], *, program: str | None = None, limits: Limits | None = None
 ) -> Iterator[Outcome]:
     """One outcome for each payload, whatever happens. A child that dies costs only the payload that it was on."""
-    what = {"program": program or adapter_engine.runtime(), "operations": operations, "import_path": sys.path}
+    what = {"program": program or engine.runtime(), "operations": operations, "import_path": sys.path}
     job = json.dumps(what | asdict(limits or Limits()))
     done = errors = 0
     while done < len(payloads) and errors < MOST_ERRORS:
@@ -49,7 +49,7 @@ def _child(job: str, payloads: Sequence[str]) -> Iterator[Outcome]:
     with tempfile.TemporaryFile("w+", encoding="ascii") as lines:
         lines.writelines(f"{line}\n" for line in (job, *payloads))
         lines.seek(0)
-        command = [sys.executable, "-I", "-S", adapter_engine.__file__]
+        command = [sys.executable, "-I", "-S", engine.__file__]
         env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}  # Python may need it
         with subprocess.Popen(
             command, stdin=lines, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env

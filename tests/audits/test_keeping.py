@@ -14,7 +14,7 @@ from papayya.evidence.folder import Folder
 from papayya.ledger.models import AuditEntry, Item, ItemRecord
 from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 from replay.audits import keeping, tasks
 from replay.audits.models import SealedRun
 from replay.audits.purging import purge

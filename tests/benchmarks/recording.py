@@ -103,7 +103,7 @@ def main():
     seen = {name: [] for name in CASES}
     with (
         tempfile.TemporaryDirectory() as home,
-        mock.patch("papayya.sdk.transport.Transport._open", return_value=answer),
+        mock.patch("papayya.sdk.sending.transport.Transport._open", return_value=answer),
     ):
         os.environ.update(PAPAYYA_HOME=home, PAPAYYA_BASE_URL="http://127.0.0.1", PAPAYYA_API_KEY="cpk_benchmark")
         for _ in range(ROUNDS):

@@ -6,7 +6,7 @@ import papayya
 from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.evidence.sealing import Sealed
-from papayya.sdk import grounding
+from papayya.sdk.recording import grounding
 from tests.evidence.forging import files_of, load
 from tests.evidence.own_runs import NOTES, record_of, seal, write_agent
 

@@ -77,7 +77,7 @@ def fill(out):
 
 
 def spool(out):
-    from papayya.sdk.spool import ITEMS, SIGNALS, Spool
+    from papayya.sdk.sending.spool import ITEMS, SIGNALS, Spool
     from tests.factories import RecordFactory
 
     os.environ["PAPAYYA_SPOOL_DIR"] = str(out / "spool")

@@ -9,8 +9,8 @@ import pytest
 
 from papayya.sdk.config import Connection
 from papayya.sdk.loading import load_agents
-from papayya.sdk.transport import Transport
-from papayya.sdk.worker import Worker
+from papayya.sdk.sending.transport import Transport
+from papayya.sdk.worker.worker import Worker
 from tests.inapp.support import App
 from tests.runner.agents import write_agent
 from tests.sdk.support import Loopback

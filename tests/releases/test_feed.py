@@ -6,7 +6,7 @@ import papayya
 from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.ledger.models import AuditEntry
-from papayya.sdk import feed as sdk_feed
+from papayya.sdk import results as sdk_feed
 from replay.releases import controls, feed
 from tests.factories import make_item
 from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start

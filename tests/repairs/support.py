@@ -9,7 +9,7 @@ from papayya.core.repair import fixtures, judging, schemas, sources, vocabulary
 from papayya.core.repair.contracts import Contract
 from papayya.core.repair.given import read_schema
 from papayya.core.repair.shapes import shape_of
-from papayya.sdk import adapter_engine
+from papayya.sdk.adapter import engine
 from replay.repairs import proposals
 from replay.repairs.observations import Sighting, observe
 from replay.repairs.tasks import replay_proposal
@@ -59,9 +59,7 @@ def learned(*payloads):
 
 
 def run(operations, payload):
-    text = adapter_engine.adapt(
-        _CONTEXT, vocabulary.compiled(vocabulary.operations_of(operations)), json.dumps(payload)
-    )
+    text = engine.adapt(_CONTEXT, vocabulary.compiled(vocabulary.operations_of(operations)), json.dumps(payload))
     return json.loads(text)[0]
 
 
@@ -78,13 +76,11 @@ class Trial:
 
     def report(self, operations=None):
         operations = vocabulary.operations_of(self.derived if operations is None else operations)
-        texts = (
-            adapter_engine.adapt(_CONTEXT, vocabulary.compiled(operations), t) for t in judging.inputs_of(self.content)
-        )
+        texts = (engine.adapt(_CONTEXT, vocabulary.compiled(operations), t) for t in judging.inputs_of(self.content))
         return judging.report(self.content, operations, [], map(judging.Outcome, texts))
 
     def mismatches(self, operations=None):
         return [line for result in self.report(operations)["results"] for line in result["mismatches"]]
 
 
-_CONTEXT = adapter_engine.interpreter(adapter_engine.runtime())
+_CONTEXT = engine.interpreter(engine.runtime())

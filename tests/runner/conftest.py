@@ -4,7 +4,7 @@ import pytest
 
 from papayya.ledger.models import AgentVersion
 from papayya.runner import agents, runs, workspaces
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 from tests.runner.agents import write_agent
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from papayya.ledger import quota
 from papayya.ledger.models import AuditEntry, Bundle, Deployment, Item, ItemRecord, Run
 from papayya.runner import tasks
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 from tests.factories import make_item
 
 

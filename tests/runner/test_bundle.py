@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from papayya.core.errors import Refused
-from papayya.sdk import bundle
-from papayya.sdk.bundle_files import select
+from papayya.sdk.bundle import archive as bundle
+from papayya.sdk.bundle.files import select
 
 PRIVATE_KEY = "-----BEGIN " + "PRIVATE KEY-----\nTm90IGEga2V5\n"
 

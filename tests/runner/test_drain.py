@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from papayya.sdk.executor import Executor
-from papayya.sdk.executor_drain import drain
-from papayya.sdk.executor_process import Launch
+from papayya.sdk.executor.drain import drain
+from papayya.sdk.executor.executor import Executor
+from papayya.sdk.executor.process import Launch
 from tests.runner.agents import alive, work, write_agent
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from papayya.core.record import error_of, output_of
 from papayya.core.validation import clean_record
-from papayya.sdk import executor as executor_module
-from papayya.sdk.executor import Executor
-from papayya.sdk.executor_process import Launch
+from papayya.sdk.executor import executor as executor_module
+from papayya.sdk.executor.executor import Executor
+from papayya.sdk.executor.process import Launch
 from tests.runner.agents import alive, work, write_agent
 from tests.server import wait_for
 
@@ -169,7 +169,7 @@ def test_the_child_and_what_it_started_die_with_the_parent(tmp_path):
         "os.rename('p', 'pids'); ctypes.PyDLL(None).sleep(60)"
     )
     script = (
-        "from papayya.sdk.executor import Executor, Launch\n"
+        "from papayya.sdk.executor.executor import Executor, Launch\n"
         f"executor = Executor(Launch({str(write_agent(tmp_path))!r}, 'obedient', cwd={str(tmp_path)!r}))\n"
         f"executor.submit([{work(code)!r}])\n"
         "while True: executor.poll(1)"

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import papayya
-from papayya.sdk import notices, sender
+from papayya.sdk import notices
+from papayya.sdk.sending import sender
 from tests.sdk.support import Provider, Wire
 
 

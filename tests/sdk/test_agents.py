@@ -17,7 +17,7 @@ from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.record import error_of, output_of
 from papayya.core.values import decode
-from papayya.sdk import failures
+from papayya.sdk.recording import failures
 from tests.sdk.support import execute, labels, python
 
 
@@ -317,7 +317,7 @@ def test_past_the_limit_on_steps_the_item_and_its_bad_steps_are_still_kept():
 @pytest.mark.parametrize(("error", "attempts"), [(TimeoutError, 4), (ConnectionResetError, 4), (KeyError, 1)])
 def test_retries_back_off_on_transient_errors_only(error, attempts, monkeypatch):
     waits = []
-    monkeypatch.setattr("papayya.sdk.calls.time", type("Clock", (), vars(time) | {"sleep": waits.append}))
+    monkeypatch.setattr("papayya.sdk.recording.calls.time", type("Clock", (), vars(time) | {"sleep": waits.append}))
 
     @papayya.step(retries=3)
     def flaky():
@@ -338,7 +338,7 @@ def test_the_sdk_needs_only_the_standard_library():
     script = """
 import sys, papayya
 assert [name for name in sys.modules if name.startswith("papayya")] == ["papayya"]
-import papayya.sdk.outbox, papayya.sdk.verify_report, papayya.sdk.loading
+import papayya.sdk.sending.outbox, papayya.sdk.verify.report, papayya.sdk.loading
 [getattr(papayya, name) for name in papayya.__all__]
 print(sorted({name.partition(".")[0] for name in sys.modules if name[0] != "_"} - sys.stdlib_module_names))
 """

@@ -9,15 +9,16 @@ import pytest
 import papayya
 from papayya.core import limits
 from papayya.core.errors import Refused
-from papayya.sdk import config, outbox, sender
-from papayya.sdk.spool import Spool
+from papayya.sdk import config
+from papayya.sdk.sending import outbox, sender
+from papayya.sdk.sending.spool import Spool
 from tests.sdk.support import python, write
 
 echo = papayya.agent(lambda value: value, name="echo")
 APP = """
     import multiprocessing, os, sys
     papayya.agent, papayya.signal
-    sys.modules["papayya.sdk.sender"].EXIT_SECONDS = float(os.environ.get("PATIENCE", 60))
+    sys.modules["papayya.sdk.sending.sender"].EXIT_SECONDS = float(os.environ.get("PATIENCE", 60))
 
     @papayya.agent
     def echo(value):

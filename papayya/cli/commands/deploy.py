@@ -12,7 +12,8 @@ from papayya.cli import output
 from papayya.cli.client import Client
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.sdk import bundle_files, config
+from papayya.sdk import config
+from papayya.sdk.bundle import files
 from papayya.sdk.loading import load_agents
 
 app = typer.Typer()
@@ -35,7 +36,7 @@ def deploy(
     if not file.is_file() or file.suffix != ".py":
         raise Refused(f"There is no Python file at {file}. Give the one that defines your agent.")
     client = Client()
-    chosen, entry, archive = bundle_files.pack(file, config.home())  # before the import, which may write files
+    chosen, entry, archive = files.pack(file, config.home())  # before the import, which may write files
     folder = file.parent.resolve()
     agents = _declared(file)
     body = {"entry": entry, "archive": base64.b64encode(archive).decode(), "agents": agents}
@@ -62,7 +63,7 @@ def _declared(file: Path) -> list[dict[str, Any]]:
     ]
 
 
-def _missed_modules(folder: Path, chosen: bundle_files.Selection) -> list[str]:
+def _missed_modules(folder: Path, chosen: files.Selection) -> list[str]:
     """The top-level modules and packages in the folder that the import used, and that are not deployed."""
     deployed = {name.split("/")[0] for name in chosen.files}
     missed = set()

@@ -10,9 +10,9 @@ from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.sdk import config
-from papayya.sdk.delivery import Courier, Later
-from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
-from papayya.sdk.trace import moment
+from papayya.sdk.recording.trace import moment
+from papayya.sdk.sending.delivery import Courier, Later
+from papayya.sdk.sending.spool import ITEMS, LOST, SIGNALS, Entry, Spool
 
 app = typer.Typer(help="Records that could not be sent yet.\n\nExample: papayya spool status")
 _TURN_SECONDS = 60  # how long to wait for another process that is sending

@@ -13,9 +13,19 @@ from papayya.cli.hosting import DEPLOYED, hosting_users_code, version_if_deploye
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.text import clip, counted
-from papayya.sdk import context, verify_report
+from papayya.sdk import context
 from papayya.sdk.loading import load_agents
-from papayya.sdk.verify import VERDICTS, Answers, Result, fixture_paths, passes, proves_something, read_case, verify_all
+from papayya.sdk.verify import report
+from papayya.sdk.verify.verification import (
+    VERDICTS,
+    Answers,
+    Result,
+    fixture_paths,
+    passes,
+    proves_something,
+    read_case,
+    verify_all,
+)
 
 app = typer.Typer()
 _MOST_JOBS = 256
@@ -56,16 +66,16 @@ def verify(
     with context.verification(answers), hosting_users_code():
         agents = load_agents(agent_module)
         if not recorded:
-            output.note(verify_report.expected_spend(cases))
+            output.note(report.expected_spend(cases))
         with output.progress("Verifying", len(cases)) as progress:
             results = verify_all(cases, agents, answers=answers, jobs=jobs, progress=progress)
     for result in results:
         result.version = result.version or version
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_bytes(verify_report.as_junit(results, strict=strict))
+        junit.write_bytes(report.as_junit(results, strict=strict))
     if as_json:
-        output.emit(verify_report.as_json(results, strict=strict))
+        output.emit(report.as_json(results, strict=strict))
         for case in cases:
             if case.fixture is None:
                 output.note(f"{case.path} is unreadable. {case.problem}")
@@ -75,7 +85,7 @@ def verify(
 
 
 def _print(results: Sequence[Result], *, strict: bool) -> None:
-    names = [clip(verify_report.name_of(result.case), 48) for result in results]
+    names = [clip(report.name_of(result.case), 48) for result in results]
     width, verdict_width = max(map(len, names)), max(len(result.verdict) for result in results)
     for name, result in zip(names, results, strict=True):
         fixture, error = result.case.fixture, result.record and rec.error_of(result.record)
@@ -87,8 +97,8 @@ def _print(results: Sequence[Result], *, strict: bool) -> None:
         ]
         verdict = result.verdict.replace("_", " ").upper()
         output.say(f"  {verdict:<{verdict_width}}  {name:<{width}}  {'  '.join(filter(None, parts))}".rstrip())
-        for side, value in zip(("flagged", "now"), verify_report.for_review(result).values(), strict=False):
-            output.say(f"      {side:<8} {verify_report.shown(value)}")
+        for side, value in zip(("flagged", "now"), report.for_review(result).values(), strict=False):
+            output.say(f"      {side:<8} {report.shown(value)}")
     counts = Counter(result.verdict for result in results)
     tally = ", ".join(f"{counts[verdict]:,} {verdict.replace('_', ' ')}" for verdict in VERDICTS if counts[verdict])
     output.say()
@@ -99,8 +109,8 @@ def _print(results: Sequence[Result], *, strict: bool) -> None:
 
 
 def _notes(result: Result) -> Iterator[str]:
-    yield verify_report.version_shift(result)
-    if changed := verify_report.steps_sentence(result):
+    yield report.version_shift(result)
+    if changed := report.steps_sentence(result):
         yield f"the steps changed: {changed}"
     if result.record and result.case.fixture:
         if result.case.fixture.record.get("input_source") == "first_checkpoint_snapshot":

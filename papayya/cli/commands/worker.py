@@ -41,8 +41,8 @@ def worker(
     """
     if os.name != "posix":
         raise Refused("The worker needs a POSIX system. Run it in a Linux container.")
-    from papayya.sdk.transport import Transport
-    from papayya.sdk.worker import Worker
+    from papayya.sdk.sending.transport import Transport
+    from papayya.sdk.worker.worker import Worker
 
     transport = Transport.configured()
     serving = Worker(transport, source, _agents(source, only), say=output.note, lease_seconds=lease_seconds)

@@ -16,7 +16,7 @@ from papayya.core.providers import read_reply
 from papayya.core.record import Error
 from papayya.core.text import clip, identifier
 from papayya.core.times import iso
-from papayya.sdk.failures import category_of
+from papayya.sdk.recording.failures import category_of
 
 _REQUESTS = Layout({"custom_id": Kind.NAME, "body params": Kind.PAYLOAD}, telling=("custom_id",))
 _RESULT_TYPES = ("succeeded", "errored", "canceled", "expired")

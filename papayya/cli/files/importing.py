@@ -15,7 +15,7 @@ from papayya.core.providers import normal_stop_reason, read_reply, read_usage
 from papayya.core.record import OUTPUT, Llm, Record, output_step
 from papayya.core.text import clip
 from papayya.core.validation import clean_record
-from papayya.sdk.failures import describe_error, describe_text
+from papayya.sdk.recording.failures import describe_error, describe_text
 
 _NAMESPACE = uuid.UUID("5b0f6c1e-8a52-4a0b-9d57-3f1c7c0e9a41")  # part of every imported item's id; never change it
 _RESULTS = ("output", "error", "steps")

@@ -11,7 +11,7 @@ from papayya.core.text import clip
 from papayya.intake.otlp.content import read_input, read_output
 from papayya.intake.otlp.rules import Rules
 from papayya.intake.otlp.wire import Attributes, Span
-from papayya.sdk.failures import describe_error
+from papayya.sdk.recording.failures import describe_error
 
 CALL, AGENT, OTHER = "call", "agent", "other"  # a span's role
 SpanStep = dict[str, Any]  # a `core.record.Step`, with `span`

@@ -12,7 +12,7 @@ from papayya.core.providers import normal_stop_reason, read_reply
 from papayya.core.record import OUTPUT
 from papayya.core.validation import clean_record
 from papayya.ledger.serializers import AnyJson
-from papayya.sdk.failures import describe_error, describe_text
+from papayya.sdk.recording.failures import describe_error, describe_text
 
 MOST_MEMBERS = 1_000
 _TERMS = {"from": "since", "to": "until", "run_id": "run"}

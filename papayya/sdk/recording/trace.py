@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 from papayya.core import jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
-from papayya.sdk import redaction
-from papayya.sdk.grounding import Grounding
 from papayya.sdk.notices import say_once
-from papayya.sdk.recorded import Recordings
+from papayya.sdk.recording import redaction
+from papayya.sdk.recording.grounding import Grounding
+from papayya.sdk.recording.recorded import Recordings
 from papayya.sdk.work import Work, recorded_input
 
 if TYPE_CHECKING:
-    from papayya.sdk.calls import Call
+    from papayya.sdk.recording.calls import Call
 
 _RESERVED = 100  # the last places are kept for steps that went wrong, and for the output
 

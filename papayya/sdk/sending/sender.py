@@ -18,7 +18,7 @@ from papayya.sdk.config import Connection
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from papayya.sdk.outbox import Outboxes
+    from papayya.sdk.sending.outbox import Outboxes
 
 EXIT_SECONDS = 3.0
 
@@ -52,7 +52,7 @@ def flush(timeout: float = 10.0) -> bool:
 
 def _outboxes_for(connection: Connection) -> Outboxes:
     if connection not in _outboxes:
-        from papayya.sdk.outbox import Outboxes  # with the HTTP client, which a process with no key never loads
+        from papayya.sdk.sending.outbox import Outboxes  # with the HTTP client, which a process with no key never loads
 
         # A pool's worker ends by `os._exit` or a signal, with no exit handlers, so nothing may wait in its memory.
         process = sys.modules.get("multiprocessing.process")

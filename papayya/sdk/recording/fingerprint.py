@@ -20,11 +20,12 @@ from string import Template
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
+from papayya import sdk
 from papayya.core import values
 from papayya.core.jsontext import TAG
-from papayya.sdk.recorded import input_digest
+from papayya.sdk.recording.recorded import input_digest
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(__file__) + os.sep, "<frozen")
+_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(sdk.__file__) + os.sep, "<frozen")
 _SETTING_NAME = re.compile(r"(^|_)(url|uri|host|port|endpoint|dsn|path|dir|file|log|timeout|region)$", re.I)
 _CREDENTIAL = re.compile(
     r"(api_?key|password|secret|(access|auth|bearer)_token)(s|(access)?key|token|hash|string|value)?(?![a-z])"

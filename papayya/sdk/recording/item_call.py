@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from papayya.core.record import Record, Step
-from papayya.sdk import sender  # noqa: F401 (its exit handler must be registered before the one below)
-from papayya.sdk.calls import Call
-from papayya.sdk.recorded import NoRecording
-from papayya.sdk.trace import Trace
+from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.recorded import NoRecording
+from papayya.sdk.recording.trace import Trace
 
 
 class ItemCall(Call):

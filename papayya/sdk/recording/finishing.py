@@ -7,7 +7,7 @@ import threading
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
-from papayya.sdk.streams import Ours
+from papayya.sdk.recording.streams import Ours
 
 _loop: Any = None
 _lock = threading.Lock()

@@ -12,11 +12,11 @@ from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.text import counted, identifier
 from papayya.sdk.agents import Agent
-from papayya.sdk.executor import Executor
-from papayya.sdk.executor_drain import drain
-from papayya.sdk.executor_process import Launch
-from papayya.sdk.transport import Transport
-from papayya.sdk.worker_lease import RemoteLease
+from papayya.sdk.executor.drain import drain
+from papayya.sdk.executor.executor import Executor
+from papayya.sdk.executor.process import Launch
+from papayya.sdk.sending.transport import Transport
+from papayya.sdk.worker.lease import RemoteLease
 
 POLL_SECONDS = 1.0
 WARM_SECONDS = 60.0

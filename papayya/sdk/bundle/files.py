@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 
 from papayya.core.errors import Refused
 from papayya.core.text import printable
-from papayya.sdk import bundle
+from papayya.sdk.bundle import archive as bundle
 
 
 def _names(patterns: str) -> re.Pattern[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from papayya.core import jsontext, values
 from papayya.core.errors import Refused
-from papayya.sdk.transport import Transport
+from papayya.sdk.sending.transport import Transport
 
 PAGE = 100
 PATIENCE_SECONDS = 30.0

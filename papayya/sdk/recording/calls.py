@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from papayya.core import limits, values
 from papayya.core.facts import size_of
 from papayya.core.record import Check, Step
-from papayya.sdk import failures, streams
 from papayya.sdk.context import current
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import contract_of, run_checks
+from papayya.sdk.recording import failures, streams
 
 if TYPE_CHECKING:
-    from papayya.sdk.trace import Trace
+    from papayya.sdk.recording.trace import Trace
 
 _MOST_CHUNKS = 100_000
 

@@ -18,7 +18,7 @@ _STACK_BYTES = 512 * 1024
 
 
 def runtime() -> str:
-    with open(os.path.join(os.path.dirname(__file__), "..", "core", "repair", "runtime.js"), encoding="ascii") as file:
+    with open(os.path.join(os.path.dirname(__file__), "../../core/repair/runtime.js"), encoding="ascii") as file:
         return file.read()
 
 

@@ -1,4 +1,4 @@
-"""The process that runs users' agents. `executor_process` starts this file by path, under any Python 3.11+.
+"""The process that runs users' agents. `process.py` starts this file by path, under any Python 3.11+.
 
 Messages are lines of JSON, `[kind, body]`, on two pipes that nothing else uses.
 
@@ -100,7 +100,7 @@ class _Pool:
 
     def _redacted(self, work: Work) -> dict[str, Any]:
         """What stands for the input in a record that the agent does not get to write itself."""
-        from papayya.sdk import redaction
+        from papayya.sdk.recording import redaction
 
         if "input_ref" in work:
             return {}
@@ -167,7 +167,7 @@ def _die_with_parent(lifeline: int) -> None:
 
 def _import_papayya() -> None:
     """Make this one package importable, and nothing that is installed beside it."""
-    folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    folder = os.path.abspath(os.path.join(os.path.dirname(__file__), "..", ".."))
     spec = importlib.util.spec_from_file_location("papayya", os.path.join(folder, "__init__.py"))
     assert spec is not None
     assert spec.loader is not None

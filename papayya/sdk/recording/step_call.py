@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 from papayya.core import providers, values
 from papayya.core.record import TOKEN_KINDS, Llm, Step
 from papayya.core.text import clip
-from papayya.sdk import context, fingerprint
-from papayya.sdk.calls import Call
-from papayya.sdk.recorded import Answer, NoRecording, input_digest, raised_as
-from papayya.sdk.streams import Played
-from papayya.sdk.trace import Trace, moment
+from papayya.sdk import context
+from papayya.sdk.recording import fingerprint
+from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.recorded import Answer, NoRecording, input_digest, raised_as
+from papayya.sdk.recording.streams import Played
+from papayya.sdk.recording.trace import Trace, moment
 
 _MODEL_ARGUMENTS = ("model", "modelId", "model_id", "model_name")
 

@@ -8,12 +8,13 @@ import re
 import traceback
 from typing import Any
 
+from papayya import sdk
 from papayya.core.record import Error
 
 _TRANSIENT = ("rate_limit", "timeout", "provider")
 _MESSAGE_CHARS, _TRACEBACK_CHARS = 4_000, 16_000
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 60.0
-_OWN_FOLDER = os.path.dirname(__file__)
+_OWN_FOLDER = os.path.dirname(sdk.__file__)
 
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing[_ ](hard|error|not)", re.I

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from papayya.core import limits
 from papayya.core.record import Record
-from papayya.sdk.executor import Executor
+from papayya.sdk.executor.executor import Executor
 from papayya.sdk.work import Work
 
 AHEAD_SECONDS = 0.2  # a claimed item can no longer be paused or cancelled, so only this much work is claimed early

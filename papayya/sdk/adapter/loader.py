@@ -16,7 +16,7 @@ from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.repair.adapters import read_adapter
 from papayya.core.repair.vocabulary import compiled, version_of
-from papayya.sdk import adapter_engine
+from papayya.sdk.adapter import engine
 
 _HELD = f"papayya-held-{uuid.uuid4().hex}-"  # stands for a value that JSON cannot carry
 
@@ -47,10 +47,10 @@ class Adapter:
 
     def __call__(self, payload: Any) -> Any:
         if not hasattr(self._threads, "context"):
-            self._threads.context = adapter_engine.interpreter(adapter_engine.runtime())
+            self._threads.context = engine.interpreter(engine.runtime())
         held: list[Any] = []
         text = json.dumps(_pack(payload, held, 0))
-        repaired, acted = json.loads(adapter_engine.adapt(self._threads.context, self._operations, text))
+        repaired, acted = json.loads(engine.adapt(self._threads.context, self._operations, text))
         return _unpack(repaired, payload, held) if acted else payload
 
 

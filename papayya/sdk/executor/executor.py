@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from papayya.core.record import Error, Record
-from papayya.sdk.child import failed_record, timeout_error
-from papayya.sdk.executor_process import Child, Launch
+from papayya.sdk.executor.child import failed_record, timeout_error
+from papayya.sdk.executor.process import Child, Launch
 from papayya.sdk.work import Work
 
 LOAD_SECONDS = 120.0

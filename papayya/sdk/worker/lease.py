@@ -1,4 +1,4 @@
-"""A lease on a server far away: `executor_drain.Queue` over HTTP."""
+"""A lease on a server far away: `drain.Queue` over HTTP."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.record import KEPT_ON_FAILURE, Record
 from papayya.core.validation import serialise
-from papayya.sdk.delivery import BATCH_BYTES
-from papayya.sdk.transport import Transport
+from papayya.sdk.sending.delivery import BATCH_BYTES
+from papayya.sdk.sending.transport import Transport
 from papayya.sdk.work import Work
 
 _BODY_AT_FAULT = (400, 413)

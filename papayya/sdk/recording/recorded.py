@@ -10,7 +10,7 @@ from papayya.core import jsontext, values
 from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
-from papayya.sdk.streams import Played
+from papayya.sdk.recording.streams import Played
 
 _STATUSES = ("status_code", "status", "code")
 

@@ -8,10 +8,10 @@ from typing import Any
 from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.core.validation import check_reference
-from papayya.sdk import failures
-from papayya.sdk.binding import Arguments
-from papayya.sdk.finishing import resolved
 from papayya.sdk.notices import say_once
+from papayya.sdk.recording import failures
+from papayya.sdk.recording.binding import Arguments
+from papayya.sdk.recording.finishing import resolved
 
 NO_LOADER = "input_ref needs load_input= on the agent: a function that takes the reference and returns the input."
 

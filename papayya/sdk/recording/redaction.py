@@ -10,9 +10,9 @@ from papayya.core import jsontext, values
 from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
 from papayya.core.record import Contract, Observed, Step
-from papayya.sdk import grounding
 from papayya.sdk.notices import say_once
-from papayya.sdk.recorded import input_digest
+from papayya.sdk.recording import grounding
+from papayya.sdk.recording.recorded import input_digest
 
 Hook = Callable[[Any], Any]
 REDACTED = "[redacted]"

@@ -25,7 +25,7 @@ from papayya.sdk import context
 from papayya.sdk.notices import say_once
 
 if TYPE_CHECKING:
-    from papayya.sdk.trace import Trace
+    from papayya.sdk.recording.trace import Trace
 
 Support = str | tuple[str, str | bytes] | tuple[str, int, int] | tuple[str, tuple[int, int]]
 

@@ -13,9 +13,9 @@ from papayya.core import limits
 from papayya.core.text import counted
 from papayya.sdk import context
 from papayya.sdk.config import Connection
-from papayya.sdk.delivery import BATCH_BYTES, Courier
 from papayya.sdk.notices import say, say_once
-from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
+from papayya.sdk.sending.delivery import BATCH_BYTES, Courier
+from papayya.sdk.sending.spool import ITEMS, LOST, SIGNALS, Entry, Spool
 
 QUEUE_BYTES = 16 * limits.MIB
 SIGNAL_SECONDS = 0.9

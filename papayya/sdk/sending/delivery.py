@@ -10,8 +10,8 @@ from papayya.core import limits
 from papayya.core.record import RECORD_VERSION
 from papayya.sdk.config import Connection
 from papayya.sdk.notices import say_once
-from papayya.sdk.spool import ITEMS, LOST, SIGNALS, Entry, Spool
-from papayya.sdk.transport import Transport, Unreachable
+from papayya.sdk.sending.spool import ITEMS, LOST, SIGNALS, Entry, Spool
+from papayya.sdk.sending.transport import Transport, Unreachable
 
 BATCH_BYTES = 4 * limits.MIB
 TIMEOUT_SECONDS = 30.0

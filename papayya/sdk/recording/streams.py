@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from papayya.sdk.calls import Call
+    from papayya.sdk.recording.calls import Call
 
 
 class Ours:

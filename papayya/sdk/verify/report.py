@@ -15,7 +15,7 @@ from papayya.core import record as rec
 from papayya.core.record import Record
 from papayya.core.text import clip, counted, printable
 from papayya.core.verdicts import NO_VERDICT
-from papayya.sdk.verify import VERDICTS, Case, Result, passes
+from papayya.sdk.verify.verification import VERDICTS, Case, Result, passes
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 

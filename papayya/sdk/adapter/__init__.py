@@ -1,0 +1,1 @@
+"""Running an approved payload repair inside an agent."""

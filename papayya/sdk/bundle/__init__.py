@@ -1,0 +1,1 @@
+"""An agent's folder, packed for deploying."""

@@ -1,0 +1,1 @@
+"""Running users' agents in a child process, for the server and for `papayya worker`."""

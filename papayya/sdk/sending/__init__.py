@@ -1,0 +1,1 @@
+"""Getting records and signals to the server, now or later."""

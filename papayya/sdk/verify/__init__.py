@@ -1,0 +1,1 @@
+"""Proving a fix on fixtures, offline."""

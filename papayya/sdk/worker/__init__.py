@@ -1,0 +1,1 @@
+"""`papayya worker`: re-drives that run inside the user's own application."""
