@@ -7,8 +7,8 @@ from typing import Any
 
 from papayya.cli import output
 from papayya.core.text import clip, counted
-from papayya.evidence.findings import CORRUPTION, short
-from papayya.evidence.tracediff import SECTIONS, at_the_difference
+from papayya.evidence.audit.tracediff import SECTIONS, at_the_difference
+from papayya.evidence.format.findings import CORRUPTION, short
 
 _WORDS = {True: "passed", False: "FAILED", None: "not judged"}
 _MOST_LINES = 20  # of one list; --json has more

@@ -12,7 +12,7 @@ from papayya.cli.files.source import open_source
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.repair.contracts import Contract
-from papayya.core.repair.shapes import shape_of
+from papayya.core.repair.payload_shapes import shape_of
 
 MOST_PAYLOADS = 100_000
 _SUFFIXES = (".json", ".jsonl", ".ndjson")

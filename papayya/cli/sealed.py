@@ -13,8 +13,8 @@ import typer
 
 from papayya.core import limits
 from papayya.core.errors import Refused
-from papayya.evidence.auditing import Examined
-from papayya.evidence.folder import Folder
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.format.folder import Folder
 
 AgentModule = Annotated[
     str | None, typer.Option(metavar="FILE", help="The agent's file or module, to run on a run that Papayya sealed.")
@@ -29,7 +29,7 @@ _PATIENCE_SECONDS = 120
 def replay_with(examined: Examined, module: str, others: list[Folder], **options: bool) -> dict[str, Any]:
     """Replay with the agent of `module`, which may lie in none of the runs at hand."""
     from papayya.cli.hosting import DEPLOYED, hosting_users_code, version_if_deployed
-    from papayya.evidence.replaying import replay
+    from papayya.evidence.replay.replaying import replay
     from papayya.sdk import context
     from papayya.sdk.loading import load_agents
 
@@ -55,7 +55,7 @@ def replay_with(examined: Examined, module: str, others: list[Folder], **options
 def upload(folder: Folder, policy: str = "strict", recovers: str | None = None) -> dict[str, Any]:
     """The kept run, once the server has audited it."""
     from papayya.cli.client import Client
-    from papayya.evidence.archives import pack
+    from papayya.evidence.format.archives import pack
 
     client = Client()
     with tempfile.TemporaryFile() as archive:

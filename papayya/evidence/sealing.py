@@ -14,14 +14,15 @@ from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.limits import MIB
 from papayya.core.sealing import canonical, digest, sha
-from papayya.evidence import ids, items, layout, shapes
-from papayya.evidence.acts import acts_of, unsealable
-from papayya.evidence.checks import Subject, checks_for
-from papayya.evidence.exact import kept
-from papayya.evidence.folder import Folder
-from papayya.evidence.items import Act
-from papayya.evidence.producers import PAPAYYA
-from papayya.evidence.reading import Json
+from papayya.evidence.audit.checks import Subject, checks_for
+from papayya.evidence.format import ids, layout, schemas
+from papayya.evidence.format.exact import kept
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.reading import Json
+from papayya.evidence.producers import items
+from papayya.evidence.producers.acts import acts_of, unsealable
+from papayya.evidence.producers.items import Act
+from papayya.evidence.producers.registry import PAPAYYA
 
 Locate = Callable[[str, str, str], Path]  # a pinned file, from the pin's name, the file's path within it, and its hash
 _PLAN = {"steps?": [str], "min_supports?": int, "*": object}
@@ -119,7 +120,7 @@ def _declared(record: Any) -> Json:
     if not record or not rec.last_step(record):
         raise unsealable("It has not finished. Wait until it has.")
     declared = record.get("plan", {})
-    if problem := shapes.fault(declared, _PLAN, "plan"):
+    if problem := schemas.fault(declared, _PLAN, "plan"):
         raise unsealable(f"Its record is malformed: {problem}. Record it with the SDK.")
     if record.get("steps_dropped") or "grounding_loss" in declared:
         raise unsealable("Some of its steps or evidence were over a limit, and were not recorded. Split the work.")

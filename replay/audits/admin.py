@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from papayya.core.errors import Refused
 from papayya.core.text import printable
-from papayya.evidence.tracediff import SECTIONS
+from papayya.evidence.audit.tracediff import SECTIONS
 from papayya.ledger.lookup import find_item
 from papayya.site.access import actor_of, project_of
 from papayya.site.admin import RecordAdmin, operation, page

@@ -12,7 +12,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from papayya.evidence.checks import POLICIES
+from papayya.evidence.audit.checks import POLICIES
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api import OptionalText, ProjectViewSet, Strict

@@ -6,7 +6,7 @@ from django import forms
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from papayya.core import limits
-from papayya.evidence.checks import POLICIES
+from papayya.evidence.audit.checks import POLICIES
 from papayya.ledger.models import Project
 from replay.audits.models import SealedRun
 

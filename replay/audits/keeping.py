@@ -14,11 +14,11 @@ from django.utils.text import slugify
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip
-from papayya.evidence import archives
-from papayya.evidence.acts import unsealable
-from papayya.evidence.auditing import Examined
-from papayya.evidence.folder import Folder
-from papayya.evidence.opening import only_run_in
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.format import archives
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.opening import only_run_in
+from papayya.evidence.producers.acts import unsealable
 from papayya.evidence.sealing import Sealed
 from papayya.ledger import audit, claims, locks
 from papayya.ledger.models import Item, Project

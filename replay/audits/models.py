@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from papayya.evidence.layout import BOUNDARIES
+from papayya.evidence.format.layout import BOUNDARIES
 from papayya.ledger.claims import Claimable
 from papayya.ledger.models import Item, Project
 

@@ -12,8 +12,10 @@ from django.utils import timezone
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
-from papayya.evidence import archives, auditing, criteria
-from papayya.evidence.opening import only_run_in
+from papayya.evidence.audit import auditing
+from papayya.evidence.format import archives
+from papayya.evidence.format.opening import only_run_in
+from papayya.evidence.replay import criteria
 from papayya.ledger import audit, claims
 from papayya.site.celery import WORK, after_commit, app, periodic
 from replay.audits.models import SealedRun

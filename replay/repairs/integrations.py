@@ -15,7 +15,7 @@ from papayya.core.errors import Refused
 from papayya.core.repair import schemas
 from papayya.core.repair.addresses import parse
 from papayya.core.repair.given import read_schema
-from papayya.core.repair.shapes import MOST_VALUES, Shape
+from papayya.core.repair.payload_shapes import MOST_VALUES, Shape
 from papayya.core.text import identifier, suggestion
 from papayya.ledger import audit
 from papayya.ledger.models import Project

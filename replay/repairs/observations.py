@@ -16,7 +16,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from papayya.core import jsontext
-from papayya.core.repair import schemas, shapes
+from papayya.core.repair import payload_shapes, schemas
 from papayya.core.repair.samples import sample
 from papayya.core.text import clip
 from papayya.ledger import audit
@@ -33,7 +33,7 @@ _MOST_DIFFERENCES = 20
 class Sighting:
     """An observation on its way in."""
 
-    shape: shapes.Shape
+    shape: payload_shapes.Shape
     accepted: bool
     id: uuid.UUID = field(default_factory=uuid.uuid4)
     status_code: int | None = None
@@ -62,7 +62,7 @@ def observe(
     receipt = Receipt(integration := integrations.locked_or_new(project, name))
     data_paths = integration.contract.data_paths
     for sighting in sightings:
-        sighting.shape = shapes.checked(sighting.shape, data_paths)
+        sighting.shape = payload_shapes.checked(sighting.shape, data_paths)
     approver = clip(actor, 200) if approve else ""
     keep_healthy(integration, [sighting for sighting in sightings if sighting.accepted], approver, receipt)
     failing = keep_failing(

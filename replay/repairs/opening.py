@@ -14,7 +14,7 @@ from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.record import Record, holder, input_problem
 from papayya.core.repair.contracts import Contract
-from papayya.core.repair.shapes import shape_of
+from papayya.core.repair.payload_shapes import shape_of
 from papayya.core.text import counted, identifier, suggestion
 from papayya.ledger.models import Agent, Item, ItemRecord, Shape
 from recovery.cohorts import Cohort, visible_items

@@ -9,8 +9,8 @@ import pytest
 from django.utils import timezone
 
 from papayya.core import limits
-from papayya.evidence.auditing import Examined, audit
-from papayya.evidence.folder import Folder
+from papayya.evidence.audit.auditing import Examined, audit
+from papayya.evidence.format.folder import Folder
 from papayya.ledger.models import AuditEntry, Item, ItemRecord
 from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy

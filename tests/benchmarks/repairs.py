@@ -7,7 +7,7 @@ from functools import reduce
 
 from papayya.core.repair import fixtures, judging, schemas, sources, vocabulary
 from papayya.core.repair.contracts import Contract
-from papayya.core.repair.shapes import shape_of
+from papayya.core.repair.payload_shapes import shape_of
 from replay.repairs import sandbox
 
 FIXTURES = 1_000

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from papayya.evidence import auditing
-from papayya.evidence.folder import Folder
+from papayya.evidence.audit import auditing
+from papayya.evidence.format.folder import Folder
 from tests.evidence.own_runs import record_of, seal, write_agent
 from tests.evidence.retrieval_runs import retrieval_run
 

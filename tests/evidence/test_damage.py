@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from papayya.core.errors import Refused
-from papayya.evidence import layout, replaying
-from papayya.evidence.auditing import Examined
-from papayya.evidence.folder import Folder
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.format import layout
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.replay import replaying
 from tests.evidence.forging import edit, edit_events, files_of, first, load, reseal, reseal_hashes, save, sha
 
 OWNERS = {

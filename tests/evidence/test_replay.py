@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from papayya.core import jsontext
 from papayya.core.sealing import canonical
-from papayya.evidence.exact import kept, restored
+from papayya.evidence.format.exact import kept, restored
 from tests.evidence.forging import edit_events, files_of, first, reseal, reseal_hashes
 from tests.evidence.own_runs import KEEPER, record_of, seal, write_agent
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from papayya.core.repair import fixtures, judging, schemas, sources, vocabulary
 from papayya.core.repair.contracts import Contract
 from papayya.core.repair.given import read_schema
-from papayya.core.repair.shapes import shape_of
+from papayya.core.repair.payload_shapes import shape_of
 from papayya.sdk.adapter import engine
 from replay.repairs import proposals
 from replay.repairs.observations import Sighting, observe

@@ -5,7 +5,7 @@ from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from papayya.core.repair.shapes import shape_of
+from papayya.core.repair.payload_shapes import shape_of
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import AuditEntry
 from papayya.operations.erasing import erase_items

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from papayya.core.errors import Refused
 from papayya.core.repair.addresses import parse, spell
 from papayya.core.repair.given import read_schema
+from papayya.core.repair.payload_shapes import checked, shape_of
 from papayya.core.repair.samples import HEALTHY_FORMS, healthy_shape, sample, variants_needed
-from papayya.core.repair.shapes import checked, shape_of
 from tests.repairs.support import faults, learned, payloads
 
 

@@ -12,12 +12,12 @@ import typer
 from papayya.cli import audits, output, sealed
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.evidence import auditing
-from papayya.evidence.auditing import Examined
-from papayya.evidence.checks import POLICIES
-from papayya.evidence.folder import Folder
-from papayya.evidence.layout import BOUNDARIES
-from papayya.evidence.opening import one_run, runs_at
+from papayya.evidence.audit import auditing
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.audit.checks import POLICIES
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import BOUNDARIES
+from papayya.evidence.format.opening import one_run, runs_at
 
 app = typer.Typer()
 Policy = StrEnum("Policy", list(POLICIES))  # type: ignore[misc]
@@ -71,7 +71,7 @@ def audit(
             raise Refused(f"--recovers and --manifest-digest are about one run, and this is {len(runs):,}. Name one.")
         old = Examined(stack.enter_context(one_run(recovers))) if recovers else None
         if preserve:
-            from papayya.evidence import preserving
+            from papayya.evidence.audit import preserving
 
             for root in (*(root for root, _ in runs), *([old.folder.root] if old else [])):
                 preserving.refuse_inside(root, preserve)
@@ -113,7 +113,7 @@ def _on_the_server(examined: Examined, policy: str, old: Examined | None) -> dic
 
 
 def _recovery(new: Examined, report: Any, old: Examined, module: str | None, allow: bool) -> dict[str, Any]:
-    from papayya.evidence.criteria import recovery
+    from papayya.evidence.replay.criteria import recovery
 
     options = {"strict": True, "allow_version_change": allow}
     replayed = functools.partial(sealed.replay_with, new, module, [old.folder], **options) if module else None

@@ -7,10 +7,10 @@ import typer
 
 from papayya.cli import audits, output, sealed
 from papayya.core.errors import Refused
-from papayya.evidence import replaying
-from papayya.evidence.auditing import Examined
-from papayya.evidence.opening import one_run
-from papayya.evidence.producers import PAPAYYA
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.format.opening import one_run
+from papayya.evidence.producers.registry import PAPAYYA
+from papayya.evidence.replay import replaying
 
 app = typer.Typer()
 

@@ -9,7 +9,7 @@ from papayya.cli import output, sealed
 from papayya.cli.client import Client, in_path
 from papayya.core.errors import Refused
 from papayya.core.text import counted, suggestion
-from papayya.evidence.folder import Folder
+from papayya.evidence.format.folder import Folder
 from papayya.evidence.sealing import Sealed
 
 app = typer.Typer()

@@ -11,8 +11,8 @@ from papayya.core.errors import Refused
 from papayya.core.jsontext import view
 from papayya.core.repair import schemas
 from papayya.core.repair.addresses import NOTHING, Path, find, get, parse, scope, spell, wildcards
+from papayya.core.repair.payload_shapes import FORMATS, is_data_key, tag_of, type_of
 from papayya.core.repair.schemas import Schema
-from papayya.core.repair.shapes import FORMATS, is_data_key, tag_of, type_of
 from papayya.core.repair.vocabulary import JSON_TYPES
 from papayya.core.text import identifier
 

@@ -10,9 +10,9 @@ from papayya.core.repair import schemas
 from papayya.core.repair.addresses import find, parse, put
 from papayya.core.repair.choices import Choices
 from papayya.core.repair.contracts import Contract
+from papayya.core.repair.payload_shapes import Shape, checked
 from papayya.core.repair.samples import HEALTHY_FORMS, healthy_shape, sample, variants_needed
 from papayya.core.repair.schemas import Schema
-from papayya.core.repair.shapes import Shape, checked
 from papayya.core.repair.sources import Source, restore
 from papayya.core.repair.tracing import trace
 

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from papayya.core.errors import Refused
 from papayya.core.repair.addresses import MOST_LEVELS
+from papayya.core.repair.payload_shapes import FORMATS, MOST_VALUES, is_data_key, tag_of, type_of
 from papayya.core.repair.schemas import Schema, collapse, merge
-from papayya.core.repair.shapes import FORMATS, MOST_VALUES, is_data_key, tag_of, type_of
 from papayya.core.text import clip
 
 TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
+from papayya.core.repair.payload_shapes import Shape
 from papayya.core.repair.schemas import Schema
-from papayya.core.repair.shapes import Shape
 
 _DAY_ONE = date(2001, 1, 1)
 _VALUES: dict[str, Callable[[int], Any]] = {

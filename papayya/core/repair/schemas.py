@@ -11,7 +11,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from papayya.core.repair.addresses import ANY, EACH, NOTHING, Path, spell
-from papayya.core.repair.shapes import Shape, is_data_key, tag_of, type_of
+from papayya.core.repair.payload_shapes import Shape, is_data_key, tag_of, type_of
 
 Schema = dict[str, Any]
 # Free text looks like a number or an address now and then, so only these formats are held against a payload.

@@ -9,8 +9,8 @@ from typing import Any, Required, TypedDict
 
 from papayya.core import jsontext
 from papayya.core.repair.addresses import NOTHING, Path, find, get, parse, put, scope
+from papayya.core.repair.payload_shapes import tag_of
 from papayya.core.repair.schemas import named
-from papayya.core.repair.shapes import tag_of
 from papayya.core.repair.vocabulary import Operation
 
 _READABLE = {

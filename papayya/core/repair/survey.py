@@ -8,8 +8,8 @@ from typing import Any
 
 from papayya.core.repair import schemas
 from papayya.core.repair.addresses import ANY, EACH, NOTHING, Path
+from papayya.core.repair.payload_shapes import is_data_key, tag_of, type_of
 from papayya.core.repair.schemas import Schema
-from papayya.core.repair.shapes import is_data_key, tag_of, type_of
 
 
 @dataclass

@@ -9,9 +9,9 @@ from papayya.core.repair import names, schemas
 from papayya.core.repair.addresses import MOST_LEVELS, Path, parse, spell, within
 from papayya.core.repair.choices import CHOSEN, Choices
 from papayya.core.repair.offers import Offer, conversion, is_among_many, is_beside, offers_for, reachable
+from papayya.core.repair.payload_shapes import Shape, type_of
 from papayya.core.repair.samples import sample
 from papayya.core.repair.schemas import Schema
-from papayya.core.repair.shapes import Shape, type_of
 from papayya.core.repair.sources import Source, restore
 from papayya.core.repair.survey import Loss, Survey
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from papayya.core.sealing import digest, sha
-from papayya.evidence import layout
-from papayya.evidence.findings import Unreadable, short
-from papayya.evidence.folder import Folder
-from papayya.evidence.layout import CHUNKS, CORPUS, INDEX, PROVENANCE, TRACE
-from papayya.evidence.reading import Json, Trace, parse, shaped
+from papayya.evidence.format import layout
+from papayya.evidence.format.findings import Unreadable, short
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import CHUNKS, CORPUS, INDEX, PROVENANCE, TRACE
+from papayya.evidence.format.reading import Json, Trace, parse, shaped
 
 _SETTINGS = (
     *("chunk_chars", "overlap_chars", "k1", "b", "tokenizer"),

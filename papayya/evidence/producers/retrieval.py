@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from papayya.core.sealing import evidence_record, sha
-from papayya.evidence import ids, shapes
-from papayya.evidence.findings import Unreadable, short
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.format import ids, schemas
+from papayya.evidence.format.findings import Unreadable, short
+from papayya.evidence.format.reading import Json, Trace
 
 STEPS = ("understand", "gather", "derive", "verify", "finalize")
 INSUFFICIENT = "insufficient_evidence"
 _RESULT = {
-    "evidences": [{"uri": str, "text": str, "span": shapes.SPAN, "chunk_id": str, "*": object}],
+    "evidences": [{"uri": str, "text": str, "span": schemas.SPAN, "chunk_id": str, "*": object}],
     "*": object,
 }
 
@@ -76,7 +76,7 @@ def _gather(node: Json, trace: Trace) -> tuple[list[Json], list[tuple[str, bytes
         result = next((result for result in trace.results if result["call_id"] == id), None)
         if result is None or not result["success"]:
             raise Unreadable(f"has no {'successful ' * bool(result)}result for the retrieve call {short(id)}")
-        if problem := shapes.fault(result["result"], _RESULT, "result"):
+        if problem := schemas.fault(result["result"], _RESULT, "result"):
             raise Unreadable(f"has a retrieve result of the wrong shape: {problem}")
         events += [called, {"kind": "tool_returned", "result": result}]
         provenance = result["result"].get("provenance", {})

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from papayya.core.sealing import canonical, content_id, digest, sha
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.format.reading import Json, Trace
 
 _MARKER = re.compile(r"\[evidence:([^:\[\]\s]+:-?\d+--?\d+:[0-9a-f]{64})\]")
 

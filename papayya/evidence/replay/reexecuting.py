@@ -12,13 +12,13 @@ from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.sealing import evidence_entry
 from papayya.core.validation import clean_record, serialise
-from papayya.evidence import items
-from papayya.evidence.acts import acts_of, call_key
-from papayya.evidence.exact import restored
-from papayya.evidence.findings import Unreadable
-from papayya.evidence.folder import Folder
-from papayya.evidence.items import Act
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.format.exact import restored
+from papayya.evidence.format.findings import Unreadable
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.reading import Json, Trace
+from papayya.evidence.producers import items
+from papayya.evidence.producers.acts import acts_of, call_key
+from papayya.evidence.producers.items import Act
 from papayya.sdk.agents import Agent
 from papayya.sdk.verify.verification import within_time
 from papayya.sdk.work import input_of

@@ -12,8 +12,8 @@ from typing import IO
 from papayya.core.errors import Refused
 from papayya.core.limits import MIB
 from papayya.core.sealing import digest
-from papayya.evidence import layout
-from papayya.evidence.findings import Unreadable
+from papayya.evidence.format import layout
+from papayya.evidence.format.findings import Unreadable
 
 _OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from papayya.core.errors import Refused
-from papayya.evidence import layout
-from papayya.evidence.folder import Folder
+from papayya.evidence.format import layout
+from papayya.evidence.format.folder import Folder
 
 _DEPTH = 4  # how far below the path a run is looked for
 _MOST_SEARCHED = 200_000
@@ -25,7 +25,7 @@ def runs_at(path: Path) -> Iterator[list[tuple[Path, str]]]:
         raise Refused(f"There is no directory or archive {path}. Check the path.", code="not_a_run")
     if path.name in layout.OWNERS:
         raise Refused(f"{path} is one file of a run. Name its directory, {path.parent}.", code="not_a_run")
-    from papayya.evidence.archives import unpacked
+    from papayya.evidence.format.archives import unpacked
 
     with path.open("rb") as stream, unpacked(stream, str(path)) as root:
         found = _find(root, str(path))

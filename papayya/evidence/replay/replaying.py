@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from papayya.core.errors import Refused
 from papayya.core.text import suggestion
-from papayya.evidence import rebuilding
-from papayya.evidence.auditing import REPORT_VERSION, Examined
-from papayya.evidence.findings import Unreadable
-from papayya.evidence.layout import SPEC, TRACE
-from papayya.evidence.producers import PAPAYYA
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.audit import rebuilding
+from papayya.evidence.audit.auditing import REPORT_VERSION, Examined
+from papayya.evidence.format.findings import Unreadable
+from papayya.evidence.format.layout import SPEC, TRACE
+from papayya.evidence.format.reading import Json, Trace
+from papayya.evidence.producers.registry import PAPAYYA
 
 if TYPE_CHECKING:
     from papayya.sdk.agents import Agent
@@ -67,7 +67,7 @@ def _non_replayable(found: list[tuple[str, str]]) -> Refused:
 
 
 def _reexecute(examined: Examined, load: Load, allow_version_change: bool) -> tuple[Trace, list[str], Json]:
-    from papayya.evidence.reexecuting import Recording, input_problem
+    from papayya.evidence.replay.reexecuting import Recording, input_problem
 
     folder, spec, trace = examined.folder, examined.run.spec, examined.run.trace
     assert spec and trace  # noqa: PT018

@@ -18,9 +18,9 @@ from typing import IO, Any
 from papayya.core.errors import Refused
 from papayya.core.limits import MIB
 from papayya.core.text import clip
-from papayya.evidence import layout
-from papayya.evidence.findings import Unreadable
-from papayya.evidence.folder import Folder
+from papayya.evidence.format import layout
+from papayya.evidence.format.findings import Unreadable
+from papayya.evidence.format.folder import Folder
 
 _COMPRESSIONS: dict[bytes, tuple[str, Any]] = {
     b"\x1f\x8b": (".tar.gz", gzip.open),

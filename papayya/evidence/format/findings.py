@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from papayya.core.text import clip
-from papayya.evidence.layout import TRACE
+from papayya.evidence.format.layout import TRACE
 
 CORRUPTION, REASONING = "corruption", "reasoning"
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
-from papayya.evidence import layout, shapes
-from papayya.evidence.findings import CORRUPTION, REASONING, Finding, Unreadable
-from papayya.evidence.folder import Folder
+from papayya.evidence.format import layout, schemas
+from papayya.evidence.format.findings import CORRUPTION, REASONING, Finding, Unreadable
+from papayya.evidence.format.folder import Folder
 
 Json = dict[str, Any]
 
@@ -33,12 +33,12 @@ class Run:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.findings: list[Finding] = []
-        self.spec = self._document(layout.SPEC, shapes.SPEC)
-        self.plan = self._document(layout.PLAN, shapes.PLAN)
+        self.spec = self._document(layout.SPEC, schemas.SPEC)
+        self.plan = self._document(layout.PLAN, schemas.PLAN)
         self.trace: Trace | None = self._part(layout.TRACE, read_trace)
-        self.report = self._document(layout.REPORT, shapes.REPORT)
-        self.meta = self._document(layout.META, shapes.META)
-        self.manifest = self._document(layout.MANIFEST, shapes.MANIFEST)
+        self.report = self._document(layout.REPORT, schemas.REPORT)
+        self.meta = self._document(layout.META, schemas.META)
+        self.manifest = self._document(layout.MANIFEST, schemas.MANIFEST)
         self.fingerprint: str | None = self._part(layout.FINGERPRINT, _read_fingerprint)
 
     def _document(self, path: str, shape: Any) -> Json | None:
@@ -63,7 +63,7 @@ def read_trace(content: bytes) -> Trace:
         if not line.strip():
             continue
         value = parse(line, f" on line {number}")
-        if problem := shapes.event_fault(value) if header else shapes.fault(value, shapes.HEADER):
+        if problem := schemas.event_fault(value) if header else schemas.fault(value, schemas.HEADER):
             raise _Misshapen(f"has the wrong shape on line {number}: {problem}")
         if header:
             events.append(value["event"])
@@ -75,7 +75,7 @@ def read_trace(content: bytes) -> Trace:
 
 
 def shaped(value: Any, shape: Any, where: str = "") -> Any:
-    if problem := shapes.fault(value, shape):
+    if problem := schemas.fault(value, shape):
         raise _Misshapen(f"has the wrong shape{where}: {problem}")
     return value
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from papayya.core.errors import Refused
-from papayya.evidence import items, rebuilding, rules
-from papayya.evidence.checks import POLICIES, Subject, checks_for, plan_faults
-from papayya.evidence.findings import CORRUPTION, REASONING, Finding, next_step
-from papayya.evidence.folder import Folder
-from papayya.evidence.integrity import Integrity
-from papayya.evidence.layout import BOUNDARIES, GROUNDING, PLAN, PLANNING, REPLAY, VERIFICATION
-from papayya.evidence.producers import PAPAYYA, Producer, producer_of, spec_fault
-from papayya.evidence.reading import Json, Run
+from papayya.evidence.audit import rebuilding, rules
+from papayya.evidence.audit.checks import POLICIES, Subject, checks_for, plan_faults
+from papayya.evidence.audit.integrity import Integrity
+from papayya.evidence.format.findings import CORRUPTION, REASONING, Finding, next_step
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import BOUNDARIES, GROUNDING, PLAN, PLANNING, REPLAY, VERIFICATION
+from papayya.evidence.format.reading import Json, Run
+from papayya.evidence.producers import items
+from papayya.evidence.producers.registry import PAPAYYA, Producer, producer_of, spec_fault
 
 REPORT_VERSION = 1
 MOST_FINDINGS = 1_000  # listed; `total_findings` counts them all

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from papayya.core.sealing import content_id, digest
-from papayya.evidence import ids, layout, shapes
-from papayya.evidence.findings import Unreadable, short
-from papayya.evidence.folder import Folder
-from papayya.evidence.reading import Json, Trace, shaped
+from papayya.evidence.format import ids, layout, schemas
+from papayya.evidence.format.findings import Unreadable, short
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.reading import Json, Trace, shaped
 
 NAME, SPEC_TYPE, FORMAT = "papayya", "PapayyaItem", 1
 NO_CLAIM = "No claim was made"
 CONSTRAINTS = {
     **dict.fromkeys(("agent", "item"), str),
-    **dict.fromkeys(("agent_version", "item_id", "partition_key"), (str, shapes.NULL)),
+    **dict.fromkeys(("agent_version", "item_id", "partition_key"), (str, schemas.NULL)),
     "steps": [str],
     "steps_declared": bool,
     "min_supports_per_claim": int,

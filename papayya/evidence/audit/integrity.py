@@ -7,10 +7,10 @@ from typing import Any
 
 from papayya.core.limits import MIB
 from papayya.core.sealing import canonical, sha
-from papayya.evidence import ids, layout
-from papayya.evidence.findings import Finding, Unreadable, short
-from papayya.evidence.layout import FINGERPRINT, MANIFEST, META, PACKAGING, PLAN, REPLAY, TRACE
-from papayya.evidence.reading import Run
+from papayya.evidence.format import ids, layout
+from papayya.evidence.format.findings import Finding, Unreadable, short
+from papayya.evidence.format.layout import FINGERPRINT, MANIFEST, META, PACKAGING, PLAN, REPLAY, TRACE
+from papayya.evidence.format.reading import Run
 
 
 class Integrity:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.evidence.auditing import Examined, audit
-from papayya.evidence.findings import short
-from papayya.evidence.folder import Folder
-from papayya.evidence.layout import BOUNDARIES, MANIFEST, VERIFICATION
-from papayya.evidence.preserving import unchanged_since_preserved
-from papayya.evidence.reading import Json
-from papayya.evidence.replaying import replay
-from papayya.evidence.tracediff import diff
+from papayya.evidence.audit.auditing import Examined, audit
+from papayya.evidence.audit.preserving import unchanged_since_preserved
+from papayya.evidence.audit.tracediff import diff
+from papayya.evidence.format.findings import short
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import BOUNDARIES, MANIFEST, VERIFICATION
+from papayya.evidence.format.reading import Json
+from papayya.evidence.replay.replaying import replay
 
 CRITERIA = {
     "manifest": "Each file matches its manifest entry",

@@ -11,10 +11,10 @@ from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.sealing import content_of, digest, sha, whole_evidence
 from papayya.core.text import clip, storable
-from papayya.evidence import ids, layout, shapes
-from papayya.evidence.exact import kept
-from papayya.evidence.items import Act
-from papayya.evidence.reading import Json
+from papayya.evidence.format import ids, layout, schemas
+from papayya.evidence.format.exact import kept
+from papayya.evidence.format.reading import Json
+from papayya.evidence.producers.items import Act
 
 _DETAILS = (
     *("input_loss", "input_digest", "output_loss", "contract", "checks", "llm", "code"),
@@ -22,7 +22,7 @@ _DETAILS = (
 )
 _ENTRIES: dict[str, Any] = {
     "evidence": {"uri": str, "text?": str, "base64?": str, "*": object},
-    "claim": {"text": str, "supports": [{"evidence": str, "span": shapes.SPAN}], "*": object},
+    "claim": {"text": str, "supports": [{"evidence": str, "span": schemas.SPAN}], "*": object},
     "pin": {"name": str, "path": str, "folder": bool, "files": {"*": str}, "*": object},
 }
 _OVERLAP_SECONDS = 0.0001  # less is the clocks' disagreement
@@ -74,9 +74,9 @@ def _detail(step: Json, holder: Any) -> Json:
 
 def _entries(step: Json) -> dict[str, list[Json]]:
     found: dict[str, list[Json]] = {kind: [] for kind in _ENTRIES}
-    problem = shapes.fault(step.get("grounding", []), [{"kind": tuple(_ENTRIES), "*": object}], "grounding")
+    problem = schemas.fault(step.get("grounding", []), [{"kind": tuple(_ENTRIES), "*": object}], "grounding")
     for entry in () if problem else step.get("grounding", ()):
-        problem = problem or shapes.fault(entry, _ENTRIES[entry["kind"]], entry["kind"])
+        problem = problem or schemas.fault(entry, _ENTRIES[entry["kind"]], entry["kind"])
         found[entry["kind"]].append(entry)
     for pin in () if problem else found["pin"]:
         paths = {f"{pin['name']}/{path}" for path in pin["files"]}

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from papayya.core.sealing import sha
-from papayya.evidence import ids
-from papayya.evidence.findings import REASONING, Finding, Unreadable
-from papayya.evidence.layout import META, PLAN, REPLAY, REPLAYED_TRACE, SPEC, TRACE
-from papayya.evidence.producers import Producer, spec_fault
-from papayya.evidence.reading import Json, Run, Trace, read_trace
-from papayya.evidence.tracediff import diff
+from papayya.evidence.audit.tracediff import diff
+from papayya.evidence.format import ids
+from papayya.evidence.format.findings import REASONING, Finding, Unreadable
+from papayya.evidence.format.layout import META, PLAN, REPLAY, REPLAYED_TRACE, SPEC, TRACE
+from papayya.evidence.format.reading import Json, Run, Trace, read_trace
+from papayya.evidence.producers.registry import Producer, spec_fault
 
 
 def obstacles(run: Run, producer: Producer) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from papayya.core.diffing import changes
 from papayya.core.sealing import canonical
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.format.reading import Json, Trace
 
 SECTIONS = ("event_order", "tool_results", "claims", "outputs", "metadata")
 MOST_CHANGES = 200  # listed in one section; `totals` counts them all

@@ -16,10 +16,10 @@ from typing import Any
 
 from papayya import __version__
 from papayya.core.errors import Refused
-from papayya.evidence.auditing import Examined
-from papayya.evidence.findings import Unreadable
-from papayya.evidence.folder import Folder
-from papayya.evidence.reading import Json
+from papayya.evidence.audit.auditing import Examined
+from papayya.evidence.format.findings import Unreadable
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.reading import Json
 
 RECORD, RECORD_VERSION = "preservation.json", 1
 UNKNOWN = "unknown"

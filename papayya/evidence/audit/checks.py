@@ -8,14 +8,15 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple
 
 from papayya.core.text import counted
-from papayya.evidence import ids, spans
-from papayya.evidence.findings import Fault, Finding, short
-from papayya.evidence.folder import Folder
-from papayya.evidence.layout import EXECUTION, GROUNDING, PLAN, PLANNING, VERIFICATION
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.audit import spans
+from papayya.evidence.format import ids
+from papayya.evidence.format.findings import Fault, Finding, short
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import EXECUTION, GROUNDING, PLAN, PLANNING, VERIFICATION
+from papayya.evidence.format.reading import Json, Trace
 
 if TYPE_CHECKING:
-    from papayya.evidence.producers import Producer
+    from papayya.evidence.producers.registry import Producer
 
 # The severities that each policy keeps. Every failure that the format defines so far is an error.
 POLICIES = {"strict": ("error", "warning", "info"), "audit": ("error", "warning", "info"), "permissive": ("error",)}

@@ -7,11 +7,22 @@ from collections.abc import Iterator
 
 from papayya.core.sealing import digest
 from papayya.core.text import clip
-from papayya.evidence import ids, layout
-from papayya.evidence.findings import CORRUPTION, REASONING, Finding, short
-from papayya.evidence.layout import EXECUTION, GROUNDING, INPUT, META, PLAN, PLANNING, REPORT, SPEC, TRACE, VERIFICATION
-from papayya.evidence.producers import Producer, spec_fault
-from papayya.evidence.reading import Json, Run, Trace
+from papayya.evidence.format import ids, layout
+from papayya.evidence.format.findings import CORRUPTION, REASONING, Finding, short
+from papayya.evidence.format.layout import (
+    EXECUTION,
+    GROUNDING,
+    INPUT,
+    META,
+    PLAN,
+    PLANNING,
+    REPORT,
+    SPEC,
+    TRACE,
+    VERIFICATION,
+)
+from papayya.evidence.format.reading import Json, Run, Trace
+from papayya.evidence.producers.registry import Producer, spec_fault
 
 _COMPUTED_SPEC_ID = re.compile("spec_v1_[0-9a-f]{64}")
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from papayya.core.text import counted
-from papayya.evidence import corpus, layout
-from papayya.evidence.findings import CORRUPTION, Fault, Unreadable, short
-from papayya.evidence.folder import Folder
-from papayya.evidence.layout import TRACE
-from papayya.evidence.reading import Json, Trace
+from papayya.evidence.format import layout
+from papayya.evidence.format.findings import CORRUPTION, Fault, Unreadable, short
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.layout import TRACE
+from papayya.evidence.format.reading import Json, Trace
+from papayya.evidence.producers import corpus
 
 
 def evidence_faults(folder: Folder, trace: Trace) -> Iterator[Fault]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from papayya.evidence import corpus, items, retrieval, shapes
-from papayya.evidence.folder import Folder
-from papayya.evidence.reading import Json, Run, Trace
+from papayya.evidence.format import schemas
+from papayya.evidence.format.folder import Folder
+from papayya.evidence.format.reading import Json, Run, Trace
+from papayya.evidence.producers import corpus, items, retrieval
 
 FileFaults = Callable[[Folder, Trace], Iterator[tuple[str, str]]]
 
@@ -68,4 +69,4 @@ def producer_of(run: Run) -> Producer:
 
 
 def spec_fault(run: Run, producer: Producer) -> str:
-    return shapes.fault(run.spec["constraints"], producer.constraints, "constraints") if run.spec else ""
+    return schemas.fault(run.spec["constraints"], producer.constraints, "constraints") if run.spec else ""

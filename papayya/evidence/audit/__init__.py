@@ -1,0 +1,1 @@
+"""Checking a sealed run, and finding the earliest boundary that failed."""

@@ -1,0 +1,1 @@
+"""A sealed run's files: their layout, their ids, and reading them."""

@@ -1,0 +1,1 @@
+"""Running a sealed run again, and judging whether a new one recovers from it."""
