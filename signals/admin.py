@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from papayya.site.admin import RecordAdmin
+from papayya.site.admin.base import RecordAdmin
 from signals.models import Signal
 from signals.naming import with_items
 

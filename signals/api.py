@@ -11,7 +11,7 @@ from papayya.core.errors import Refused
 from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import AnyJson
-from papayya.site.api import OptionalText, ProjectViewSet, Strict
+from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from signals.models import Signal
 from signals.naming import signals_of, with_items
 from signals.recording import Recorded, record_signal, record_signals

@@ -3,8 +3,8 @@ import uuid
 import factory
 from django.contrib.auth.models import User
 
-from papayya.ledger.ingest import ingest
 from papayya.ledger.models import Agent, AgentVersion, Bundle, Item, Project
+from papayya.ledger.recording.ingest import ingest
 
 
 class ProjectFactory(factory.django.DjangoModelFactory):

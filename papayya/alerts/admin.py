@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404
 
 from papayya.alerts import channels
 from papayya.alerts.models import Channel, Delivery
-from papayya.site.access import actor_of, project_of
-from papayya.site.admin import RecordAdmin, cleaned, operation
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.base import RecordAdmin, cleaned, operation
 
 
 class ChannelForm(forms.Form):

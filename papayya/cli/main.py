@@ -55,7 +55,7 @@ def _plainly(arguments: list[str]) -> int | None:
     """`audit` is run in loops and hooks, so its commonest form does not wait for typer's parser."""
     if arguments[:1] != ["audit"]:
         return None
-    from papayya.cli.commands.audit import plainly
+    from papayya.cli.commands.audit.command import plainly
 
     return plainly(arguments[1:])
 
@@ -63,7 +63,10 @@ def _plainly(arguments: list[str]) -> int | None:
 def _build(wanted: str) -> typer.core.TyperGroup:
     root = typer.Typer(add_completion=False, rich_markup_mode=None)
     root.callback()(_root)
-    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+    modules = {
+        module.name.rstrip("_"): f"{module.name}.command" if module.ispkg else module.name
+        for module in pkgutil.iter_modules(commands.__path__)
+    }
     for name in [wanted] if wanted in modules else sorted(modules):
         if name in _SERVERS_OWN and importlib.util.find_spec("papayya.site") is None:
             _add_absent(root, name)

@@ -47,7 +47,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(**arguments: Any) -> None:
         terms = {name: value for name in _FLAGS if (value := arguments.pop(name)) not in (None, False)}
         if "ids_from" in terms:
-            from papayya.cli.idfile import read_ids  # the file readers are slow to load
+            from papayya.cli.files.ids import read_ids  # the file readers are slow to load
 
             terms["ids"] = read_ids(Path(terms.pop("ids_from")))
         command(terms, **arguments)

@@ -5,7 +5,7 @@ from typing import Any
 from django.apps import AppConfig, apps
 from django.db.models.signals import post_migrate
 
-from papayya.site.access import GROUPS
+from papayya.site.admin.access import GROUPS
 
 
 class ConsoleConfig(AppConfig):

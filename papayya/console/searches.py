@@ -10,8 +10,8 @@ from django.http import HttpRequest
 from papayya.console.links import cohort_url
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item
-from papayya.site.access import actor_of
-from papayya.site.display import when
+from papayya.site.admin.access import actor_of
+from papayya.site.admin.display import when
 from recovery.examples import search_like
 
 _KEPT = 5

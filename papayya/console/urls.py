@@ -8,8 +8,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 from django.views.generic import RedirectView
 
-from papayya.console.overview import overview
-from papayya.site.access import project_of, switch_to
+from papayya.console.dashboard.overview import overview
+from papayya.site.admin.access import project_of, switch_to
 
 _HOMES = {
     "audits": "audits_sealedrun_changelist",

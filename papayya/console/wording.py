@@ -7,7 +7,7 @@ from typing import Any
 
 from papayya.core.conditions import Condition
 from papayya.core.verdicts import Sign
-from papayya.site.display import plainly
+from papayya.site.admin.display import plainly
 
 _REASONS = {
     "llm_stop_reason:length": "The model was cut off at its token limit.",

@@ -13,8 +13,8 @@ from papayya.core.errors import Refused
 from papayya.intake.models import TraceIntake
 from papayya.intake.otlp import receiving
 from papayya.intake.otlp.rules import change_rules, rules_of
-from papayya.site.access import actor_of, allowed, project_of, require
-from papayya.site.admin import RecordAdmin, render
+from papayya.site.admin.access import actor_of, allowed, project_of, require
+from papayya.site.admin.base import RecordAdmin, render
 
 
 class Lines(forms.CharField):

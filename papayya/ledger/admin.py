@@ -15,12 +15,13 @@ from django.shortcuts import redirect
 from django.utils.html import format_html
 
 from papayya.core.text import clip, identifier
-from papayya.ledger import audit, keys, quota, rates
+from papayya.ledger import audit, keys, quota
+from papayya.ledger.costs import rates
+from papayya.ledger.costs.prices import RATE_FIELDS
 from papayya.ledger.models import ApiKey, AuditEntry, Project, Rate, Step
-from papayya.ledger.prices import RATE_FIELDS
-from papayya.site.access import actor_of, chosen_project, project_of, require, role_of, switch_to
-from papayya.site.admin import RecordAdmin, cleaned, operation, render, values_filter
-from papayya.site.display import badge, when
+from papayya.site.admin.access import actor_of, chosen_project, project_of, require, role_of, switch_to
+from papayya.site.admin.base import RecordAdmin, cleaned, operation, render, values_filter
+from papayya.site.admin.display import badge, when
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SCOPES = {

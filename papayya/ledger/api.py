@@ -9,11 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.record import RECORD_VERSION
-from papayya.ledger import audit, quota, rates
-from papayya.ledger.ingest import ingest
+from papayya.ledger import audit, quota
+from papayya.ledger.costs import rates
 from papayya.ledger.models import Item, Rate
+from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
-from papayya.site.api import ProjectViewSet, Strict
+from papayya.site.api.views import ProjectViewSet, Strict
 
 
 class Batch(Strict):

@@ -9,7 +9,7 @@ from rest_framework import serializers
 
 from papayya.core.record import TOKEN_KINDS
 from papayya.ledger.models import Item, Step
-from papayya.site.api import OptionalText, Usd
+from papayya.site.api.views import OptionalText, Usd
 
 
 def for_listing(items: QuerySet[Item]) -> QuerySet[Item]:

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from papayya.core import limits
 from papayya.core.merging import INCOMPLETE
-from papayya.ledger.ingest import ingest
+from papayya.ledger.costs.repricing import reprice_some
 from papayya.ledger.models import Item, Project, Repricing
-from papayya.ledger.repricing import reprice_some
+from papayya.ledger.recording.ingest import ingest
 from papayya.site.celery import after_commit, periodic
 
 SILENCE = timedelta(hours=1)

@@ -14,7 +14,7 @@ from papayya.core.text import identifier
 from papayya.core.times import parse_bound
 from papayya.operations import purging, retention, tasks
 from papayya.operations.models import MOST_DAYS, Purge
-from papayya.site.api import OptionalText, ProjectViewSet, Strict
+from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from papayya.site.celery import after_commit
 
 

@@ -16,7 +16,7 @@ from papayya.ledger.models import Agent, Deployment, Run
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
 from papayya.runner import agents, drafts, readiness, runs
 from papayya.sdk.agents import DEFAULT_DURATION_SECONDS, MOST_CONCURRENCY
-from papayya.site.api import OptionalText, ProjectViewSet, Strict, Usd
+from papayya.site.api.views import OptionalText, ProjectViewSet, Strict, Usd
 
 
 def name_field() -> serializers.CharField:

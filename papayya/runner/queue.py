@@ -14,8 +14,9 @@ from django.utils import timezone
 
 from papayya.core import limits
 from papayya.core.record import Error, Record
-from papayya.ledger import claims, ingest, locks
+from papayya.ledger import claims, locks
 from papayya.ledger.models import AgentVersion, Item, ItemRecord, Project
+from papayya.ledger.recording import ingest
 from papayya.sdk.executor.child import failed_record
 from papayya.sdk.work import Work, input_of
 

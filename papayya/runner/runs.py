@@ -22,7 +22,7 @@ from papayya.ledger.models import Agent, AgentVersion, Item, ItemRecord, Project
 from papayya.ledger.totals import total_cost
 from papayya.runner import drafts, workers
 from papayya.runner.tasks import nudge
-from papayya.site.api import refuse_unknown
+from papayya.site.api.views import refuse_unknown
 
 _MOST_REASONS = 10
 

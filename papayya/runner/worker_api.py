@@ -14,7 +14,7 @@ from papayya.ledger.serializers import AnyJson
 from papayya.runner import workers
 from papayya.runner.api import DeclaredAgent, name_field
 from papayya.sdk.work import LONGEST_LEASE, SHORTEST_LEASE
-from papayya.site.api import ProjectViewSet, Strict
+from papayya.site.api.views import ProjectViewSet, Strict
 
 _MOST_AGENTS = 1_000
 

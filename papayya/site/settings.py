@@ -9,8 +9,8 @@ import environ
 
 from papayya import __version__
 from papayya.core import limits
+from papayya.site.admin.navigation import UNFOLD  # noqa: F401
 from papayya.site.home import prepare_home, secret_key
-from papayya.site.navigation import UNFOLD  # noqa: F401
 
 # Batches make many short-lived dicts and few cycles. At the default of 700, collecting takes a tenth of the time.
 gc.set_threshold(20_000)
@@ -153,14 +153,14 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["papayya.ledger.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["papayya.site.scopes.HasScope"],
-    "DEFAULT_THROTTLE_CLASSES": ["papayya.site.throttling.KeyRate"],
-    "DEFAULT_PARSER_CLASSES": ["papayya.site.bodies.JsonParser"],
+    "DEFAULT_PERMISSION_CLASSES": ["papayya.site.api.scopes.HasScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["papayya.site.api.throttling.KeyRate"],
+    "DEFAULT_PARSER_CLASSES": ["papayya.site.api.bodies.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_PAGINATION_CLASS": "papayya.site.pages.Pages",
-    "DEFAULT_SCHEMA_CLASS": "papayya.site.schema.Schema",
-    "EXCEPTION_HANDLER": "papayya.site.errors.handle",
+    "DEFAULT_PAGINATION_CLASS": "papayya.site.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "papayya.site.api.schema.Schema",
+    "EXCEPTION_HANDLER": "papayya.site.api.errors.handle",
     "UNICODE_JSON": False,  # ASCII output carries half a surrogate pair; UTF-8 cannot
     "URL_FORMAT_OVERRIDE": None,
 }

@@ -31,6 +31,6 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
 ]
 
-handler400 = "papayya.site.errors.bad_request"
-handler404 = "papayya.site.errors.not_found"
-handler500 = "papayya.site.errors.server_error"
+handler400 = "papayya.site.api.errors.bad_request"
+handler404 = "papayya.site.api.errors.not_found"
+handler500 = "papayya.site.api.errors.server_error"

@@ -12,8 +12,8 @@ from papayya.core.errors import Refused
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
-from papayya.site.api import ProjectViewSet, Strict
-from papayya.site.pages import Pages
+from papayya.site.api.pagination import Pages
+from papayya.site.api.views import ProjectViewSet, Strict
 from recovery import triage
 from recovery.api.terms import Terms, in_query
 from recovery.cohorts import is_unbounded, read_terms, select

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from papayya.core import jsontext
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemSerializer, for_listing
-from papayya.site.api import ProjectViewSet, Strict
+from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.api.terms import Terms
 from recovery.cohorts import find_preview, select
 from recovery.fixtures import fixtures_of, sample_of

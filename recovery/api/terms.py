@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from papayya.site import pages
+from papayya.site.api import pagination
 from recovery.filters import CohortFilter, FlagFilter, IdsFilter
 
 
@@ -33,4 +33,4 @@ class Terms(serializers.DictField):
 
 
 def in_query(request: Request) -> dict[str, Any]:
-    return {name: value for name, value in request.query_params.items() if name not in pages.PARAMETERS}
+    return {name: value for name, value in request.query_params.items() if name not in pagination.PARAMETERS}

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.ledger.lookup import find_agent
-from papayya.site.api import ProjectViewSet, Strict
+from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.drift import episodes
 from recovery.drift.models import Baseline, Episode, Notice, Watch
 from recovery.drift.scanning import scan

@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core.conditions import Condition
-from papayya.site.api import OptionalText
+from papayya.site.api.views import OptionalText
 from recovery.drift.models import Baseline, Episode
 
 

@@ -14,9 +14,9 @@ from papayya.core.errors import Refused
 from papayya.core.text import printable
 from papayya.evidence.audit.tracediff import SECTIONS
 from papayya.ledger.lookup import find_item
-from papayya.site.access import actor_of, project_of
-from papayya.site.admin import RecordAdmin, operation, page
-from papayya.site.display import badge, url_of, when
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.base import RecordAdmin, operation, page
+from papayya.site.admin.display import badge, url_of, when
 from replay.audits import keeping
 from replay.audits.forms import TermsForm, UploadForm
 from replay.audits.models import SealedRun

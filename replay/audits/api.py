@@ -15,9 +15,9 @@ from rest_framework.response import Response
 from papayya.evidence.audit.checks import POLICIES
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import AnyJson
-from papayya.site.api import OptionalText, ProjectViewSet, Strict
-from papayya.site.bodies import read_body
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
+from papayya.site.api.bodies import read_body
+from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from replay.audits import keeping
 from replay.audits.models import SealedRun
 

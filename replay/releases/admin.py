@@ -15,9 +15,9 @@ from rest_framework.serializers import ValidationError
 from papayya.core import money
 from papayya.core.errors import Refused
 from papayya.core.text import counted
-from papayya.site.access import actor_of
-from papayya.site.admin import RecordAdmin, cleaned, operation, page, page_of
-from papayya.site.display import url_of
+from papayya.site.admin.access import actor_of
+from papayya.site.admin.base import RecordAdmin, cleaned, operation, page, page_of
+from papayya.site.admin.display import url_of
 from replay.releases import controls, exports, feed, reports
 from replay.releases.again import preview_again
 from replay.releases.models import Member, Release

@@ -7,7 +7,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from papayya.site.api import ProjectViewSet
+from papayya.site.api.views import ProjectViewSet
 from recovery.api.previews import PreviewSerializer
 from recovery.cohorts import find_preview
 from recovery.models import Preview

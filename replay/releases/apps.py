@@ -5,7 +5,7 @@ class ReleasesConfig(AppConfig):
     name = "replay.releases"
 
     def ready(self) -> None:
-        from papayya.ledger.ingest import items_finished
+        from papayya.ledger.recording.ingest import items_finished
         from papayya.runner.queue import redrives_claimed
         from replay.releases.alerts import announce_move
         from replay.releases.judging import judge_finished

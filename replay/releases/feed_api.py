@@ -11,7 +11,7 @@ from papayya.core import limits
 from papayya.core.record import LOSSES
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.serializers import AnyJson
-from papayya.site.api import OptionalText, ProjectViewSet, Strict
+from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from replay.releases import feed, reports
 from replay.releases.models import Member
 

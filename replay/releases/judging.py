@@ -13,9 +13,9 @@ from papayya.core.grading import FAILED, OK
 from papayya.core.text import clip
 from papayya.core.verdicts import IN_A_RELEASE, judge
 from papayya.ledger import bulk
-from papayya.ledger.derived import Entry
+from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Item, ItemRecord
-from papayya.ledger.prices import Pricer
+from papayya.ledger.recording.derived import Entry
 from replay.releases import reuse
 from replay.releases.models import Member, Release
 from replay.releases.steering import return_to_triage, steer

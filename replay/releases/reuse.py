@@ -11,7 +11,7 @@ from papayya.core.conditions import Condition
 from papayya.core.grading import OK, grade
 from papayya.core.record import Record, Step, is_model_call
 from papayya.core.verdicts import Symptom
-from papayya.ledger.prices import Pricer
+from papayya.ledger.costs.prices import Pricer
 from papayya.sdk.work import Work
 from replay.releases.models import Member, Release
 

@@ -10,7 +10,7 @@ from rest_framework import serializers
 
 from papayya.core import money
 from papayya.ledger.serializers import AnyJson
-from papayya.site.api import OptionalText, Strict, Usd
+from papayya.site.api.views import OptionalText, Strict, Usd
 from recovery.api.terms import Terms
 from replay.releases import feed, reports
 from replay.releases.models import Member, Release

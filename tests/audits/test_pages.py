@@ -1,7 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from replay.audits.models import SealedRun
 from tests.audits.support import reword, zipped
 from tests.console.support import signed_in

@@ -25,7 +25,7 @@ from django.db import connection  # noqa: E402
 from django.test.utils import CaptureQueriesContext  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
-from papayya.ledger.ingest import ingest  # noqa: E402
+from papayya.ledger.recording.ingest import ingest  # noqa: E402
 from recovery.drift.scanning import scan  # noqa: E402
 from signals.recording import record_signals  # noqa: E402
 from tests.console.support import every_page, signed_in  # noqa: E402

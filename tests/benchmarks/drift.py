@@ -100,8 +100,8 @@ def speed(options):
 
 
 def _time(name, tenants, items):
-    from papayya.ledger.ingest import ingest
     from papayya.ledger.models import Project
+    from papayya.ledger.recording.ingest import ingest
     from recovery.drift.scanning import scan
 
     project, chance, ingesting = Project.objects.create(name=name), random.Random(0), 0.0

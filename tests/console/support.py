@@ -5,10 +5,10 @@ from urllib.parse import urlencode
 from django.contrib.auth.models import Group
 from django.test import Client
 
+from papayya.ledger.costs.rates import set_rate
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import Deployment
-from papayya.ledger.rates import set_rate
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from recovery.drift.scanning import scan
 from replay.audits import keeping
 from replay.audits.models import SealedRun

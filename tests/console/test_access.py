@@ -6,8 +6,8 @@ from django.db.models import F
 from django.test import Client
 
 from papayya.console.models import LoginAttempt
-from papayya.site.access import GROUPS
-from papayya.site.display import url_of
+from papayya.site.admin.access import GROUPS
+from papayya.site.admin.display import url_of
 from tests.console.support import press, see, signed_in
 from tests.factories import ProjectFactory, StaffFactory, make_item
 from tests.releases.support import bad_items, deploy, preview_of, start

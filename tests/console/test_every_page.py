@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from papayya.operations import purging
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from tests.console.support import Page, every_page, evidence, incident, people_pages, press, see, signed_in
 from tests.factories import ProjectFactory
 from tests.releases.support import preview_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from tests.console.support import see
 from tests.factories import make_item
 from tests.releases.support import deploy, execute, start

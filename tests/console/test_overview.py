@@ -5,9 +5,9 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
-from papayya.console.figures import Figures
-from papayya.ledger.rates import set_rate
-from papayya.site.display import url_of
+from papayya.console.dashboard.figures import Figures
+from papayya.ledger.costs.rates import set_rate
+from papayya.site.admin.display import url_of
 from tests.console.support import incident, press, see
 from tests.factories import RecordFactory, make_item, make_items, store
 from tests.releases.support import bad_items, call, deploy, start

@@ -1,7 +1,7 @@
 import shlex
 
 from papayya.ledger.models import AgentVersion, Project
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from signals.recording import record_signal
 from tests.console.support import Page, incident, press, see, signed_in
 from tests.factories import ProjectFactory, make_item, make_items

@@ -2,7 +2,7 @@ import re
 
 from papayya.alerts.models import Delivery
 from papayya.ledger.keys import find_key
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from tests.console.support import press, see
 from tests.factories import make_item
 from tests.releases.support import call

@@ -1,6 +1,6 @@
 import random
 
-from papayya.ledger.ingest import ingest
+from papayya.ledger.recording.ingest import ingest
 from recovery.drift.scanning import scan
 from tests.factories import RecordFactory
 

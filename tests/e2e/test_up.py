@@ -180,7 +180,7 @@ def test_periodic_tasks_run_at_the_start_and_not_a_minute_later(up, home, tmp_pa
 def test_upkeep_does_not_wait_behind_a_full_work_queue(home, tmp_path):
     script = """
 import threading
-from papayya.site.background import THREADS, start_background
+from papayya.site.embedded.background import THREADS, start_background
 from papayya.site.celery import WORK, app
 
 app.conf.beat_schedule.clear()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from papayya.cli.commands.audit import plainly
+from papayya.cli.commands.audit.command import plainly
 from papayya.evidence.format import layout
 from tests.evidence.forging import break_span, edit, edit_events, files_of, reseal, sha
 from tests.server import plain_env

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from papayya.cli.files import checking, sending
-from papayya.cli.idfile import read_ids
+from papayya.cli.files.ids import read_ids
 from papayya.core.errors import Refused
 from papayya.core.record import output_of
 from papayya.ledger.models import Item, ItemRecord, Step

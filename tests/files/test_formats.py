@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from papayya.cli.files import jsonrows, source
+from papayya.cli.files.formats import jsonrows, source
 from papayya.cli.files.importing import LAYOUT
 from papayya.cli.files.reader import Reading, open_rows, read_values
 from papayya.core.errors import Refused

@@ -7,7 +7,7 @@ from pathlib import Path
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from openpyxl.xml.constants import SHARED_STRINGS
 
-from papayya.cli.files import source
+from papayya.cli.files.formats import source
 from tests.files.support import column, fields, refusal, repack, save, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"

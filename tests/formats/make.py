@@ -33,7 +33,7 @@ def keeper(run, question):
 def fill(out):
     """One project with a little of everything, made by the operations that the API calls."""
     from papayya.alerts.channels import add_channel
-    from papayya.ledger.rates import set_rate
+    from papayya.ledger.costs.rates import set_rate
     from papayya.operations import retention
     from papayya.sdk.loading import load_agents
     from recovery.examples import search_like

@@ -8,8 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from papayya.core import limits
-from papayya.ledger.ingest import ingest
 from papayya.ledger.models import Item, Shape
+from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.tasks import finish_silent_items
 from tests.factories import ProjectFactory, RecordFactory, make_item, make_items
 

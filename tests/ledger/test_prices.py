@@ -5,9 +5,10 @@ from genai_prices import Usage, calc_price
 
 from papayya.core import money
 from papayya.core.providers import read_usage
-from papayya.ledger import ingest, rates, repricing
+from papayya.ledger.costs import rates, repricing
+from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Item
-from papayya.ledger.prices import Pricer
+from papayya.ledger.recording import ingest
 from papayya.ledger.tasks import reprice
 from papayya.ledger.totals import total_cost
 from replay.releases.reports import costs

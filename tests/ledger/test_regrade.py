@@ -1,7 +1,7 @@
 from django.core.management import call_command
 
 from papayya.ledger.models import Item, Step
-from papayya.ledger.regrading import regrade
+from papayya.ledger.recording.regrading import regrade
 from tests.factories import make_items
 
 

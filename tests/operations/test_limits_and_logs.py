@@ -9,7 +9,7 @@ from rest_framework.test import APIClient
 from papayya.ledger import api as ledger_api
 from papayya.ledger import tasks
 from papayya.ledger.keys import create_key
-from papayya.site import throttling
+from papayya.site.api import throttling
 from papayya.site.logs import JsonLines
 from tests.factories import RecordFactory
 from tests.support import MARKER

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item, ItemRecord, Step
-from papayya.ledger.regrading import regrade
+from papayya.ledger.recording.regrading import regrade
 from papayya.operations import purging, retention, tasks
 from papayya.operations.models import Purge
 from recovery.cohorts import select

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger import quota
-from papayya.ledger.ingest import ingest
 from papayya.ledger.models import Agent, AuditEntry, Item
+from papayya.ledger.recording.ingest import ingest
 from recovery import triage
 from replay.releases.models import Release
 from replay.releases.reports import verdict_counts

@@ -89,7 +89,7 @@ def test_a_release_that_cannot_be_followed_is_not_called_refused(cli, project, m
     def revoke_the_key(*_):
         project.keys.update(revoked_at=timezone.now())
 
-    monkeypatch.setattr("papayya.cli.diffs.time.sleep", revoke_the_key)
+    monkeypatch.setattr("papayya.cli.commands.releases.diffs.time.sleep", revoke_the_key)
     result = cli(*(flag for flag in RELEASE if flag != "--no-wait"))
 
     assert (result.code, result.json["error"]["release"]) == (1, str(Release.objects.get()))

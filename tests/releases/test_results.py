@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from papayya.cli import diffs
 from papayya.cli.client import Client
+from papayya.cli.commands.releases import diffs
 from papayya.core.diffing import CUT, changed_paths, diff_steps
 from papayya.core.validation import clean_record
 from papayya.ledger.models import Project

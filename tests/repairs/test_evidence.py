@@ -10,7 +10,7 @@ from papayya.ledger.keys import create_key
 from papayya.ledger.models import AuditEntry
 from papayya.operations.erasing import erase_items
 from papayya.operations.models import Purge
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from replay.repairs import decisions, evidence
 from replay.repairs.models import Incident, Integration
 from tests.factories import make_items

@@ -24,7 +24,7 @@ from tests.server import plain_env, running, wait_for
 WORKER = """
 import itertools, sys, time, django
 django.setup()
-from papayya.site.background import start_background
+from papayya.site.embedded.background import start_background
 from replay.repairs import sandbox
 
 def stalling(*arguments, real=sandbox.run, calls=itertools.count(1)):

@@ -1,6 +1,6 @@
 import pytest
 
-from papayya.site.display import url_of
+from papayya.site.admin.display import url_of
 from replay.repairs import proposals
 from replay.repairs.models import Decision, Integration, Proposal
 from replay.repairs.tasks import replay_proposal

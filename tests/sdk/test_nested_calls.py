@@ -5,8 +5,8 @@ import pytest
 import papayya
 from papayya.core import money
 from papayya.core.record import is_model_call
+from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Step
-from papayya.ledger.prices import Pricer
 from replay.releases.reuse import savings
 from tests.factories import store
 from tests.sdk.support import chat, execute, replay, save_fixture, write

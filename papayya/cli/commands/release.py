@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from papayya.cli import diffs, output
+from papayya.cli import output
 from papayya.cli.client import Client, in_path
+from papayya.cli.commands.releases import diffs
 from papayya.cli.selection import Selection, selecting
 from papayya.core import money
 from papayya.core.errors import Refused

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from papayya.cli import audits, output, sealed
+from papayya.cli import output
+from papayya.cli.commands.audit import report, sealed
 from papayya.core.errors import Refused
 from papayya.evidence.audit.auditing import Examined
 from papayya.evidence.format.opening import one_run
@@ -57,7 +58,7 @@ def _print(result: dict[str, Any]) -> None:
         output.say(f"The version changed: {versions['recorded']} -> {versions['replayed'] or 'none'}.")
     output.say()
     output.table([[f"{side} fingerprint", value] for side, value in result["fingerprints"].items()], indent="  ")
-    audits.print_diff(result["diff"])
+    report.print_diff(result["diff"])
     output.say()
     for problem in result["problems"]:
         output.say(problem)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from papayya.cli import output, sealed
+from papayya.cli import output
 from papayya.cli.client import Client, in_path
+from papayya.cli.commands.audit import sealed
 from papayya.core.errors import Refused
 from papayya.core.text import counted, suggestion
 from papayya.evidence.format.folder import Folder

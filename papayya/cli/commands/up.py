@@ -10,7 +10,7 @@ import typer
 from papayya.cli import output
 
 if TYPE_CHECKING:
-    from papayya.site.embedded import Started
+    from papayya.site.embedded.server import Started
 
 app = typer.Typer()
 
@@ -28,7 +28,7 @@ def up(
 
     Example: papayya up --port 9000
     """
-    from papayya.site.embedded import serve
+    from papayya.site.embedded.server import serve
 
     serve(host, port, announce=partial(_announce, as_json=as_json), stop_with=stop_with)
 

@@ -11,9 +11,9 @@ from typing import IO, Any, NamedTuple
 
 from papayya.cli import output
 from papayya.cli.files.dates import AmbiguousDates
+from papayya.cli.files.formats.rows import empty
 from papayya.cli.files.reader import Row, RowFile
 from papayya.cli.files.rejects import Rejects
-from papayya.cli.files.rows import empty
 from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.text import counted

@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from papayya.cli.files.cells import payload
-from papayya.cli.files.header import fold
-from papayya.cli.files.rows import REJECTED
+from papayya.cli.files.formats.header import fold
+from papayya.cli.files.formats.rows import REJECTED
 from papayya.core.errors import Refused
 from papayya.core.text import clip, suggestion
 

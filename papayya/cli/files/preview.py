@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import typer
 
 from papayya.cli import output
-from papayya.cli.files import encodings
 from papayya.cli.files.checking import Checked
 from papayya.cli.files.columns import listed
+from papayya.cli.files.formats import encodings
 from papayya.cli.files.reader import RowFile
 from papayya.core.text import counted
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from papayya.cli.files import cells
 from papayya.cli.files.columns import ABSENT, Columns, Kind, Layout, Place
 from papayya.cli.files.dates import Dates
-from papayya.cli.files.delimited import Delimited
-from papayya.cli.files.header import fold, is_blank
-from papayya.cli.files.jsonrows import JsonRows, is_json
-from papayya.cli.files.rows import REJECTED, Raw, Unusable, empty
-from papayya.cli.files.source import Source, open_source
-from papayya.cli.files.table import Table, choose_sheet
-from papayya.cli.files.workbook import Workbook
+from papayya.cli.files.formats.delimited import Delimited
+from papayya.cli.files.formats.header import fold, is_blank
+from papayya.cli.files.formats.jsonrows import JsonRows, is_json
+from papayya.cli.files.formats.rows import REJECTED, Raw, Unusable, empty
+from papayya.cli.files.formats.source import Source, open_source
+from papayya.cli.files.formats.table import Table, choose_sheet
+from papayya.cli.files.formats.workbook import Workbook
 from papayya.core.errors import Refused
 
 _NAME, _PAYLOAD = Kind.NAME, Kind.PAYLOAD  # looking up a member is slow, and these two are most cells

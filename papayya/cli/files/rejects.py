@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from papayya.cli.files.formats.rows import REJECTED, Raw, Unusable
+from papayya.cli.files.formats.source import is_piped
 from papayya.cli.files.reader import RowFile
-from papayya.cli.files.rows import REJECTED, Raw, Unusable
-from papayya.cli.files.source import is_piped
 from papayya.core.text import as_text_cell
 
 _EARLIER_NOTE = re.compile(rf'\{{\s*"{REJECTED}"\s*:\s*"(?:[^"\\]|\\.)*"\s*,?')

@@ -6,11 +6,11 @@ from django.contrib import admin
 from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 
-from papayya.console.figures import Figures
+from papayya.console.dashboard.figures import Figures
 from papayya.ledger.models import Agent, AgentVersion
 from papayya.runner import readiness, workers
-from papayya.site.access import project_of, require
-from papayya.site.admin import RecordAdmin, page, page_of, render
+from papayya.site.admin.access import project_of, require
+from papayya.site.admin.base import RecordAdmin, page, page_of, render
 
 _ROWS = 8
 _A_PAGE = 25

@@ -8,14 +8,14 @@ from django.contrib import admin
 from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest
 
-from papayya.console.charts import Chart, Mark, Part
+from papayya.console.dashboard.charts import Chart, Mark, Part
 from papayya.console.links import cohort_url, pull_command
 from papayya.console.rows import answer_of
 from papayya.core.text import counted
 from papayya.ledger.models import Item
-from papayya.site.access import actor_of, project_of
-from papayya.site.admin import RecordAdmin, operation, values_filter
-from papayya.site.display import percent, when
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.base import RecordAdmin, operation, values_filter
+from papayya.site.admin.display import percent, when
 from recovery.drift import charts, episodes, scanning
 from recovery.drift.models import Baseline, Cursor, Episode, Notice
 

@@ -21,9 +21,9 @@ from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.ledger.models import Item, ItemRecord, Sequence
-from papayya.site.access import actor_of, project_of
-from papayya.site.admin import RecordAdmin, cleaned, operation, page
-from papayya.site.display import url_of
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.base import RecordAdmin, cleaned, operation, page
+from papayya.site.admin.display import url_of
 from recovery.cohorts import Cohort
 from recovery.models import Preview
 from recovery.previews import save_preview

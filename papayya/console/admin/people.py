@@ -16,8 +16,8 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminR
 
 from papayya.ledger import audit
 from papayya.ledger.models import Project
-from papayya.site.access import GROUPS, actor_of, role_of
-from papayya.site.display import badge, when
+from papayya.site.admin.access import GROUPS, actor_of, role_of
+from papayya.site.admin.display import badge, when
 
 _ROLES = {
     "viewer": "reads items, previews cohorts and downloads fixtures",

@@ -22,9 +22,9 @@ from papayya.core.text import counted
 from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item, Project
-from papayya.site.access import actor_of, project_of, projects_of, switch_to
-from papayya.site.admin import RecordAdmin, cleaned, operation, page, page_of
-from papayya.site.display import url_of
+from papayya.site.admin.access import actor_of, project_of, projects_of, switch_to
+from papayya.site.admin.base import RecordAdmin, cleaned, operation, page, page_of
+from papayya.site.admin.display import url_of
 from recovery.cohorts import explain, find_preview, is_unbounded, select
 from recovery.filters import as_uuids
 from recovery.models import Preview

@@ -19,7 +19,7 @@ from papayya.console.links import cohort_url, feed_url
 from papayya.console.wording import explained, sign_sentence, terms_in_words
 from papayya.core.text import counted
 from papayya.core.times import iso
-from papayya.site.display import badge, capped, cost, percent, plainly, url_of, when
+from papayya.site.admin.display import badge, capped, cost, percent, plainly, url_of, when
 
 register = template.Library()
 for _filter in (when, badge, url_of, readable, sides, counted, capped, cost, percent, plainly, explained):

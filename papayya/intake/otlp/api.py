@@ -17,8 +17,8 @@ from papayya.core.errors import Refused
 from papayya.core.text import printable
 from papayya.intake.otlp import receiving, wire
 from papayya.intake.otlp.rules import MOST_NAMES, change_rules, rules_of
-from papayya.site.api import ProjectViewSet, Strict
-from papayya.site.bodies import read_body
+from papayya.site.api.bodies import read_body
+from papayya.site.api.views import ProjectViewSet, Strict
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _READERS = {JSON: wire.from_json, PROTOBUF: wire.from_protobuf, "application/protobuf": wire.from_protobuf}

@@ -25,8 +25,8 @@ from papayya.intake.otlp.rules import Rules, rules_of
 from papayya.intake.otlp.steps import SpanStep, read_span
 from papayya.intake.otlp.wire import Span
 from papayya.ledger import bulk
-from papayya.ledger.ingest import ingest
 from papayya.ledger.models import Item, Project
+from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.tasks import SILENCE
 
 LONGEST_HOLD = timedelta(days=1)  # for a trace that never falls silent

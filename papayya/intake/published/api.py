@@ -13,12 +13,12 @@ from rest_framework.response import Response
 from papayya.core.errors import Refused, not_found
 from papayya.intake.published import incoming, outgoing
 from papayya.intake.published.incoming import MOST_MEMBERS, PublishedCheckpoint, PublishedEnding, PublishedStart
-from papayya.ledger.ingest import ingest
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item
+from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.serializers import for_detail, for_listing
-from papayya.site.api import ProjectViewSet
-from papayya.site.schema import Schema
+from papayya.site.api.schema import Schema
+from papayya.site.api.views import ProjectViewSet
 from recovery.cohorts import select
 from recovery.examples import search_like
 from recovery.previews import save_preview

@@ -14,7 +14,7 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import AnyJson
-from papayya.site.api import OptionalText
+from papayya.site.api.views import OptionalText
 from recovery.examples import Search
 from replay.releases.models import Release
 

@@ -12,9 +12,9 @@ from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.ledger.models import Agent
-from papayya.site import display
-from papayya.site.access import actor_of, project_of
-from papayya.site.admin import RecordAdmin, operation, page
+from papayya.site.admin import display
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.base import RecordAdmin, operation, page
 from recovery.cohorts import select
 from replay.repairs import evidence, integrations, observations, opening, proposals
 from replay.repairs.admin import review

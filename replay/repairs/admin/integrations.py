@@ -16,9 +16,9 @@ from papayya.core.repair.contracts import TESTS, read_assertion, read_range
 from papayya.core.repair.schemas import outline
 from papayya.core.repair.vocabulary import sentence
 from papayya.core.text import counted
-from papayya.site.access import actor_of
-from papayya.site.admin import RecordAdmin, operation, page
-from papayya.site.display import url_of
+from papayya.site.admin.access import actor_of
+from papayya.site.admin.base import RecordAdmin, operation, page
+from papayya.site.admin.display import url_of
 from replay.repairs import integrations, observations
 from replay.repairs.models import Integration, with_adapters
 

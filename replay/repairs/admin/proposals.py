@@ -8,9 +8,9 @@ from django.contrib import admin
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from papayya.site.access import actor_of
-from papayya.site.admin import RecordAdmin, operation, page
-from papayya.site.display import url_of
+from papayya.site.admin.access import actor_of
+from papayya.site.admin.base import RecordAdmin, operation, page
+from papayya.site.admin.display import url_of
 from replay.repairs import decisions
 from replay.repairs.models import Decision, Proposal
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from papayya.site.api import OptionalText
+from papayya.site.api.views import OptionalText
 from replay.repairs import decisions, evidence
 from replay.repairs.models import Decision, Incident, Integration, Observation, Proposal, Replay
 

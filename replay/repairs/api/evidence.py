@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
-from papayya.site.api import ProjectViewSet
+from papayya.site.api.views import ProjectViewSet
 from recovery.cohorts import select
 from recovery.filters import NameFilter
 from replay.repairs import decisions, evidence, integrations, observations, opening

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from papayya.core import limits
 from papayya.core.repair.contracts import MOST_RULES, TESTS, is_type_name
-from papayya.site.api import Strict
+from papayya.site.api.views import Strict
 from recovery.api.terms import Terms
 
 

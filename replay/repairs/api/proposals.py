@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
-from papayya.site.api import ProjectViewSet
+from papayya.site.api.views import ProjectViewSet
 from replay.repairs import datasets, decisions, proposals
 from replay.repairs.api import answers, forms
 from replay.repairs.api.answers import WholeRepairSerializer

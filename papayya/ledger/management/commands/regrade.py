@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from papayya.ledger.models import Project
-from papayya.ledger.regrading import regrade
+from papayya.ledger.recording.regrading import regrade
 
 
 class Command(BaseCommand):

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from papayya.core.errors import Refused
-from papayya.operations.moving import move_in
+from papayya.operations.sqlite_to_postgres import move_in
 
 
 class Command(BaseCommand):

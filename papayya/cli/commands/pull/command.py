@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from papayya.cli import output
+from papayya.cli.client import Client
+from papayya.cli.commands.pull import proposals
+from papayya.cli.selection import Selection, selecting
+from papayya.core.errors import Refused
+from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
+from papayya.core.fixture import file_name
+from papayya.core.text import counted
+
+app = typer.Typer()
+_SHOWN = 10
+
+
+@app.command()
+@selecting
+def pull(
+    selection: Selection,
+    like: Annotated[
+        str | None, typer.Option(metavar="ID", help="Propose the cohorts that hold this item, and write no file.")
+    ] = None,
+    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="With --like: look beyond its tenant.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most fixtures to write.")] = 100,
+    guards: Annotated[
+        int, typer.Option(metavar="N", min=0, max=10_000, help="Add N healthy items, to show that a fix breaks none.")
+    ] = 0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path("fixtures"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the cohort, and write no file.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    """Save a cohort as a preview, and write its items as fixtures.
+
+    Example: papayya pull --agent summarizer --tenant acme --since 24h
+
+    Or start from one bad item: papayya pull --like co_41
+    """
+    if like is not None:
+        proposals.show(like, selection, all_tenants=all_tenants, as_json=as_json)
+        return
+    if all_tenants:
+        raise Refused("--all-tenants goes with --like. A probe keeps the tenants that it was derived for.")
+    if selection.get("flagged") and not selection.keys() & {"outcome", "probe", "drift_episode", "preview"}:
+        # Spelt out, because the preview is offered for release, and a release never widens a selection.
+        selection["outcome"], said = "any", [FLAGGED_AT_ANY_OUTCOME]
+    else:
+        said = []
+    client = Client()
+    preview = client.post("previews/", {"selection": selection})
+    preview["notes"] = said + preview["notes"]
+    drawn = {"limit": limit, "guards": guards}
+    sample = client.get(f"previews/{preview['id']}/sample/", **drawn)
+    members, total = sample["members"], preview["total"]
+    for note in preview["notes"]:
+        output.note(note)
+    if total > len(members) == limit:
+        output.note(
+            f"The cohort is {total:,} items; pulling {limit:,}, spread over tenants and reasons. "
+            "--limit takes more, and the preview holds them all."
+        )
+    elif total > len(members):
+        output.note(f"The cohort is {total:,} items; {total - len(members):,} have no finished record to pull.")
+    if members and len(sample["guards"]) < guards:
+        found = counted(len(sample["guards"]), "healthy item")
+        output.note(f"The cohort's agents and tenants have {found}, so there are fewer guards than {guards:,}.")
+    files = [] if dry_run or not members else _write(client, preview["id"], drawn, out)
+    if as_json:
+        result = {"preview": preview["id"], "total": total, **sample, "files": files}
+        output.emit(result | {key: preview[key] for key in ("selection", "notes")})
+    else:
+        _report(preview, sample, files, out)
+
+
+def _write(client: Client, preview: str, drawn: dict[str, int], out: Path) -> list[str]:
+    out.mkdir(parents=True, exist_ok=True)
+    files = []
+    with client.stream(f"previews/{preview}/fixtures/", **drawn) as response:
+        for line in response.iter_lines():
+            fixture = json.loads(line)
+            path = out / file_name(fixture["item_id"], fixture["record_id"])
+            draft = path.with_suffix(".part")
+            draft.write_text(json.dumps(fixture, indent=2) + "\n", encoding="ascii")
+            draft.replace(path)
+            files.append(str(path))
+    if others := sum(1 for _ in out.glob("*.json")) - len(files):
+        output.note(f"{out} also holds {counted(others, 'other JSON file')}, which verify will read too.")
+    return files
+
+
+def _report(preview: dict[str, Any], sample: dict[str, Any], files: list[str], out: Path) -> None:
+    members, guards = sample["members"], len(sample["guards"])
+    if not preview["total"]:
+        output.say("No item matches.")
+        return
+    columns = ("item_id", "tenant", "outcome", "reason")
+    output.table([[member["id"][:8], *(member[key] for key in columns)] for member in members[:_SHOWN]], indent="  ")
+    if len(members) > _SHOWN:
+        output.say(f"  and {len(members) - _SHOWN:,} more; --json lists them")
+    written = f"Wrote {counted(len(files), 'fixture')} to {out}." if files else "Wrote no file."
+    output.say(f"The cohort is {counted(preview['total'], 'item')}. {written}")
+    if guards:
+        output.say(f"With it: {counted(guards, 'healthy item')} as guards, for verify only.")
+    if files:
+        output.say(f"Prove a fix:    papayya verify --fixtures {shlex.quote(str(out))}")
+    output.say(f"Then re-drive:  papayya release --preview {preview['id']} --latest")

@@ -1,0 +1,94 @@
+"""What needs a person now, most urgent first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import F
+from django.urls import reverse
+from django.utils import timezone
+
+from papayya.console.links import feed_url
+from papayya.core.text import counted
+from papayya.ledger.models import Item, Project
+from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
+from recovery.drift.models import Episode
+from recovery.triage import feed
+from replay.releases.models import Member, Release
+from replay.releases.states import ENDED
+from signals.flags import flagged
+
+_NAMED = 3  # of one kind; the rest are counted
+_RECENT = timedelta(days=7)
+
+
+class Concern(NamedTuple):
+    tone: str
+    icon: str
+    text: str
+    detail: str
+    link: str
+    at: datetime | None = None
+
+
+def concerns(project: Project) -> list[Concern]:
+    return [concern for kind in (_episodes, _releases, _items, _models, _losses) for concern in kind(project)]
+
+
+def _episodes(project: Project) -> Iterator[Concern]:
+    live = project.episodes.filter(state__in=Episode.LIVE).select_related("agent").order_by("-state", "-detected_at")
+    for episode in live[:_NAMED]:
+        rates = f"from {percent(episode.rate_before)} to {percent(episode.rate_after)}"
+        detail = f"Drift in {episode.agent}, {episode.state}: {counted(episode.count, 'item')}, {rates}"
+        tone = "bad" if episode.state == Episode.State.OPEN else "plain"
+        yield Concern(tone, "monitoring", episode.sentence, detail, url_of(episode), episode.onset_at)
+    if (more := live.count() - _NAMED) > 0:
+        link = reverse("admin:drift_episode_changelist")
+        yield Concern("bad", "monitoring", counted(more, "more open episode"), "", link)
+
+
+def _releases(project: Project) -> Iterator[Concern]:
+    unreviewed = Member.objects.filter(release__project=project, verdict=Member.Verdict.NEEDS_REVIEW).values("release")
+    releases = project.releases.order_by("-pk")
+    waiting = releases.exclude(state__in=ENDED) | releases.filter(pk__in=unreviewed)
+    for release in waiting[:_NAMED]:
+        name, progress = f"Release {str(release)[:8]}", f"{release.done:,} of {release.released:,} done"
+        if release.state in ENDED:
+            text, detail, link = f"{name} needs review", "Only a person can judge some results", "?verdict=needs_review"
+        else:
+            text, detail, link = f"{name} is {release.state}", f"{progress}. {release.pause_reason}", ""
+        tone = "info" if release.state == Release.State.RUNNING else "warn"
+        yield Concern(tone, "rocket_launch", text, detail, url_of(release) + link, release.created_at)
+    if (more := waiting.count() - _NAMED) > 0:
+        link = reverse("admin:releases_release_changelist")
+        yield Concern("warn", "rocket_launch", counted(more, "more release"), "", link)
+
+
+def _items(project: Project) -> Iterator[Concern]:
+    # Given the project itself, SQLite would walk all its open items to find the few that are flagged.
+    own = Item.objects.alias(own=F("project") + 0).filter(own=project.pk, triage=Item.Triage.OPEN)
+    kinds = (
+        ("inbox", "not ok", "Degraded or failed", {"outcome": "not_ok"}, feed(project, {"outcome": "not_ok"})),
+        ("flag", "flagged", "Called wrong by a person", {"flagged": "true"}, own.filter(flagged(project))),
+    )
+    for icon, state, detail, terms, items in kinds:
+        if count := items.values("pk")[: COUNT_CAP + 1].count():
+            text = f"{capped(count)} {'item is' if count == 1 else 'items are'} {state}"
+            yield Concern("warn", icon, text, f"{detail}, and not yet triaged", feed_url(**terms))
+
+
+def _models(project: Project) -> Iterator[Concern]:
+    notices = project.model_notices.filter(at__gte=timezone.now() - _RECENT).select_related("agent").order_by("-at")
+    for notice in notices[:_NAMED]:
+        text, detail = f"{notice.agent} is now answered by {notice.after}", f"It was {notice.before}, with no deploy"
+        yield Concern("info", "swap_horiz", text, detail, reverse("admin:drift_notice_changelist"), notice.at)
+
+
+def _losses(project: Project) -> Iterator[Concern]:
+    entries = project.audit_log.filter(subject="sdk", action="records.lost", at__gte=timezone.now() - _RECENT)
+    if reports := list(entries.order_by("at").values_list("at", "detail__lost")):
+        text = f"An SDK lost {counted(sum(lost for _, lost in reports), 'record')} in the last {_RECENT.days} days"
+        link = reverse("admin:ledger_auditentry_changelist") + "?action=records.lost"
+        yield Concern("bad", "cloud_off", text, "Those items ran, and are in no count or cohort", link, reports[-1][0])

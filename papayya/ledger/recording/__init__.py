@@ -1,0 +1,1 @@
+"""Storing records, and the rows that are derived from them."""

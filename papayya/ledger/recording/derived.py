@@ -1,0 +1,88 @@
+"""From a record to the rows that are derived from it. Ingest, the runner and `regrade` all write through here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from papayya.core.grading import GRADER_VERSION, Grade, grade
+from papayya.core.record import TOKEN_KINDS, Record, input_problem, is_model_call
+from papayya.core.validation import serialise
+from papayya.ledger import bulk
+from papayya.ledger.costs.prices import Pricer
+from papayya.ledger.models import Step
+from papayya.ledger.recording import shapes
+
+_NO_CALL = {"billable": False, "model": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
+
+
+@dataclass(slots=True)
+class Entry:
+    """A clean record with all that follows from it. Making one is the slow part, and needs no lock."""
+
+    record: Record
+    body: str
+    grade: Grade
+    calls: list[dict[str, Any]]  # each step's columns for its model call
+    pk: int = 0  # its item, once that has a row
+    agent_pk: int = 0
+
+    @property
+    def cost(self) -> int | None:
+        priced = [call["cost"] for call in self.calls if call["cost"] is not None]
+        return sum(priced) if priced else None
+
+    @property
+    def unpriced(self) -> int:
+        return sum(call["billable"] and call["cost"] is None for call in self.calls)
+
+    def columns(self) -> dict[str, Any]:
+        running = self.record.get("running")
+        return {
+            "outcome": "" if running else self.grade.outcome,
+            "reason": "" if running else self.grade.reason,
+            "grader": GRADER_VERSION,
+            "outline": shapes.outline(self.grade.steps),
+            "input_problem": input_problem(self.record),
+            "duration_ms": self.record.get("duration_ms"),
+            "model": next((call["model"] for call in reversed(self.calls) if call["model"]), ""),
+            "cost": self.cost,
+            "unpriced": self.unpriced,
+        }
+
+
+def make_entry(record: Record, pricer: Pricer) -> Entry:
+    body = serialise(record)
+    return Entry(record, body, grade(record), [_call(step, pricer) for step in record["steps"]])
+
+
+def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> None:
+    """Call it under `locks.lock_items`: a repricing that began before these rows exist would never see them."""
+    if pricer.refresh():
+        for entry in entries:
+            entry.calls = [_call(step, pricer) for step in entry.record["steps"]]
+
+
+def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> None:
+    if replacing:
+        Step.objects.filter(item__among=replacing).delete()
+    shape = iter(shapes.intern((entry.agent_pk, facts) for entry in entries for facts in entry.grade.steps))
+    rows = [
+        {"item_id": entry.pk, "position": at, "shape_id": next(shape), "size": facts.size, "count": facts.count} | call
+        for entry in entries
+        for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True))
+    ]
+    bulk.insert_rows(Step, rows)
+
+
+def _call(step: Any, pricer: Pricer) -> dict[str, Any]:
+    llm = step.get("llm")
+    if llm is None:
+        return _NO_CALL
+    if not is_model_call(step):
+        return _NO_CALL | {"model": llm.get("model", "")}
+    # A call that raised before any usage was reported is not billed.
+    billable = not step.get("reused") and ("error" not in step or "input_tokens" in llm)
+    cost = pricer.cost(llm) if billable else 0 if step.get("reused") else None
+    return {"billable": billable, "model": llm.get("model", ""), "cost": cost} | {k: llm.get(k) for k in TOKEN_KINDS}

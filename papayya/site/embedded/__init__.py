@@ -1,0 +1,1 @@
+"""`papayya up`: the whole server in one process."""
