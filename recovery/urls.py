@@ -1,8 +1,8 @@
 from django.urls import path
 
-from recovery.api.items import ItemView, TriageView
-from recovery.api.previews import PreviewView
-from recovery.api.probes import ProbeView
+from recovery.cohorts.api import PreviewView
+from recovery.probes.api import ProbeView
+from recovery.triage.api import ItemView, TriageView
 
 api = [
     path("items/", ItemView.as_view({"get": "list"}), name="items"),

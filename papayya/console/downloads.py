@@ -10,7 +10,7 @@ from django.http import FileResponse
 
 from papayya.core.errors import Refused
 from papayya.core.fixture import file_name
-from recovery.fixtures import fixtures_of, sample_of
+from recovery.cohorts.fixtures import fixtures_of, sample_of
 from recovery.models import Preview
 
 MOST_FIXTURES = 1_000

@@ -19,7 +19,7 @@ from papayya.ledger.lookup import with_prefix
 from papayya.ledger.models import AgentVersion, Item, Project, Shape
 from papayya.site.admin.display import COUNT_CAP
 from papayya.site.api.views import refuse_unknown
-from recovery.triage import feed
+from recovery.triage.actions import feed
 
 TERMS = ("agent", "tenant", "outcome", "reason", "run", "version", "model", "since", "until", "flagged")
 TABS = {"": "Needs triage", "acknowledged": "Acknowledged", "dismissed": "Dismissed", "replayed": "Replayed"}

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 
 from replay.releases.admin import LimitsForm
-from replay.releases.options import Options
+from replay.releases.admission.options import Options
 
 _TIME = "24h, 7d or 2026-08-01T14:30"
 _OUTCOMES = [("", "default"), ("not_ok", "not ok"), *((word, word) for word in ("any", "ok", "degraded", "failed"))]
@@ -21,7 +21,7 @@ def _text(placeholder: str = "any", suggest: str = "", **options: Any) -> forms.
 
 
 class PredicateForm(forms.Form):
-    """It only draws the fields. `recovery.cohorts.select` reads them, as it does for the API."""
+    """It only draws the fields. `recovery.cohorts.selection.select` reads them, as it does for the API."""
 
     agent = _text(suggest="agent")
     tenant = _text(suggest="tenant")

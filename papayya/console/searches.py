@@ -12,7 +12,7 @@ from papayya.core.errors import Refused
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of
 from papayya.site.admin.display import when
-from recovery.examples import search_like
+from recovery.probes.search import search_like
 
 _KEPT = 5
 

@@ -16,8 +16,8 @@ from papayya.operations import erasing
 from papayya.operations.models import Purge
 from replay.audits import purging as sealed
 from replay.audits.models import SealedRun
-from replay.releases import feed
 from replay.releases.models import Member
+from replay.releases.results import delivery
 from replay.releases.states import ENDED
 from signals.models import Signal
 from signals.naming import named, near
@@ -106,7 +106,7 @@ def _matching(job: Purge) -> QuerySet[Item]:
 def _free(job: Purge, items: QuerySet[Item]) -> QuerySet[Item]:
     needed = [Member.objects.exclude(release__state__in=ENDED)]
     if not (job.tenant or job.item_id):  # an erasure waits for nobody to apply a result
-        needed.append(feed.unwritten(job.project))
+        needed.append(delivery.unwritten(job.project))
     unused = [~Exists(members.filter(**{side: OuterRef("pk")})) for members in needed for side in ("source", "redrive")]
     return items.filter(*unused, state__in=(Item.State.FINISHED, Item.State.CANCELLED))
 

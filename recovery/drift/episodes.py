@@ -12,10 +12,10 @@ from papayya.core.errors import Refused
 from papayya.ledger import audit
 from papayya.ledger.lookup import find_by_prefix
 from papayya.ledger.models import Project
-from recovery.drift import announcing
-from recovery.drift.memory import Memory
+from recovery.drift import alerts
 from recovery.drift.models import Cursor, Episode
 from recovery.drift.selecting import items_of, parts_of, symptom_of
+from recovery.drift.store import Memory
 
 __all__ = ["accept", "acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
 
@@ -59,7 +59,7 @@ def accept(episode: Episode, *, actor: str) -> Episode:
     )
     episode.save(update_fields=["state", "closed_at", "last_sequence"])
     audit.note(episode.project, actor, "episode.accept", episode)
-    announcing.closed(episode)
+    alerts.closed(episode)
     return episode
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from papayya.ledger.models import Item, Project
-from recovery.drift import announcing
+from recovery.drift import alerts
 from recovery.drift.models import Notice
 
 MOST_FOR_A_VERSION = 20
@@ -38,6 +38,6 @@ def record(project: Project, swaps: list[Swap]) -> int:
             notice = Notice.objects.create(
                 project=project, agent_id=agent, version=version, before=before, after=after, first_item=item, at=at
             )
-            announcing.noticed(notice)
+            alerts.noticed(notice)
             saved += 1
     return saved

@@ -15,12 +15,12 @@ from django.utils import timezone
 
 from papayya.core.record import OUTPUT
 from papayya.ledger.models import Project, Sequence
-from recovery.drift import accounts, notices, reading
+from recovery.drift import episode_rows, notices, reading
 from recovery.drift.detector.watchers import Seen
-from recovery.drift.memory import Memory
 from recovery.drift.models import Cursor
 from recovery.drift.notices import Swap
 from recovery.drift.reading import Arrival
+from recovery.drift.store import Memory
 
 
 @dataclass
@@ -63,7 +63,7 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
         swaps += _fold(memories[arrival.agent], arrival)
     writes = [memory.writes() for memory in memories.values()]
     episodes = [
-        accounts.account_of(project, agent, label, story, cursor.sequence, stretch.through)
+        episode_rows.account_of(project, agent, label, story, cursor.sequence, stretch.through)
         for agent, memory in memories.items()
         for label, story in memory.stories()
     ]
@@ -74,7 +74,7 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
         for rows in writes:
             rows.save()
         for episode in episodes:
-            opened, closed = accounts.record(episode)
+            opened, closed = episode_rows.record(episode)
             scanned.opened += opened
             scanned.closed += closed
         scanned.notices += notices.record(project, swaps)

@@ -17,7 +17,7 @@ from papayya.ledger.lookup import find_item
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.base import RecordAdmin, operation, page
 from papayya.site.admin.display import badge, url_of, when
-from replay.audits import keeping
+from replay.audits import store
 from replay.audits.forms import TermsForm, UploadForm
 from replay.audits.models import SealedRun
 
@@ -93,12 +93,12 @@ class SealedRunAdmin(RecordAdmin):
     @page("triage", detail=False)
     def upload(self, request: HttpRequest) -> HttpResponseBase:
         project, old = project_of(request), request.GET.get("recovers")
-        initial = {"recovers": old and keeping.find_run(project, old).uuid}
+        initial = {"recovers": old and store.find_run(project, old).uuid}
         form = UploadForm(project, request.POST or None, request.FILES or None, initial=initial)
         if form.is_valid():
             terms = {key: value for key, value in form.cleaned_data.items() if value}
             try:
-                run, _ = keeping.upload(project, name=terms["archive"].name, actor=actor_of(request), **terms)
+                run, _ = store.upload(project, name=terms["archive"].name, actor=actor_of(request), **terms)
                 return redirect(url_of(run))
             except Refused as refusal:
                 form.add_error(None, printable(refusal.message))
@@ -107,19 +107,19 @@ class SealedRunAdmin(RecordAdmin):
     @operation("triage", detail=False)
     def seal(self, request: HttpRequest) -> HttpResponseBase:
         item = find_item(project_of(request), request.POST.get("item", ""))
-        return redirect(url_of(keeping.seal(item, actor=actor_of(request))[0]))
+        return redirect(url_of(store.seal(item, actor=actor_of(request))[0]))
 
     @operation("triage")
     def audit(self, request: HttpRequest, row: SealedRun) -> str:
         form = TermsForm(row.project, request.POST, run=row)
         if not form.is_valid():
             raise Refused("Choose a policy, and any run that this one corrects, from the lists.")
-        keeping.ask_for_audit(row, actor=actor_of(request), **form.cleaned_data)
+        store.ask_for_audit(row, actor=actor_of(request), **form.cleaned_data)
         return "Another audit is queued."
 
     @page(methods=("GET",))
     def download(self, request: HttpRequest, row: SealedRun) -> HttpResponseBase:
-        return keeping.download(row)
+        return store.download(row)
 
 
 def _on_one_line(text: str) -> str:

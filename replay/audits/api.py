@@ -18,7 +18,7 @@ from papayya.ledger.serializers import AnyJson
 from papayya.site.admin.display import url_of
 from papayya.site.api.bodies import read_body
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
-from replay.audits import keeping
+from replay.audits import store
 from replay.audits.models import SealedRun
 
 
@@ -91,35 +91,35 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
         """Keep a zip or tar archive of one run, and queue its audit. The same files again answer 200 with the first."""
         terms = self._found(self.query())
         archive = io.BytesIO(read_body(request._request))
-        return _kept(*keeping.upload(self.project, archive, actor=self.actor, **terms))
+        return _kept(*store.upload(self.project, archive, actor=self.actor, **terms))
 
     @extend_schema(request=SealRequest, responses=_KEPT)
     def seal(self, request: Request) -> Response:
         """Seal a finished item, keep the run, and queue its audit."""
         terms = self._found(self.body(SealRequest))
-        return _kept(*keeping.seal(find_item(self.project, terms.pop("item")), actor=self.actor, **terms))
+        return _kept(*store.seal(find_item(self.project, terms.pop("item")), actor=self.actor, **terms))
 
     @extend_schema(responses=SealedRunDetailSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
         """One run, with its latest audit."""
-        return _kept(keeping.find_run(self.project, id))
+        return _kept(store.find_run(self.project, id))
 
     @extend_schema(request=Terms, responses=SealedRunDetailSerializer)
     def audit(self, request: Request, id: str) -> Response:
         """Queue another audit, under any new policy, or as the correction of another run."""
-        run = keeping.find_run(self.project, id)
-        return _kept(keeping.ask_for_audit(run, actor=self.actor, **self._found(self.body(Terms))))
+        run = store.find_run(self.project, id)
+        return _kept(store.ask_for_audit(run, actor=self.actor, **self._found(self.body(Terms))))
 
     @extend_schema(responses={(200, _ARCHIVE): OpenApiTypes.BINARY})
     def archive(self, request: Request, id: str) -> FileResponse:
         """The archive, as it was kept."""
-        response = keeping.download(keeping.find_run(self.project, id))
+        response = store.download(store.find_run(self.project, id))
         response["Content-Type"] = _ARCHIVE
         return response
 
     def _found(self, terms: dict[str, Any]) -> dict[str, Any]:
         if terms.get("recovers"):
-            terms["recovers"] = keeping.find_run(self.project, terms["recovers"])
+            terms["recovers"] = store.find_run(self.project, terms["recovers"])
         return terms
 
 

@@ -18,11 +18,12 @@ from papayya.core.text import counted
 from papayya.site.admin.access import actor_of
 from papayya.site.admin.base import RecordAdmin, cleaned, operation, page, page_of
 from papayya.site.admin.display import url_of
-from replay.releases import controls, exports, feed, reports
+from replay.releases import controls
+from replay.releases.admission.planning import SKIPS
 from replay.releases.again import preview_again
+from replay.releases.api.serializers import parse_dollars, parse_rate
 from replay.releases.models import Member, Release
-from replay.releases.planning import SKIPS
-from replay.releases.serializers import parse_dollars, parse_rate
+from replay.releases.results import delivery, exports, reports
 from replay.releases.states import ENDED
 from signals.naming import signals_of
 
@@ -98,7 +99,7 @@ class ReleaseAdmin(RecordAdmin):
             "page": page_of(request, members.prefetch_related("source").order_by("source")),
             "costs": reports.costs(release),
             "reuse": reports.reuse(release),
-            "feed": feed.progress(release),
+            "feed": delivery.progress(release),
             "no_worker": reports.no_worker(release),
             "changes": changes | {"changes": changes["changes"][:_PATHS_SHOWN]},
             "skips": [(items, SKIPS[cause]) for cause, items in release.skipped.items() if items],

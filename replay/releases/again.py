@@ -8,11 +8,11 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from papayya.core.text import counted
 from papayya.ledger import bulk
 from papayya.ledger.models import Item
-from recovery.cohorts import Cohort, visible_items
+from recovery.cohorts.previews import save_preview
+from recovery.cohorts.selection import Cohort, visible_items
 from recovery.models import Preview, PreviewMember
-from recovery.previews import save_preview
-from replay.releases.feed import GOOD
 from replay.releases.models import Member, Release
+from replay.releases.results.delivery import GOOD
 from signals.flags import flag_symptoms, flagged
 
 _UNRESOLVED = (Member.Verdict.STILL_NOT_OK, Member.Verdict.NEWLY_BROKEN)

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from papayya.alerts.outbox import announce
 from replay.releases.models import Release
-from replay.releases.reports import verdict_counts
+from replay.releases.results.reports import verdict_counts
 
 
 def announce_move(release: Release, **signal: Any) -> None:

@@ -1,7 +1,7 @@
 from django.urls import path
 
-from replay.releases.api import ReleaseView, ResultView
-from replay.releases.feed_api import FeedView
+from replay.releases.api.releases import ReleaseView, ResultView
+from replay.releases.api.results import FeedView
 
 api = [
     path("releases/", ReleaseView.as_view({"get": "list", "post": "create"}), name="releases"),

@@ -17,7 +17,7 @@ from papayya.core.repair.contracts import Contract
 from papayya.core.repair.payload_shapes import shape_of
 from papayya.core.text import counted, identifier, suggestion
 from papayya.ledger.models import Agent, Item, ItemRecord, Shape
-from recovery.cohorts import Cohort, visible_items
+from recovery.cohorts.selection import Cohort, visible_items
 from replay.repairs import evidence, integrations
 from replay.repairs.models import Incident, Integration
 from replay.repairs.observations import Receipt, Sighting, keep_failing, keep_healthy

@@ -15,7 +15,8 @@ from papayya.ledger.models import AuditEntry, Item, ItemRecord
 from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy
 from papayya.sdk.bundle import archive as bundle
-from replay.audits import keeping, tasks
+from replay.audits import store as keeping
+from replay.audits import tasks
 from replay.audits.models import SealedRun
 from replay.audits.purging import purge
 from tests.audits.support import reword, zipped

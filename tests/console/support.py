@@ -10,7 +10,7 @@ from papayya.ledger.keys import create_key
 from papayya.ledger.models import Deployment
 from papayya.site.admin.display import url_of
 from recovery.drift.scanning import scan
-from replay.audits import keeping
+from replay.audits import store as keeping
 from replay.audits.models import SealedRun
 from replay.audits.tasks import audit_sealed_runs
 from replay.repairs import decisions

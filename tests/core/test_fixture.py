@@ -4,7 +4,7 @@ import pytest
 
 from papayya.core.errors import Refused
 from papayya.core.fixture import file_name, read_fixture
-from recovery.fixtures import fixtures_of
+from recovery.cohorts.fixtures import fixtures_of
 from tests.factories import make_item
 from tests.releases.support import preview_of
 

@@ -1,9 +1,9 @@
 from papayya.ledger.models import Agent, Item
-from recovery.drift.borrowing import Borrowed, borrow
 from recovery.drift.detector import limits
 from recovery.drift.episodes import items_of
 from recovery.drift.models import Baseline, Episode, Watch
 from recovery.drift.scanning import scan
+from recovery.drift.thresholds import Borrowed, borrow
 from tests.drift.support import BLANK, GOOD, feed, records, send
 from tests.factories import AgentFactory
 

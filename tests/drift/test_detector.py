@@ -6,7 +6,7 @@ import statistics
 import pytest
 
 from recovery.drift.detector import limits, stored
-from recovery.drift.detector.stories import POOLED
+from recovery.drift.detector.live_episodes import POOLED
 from recovery.drift.detector.watchers import Watcher
 from tests.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
 

@@ -6,7 +6,7 @@ import pytest
 
 from papayya.alerts.models import Alert
 from papayya.ledger.models import Item
-from recovery.drift import accounts, reading, tasks
+from recovery.drift import episode_rows, reading, tasks
 from recovery.drift.episodes import accept, items_of
 from recovery.drift.models import Baseline, Cursor, Episode, Notice, Watch
 from recovery.drift.scanning import scan
@@ -84,7 +84,7 @@ def test_a_scan_that_dies_while_saving_loses_and_repeats_nothing(project, monkey
     send(project, records([GOOD] * 200 + [BLANK] * 10))
     monkeypatch.setattr(reading, "ITEMS", 70)
     with monkeypatch.context() as patched:
-        patched.setattr(accounts, "record", die)
+        patched.setattr(episode_rows, "record", die)
         with pytest.raises(SystemExit):
             scan(project)
     assert (Cursor.objects.get().sequence, Episode.objects.count()) == (140, 0)
@@ -96,13 +96,13 @@ def test_a_scan_that_dies_while_saving_loses_and_repeats_nothing(project, monkey
 def test_accepting_during_a_scan_is_not_overwritten_by_it(project, monkeypatch):
     feed(project, [GOOD] * 200 + [BLANK] * 10)
     send(project, records([BLANK] * 5))
-    account_of = accounts.account_of
+    account_of = episode_rows.account_of
 
     def meanwhile(*arguments):
         accept(Episode.objects.get(), actor="user:ops")
         return account_of(*arguments)
 
-    monkeypatch.setattr(accounts, "account_of", meanwhile)
+    monkeypatch.setattr(episode_rows, "account_of", meanwhile)
     scan(project)
 
     episode = Episode.objects.get()

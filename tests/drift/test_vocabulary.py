@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from papayya.core.conditions import Condition
 from papayya.core.facts import Facts
 from papayya.core.paths import STATES
-from recovery.drift.detector.norms import Norms, family_of
+from recovery.drift.detector.rates import Rates, family_of
 from recovery.drift.detector.samples import MEASURES, Profile, Sample, measures_of
 
 PATHS = ["a", "b", "b.c"]
@@ -31,7 +31,7 @@ STEPS = st.builds(
 @given(st.lists(STEPS, min_size=1, max_size=3), st.sampled_from(MEASURES))
 def test_a_key_is_hit_exactly_when_its_condition_holds_for_one_of_the_steps(steps, measure):
     common = {key: [0.5, 0.6] for key in FIELD_KEYS + EVENTS}  # so that none stands in for a size
-    norms = Norms(0.01, PATHS, common, {measure: {"tight": 5}})
+    norms = Rates(0.01, PATHS, common, {measure: {"tight": 5}})
     sample = Sample(1, "acme", "", "", Profile(steps), steps, measures_of(steps))
     conditions = {key: key for key in common} | {measure: f"{measure}:5"}
 

@@ -36,9 +36,10 @@ def fill(out):
     from papayya.ledger.costs.rates import set_rate
     from papayya.operations import retention
     from papayya.sdk.loading import load_agents
-    from recovery.examples import search_like
-    from recovery.fixtures import fixtures_of
-    from replay.audits import keeping, tasks
+    from recovery.cohorts.fixtures import fixtures_of
+    from recovery.probes.search import search_like
+    from replay.audits import store as keeping
+    from replay.audits import tasks
     from replay.repairs.decisions import decide
     from signals.recording import record_signal
     from tests.drift.support import BLANK, GOOD, feed

@@ -1,14 +1,14 @@
-from replay.audits import keeping, tasks
+from replay.audits import store, tasks
 from tests.factories import make_item
 from tests.support import MARKER
 
 
 def cases(project):
     item = make_item(project, agent="sealer", partition_key=MARKER, input=MARKER)
-    run, _ = keeping.seal(item, actor="tests")
+    run, _ = store.seal(item, actor="tests")
     tasks.audit_sealed_runs()
     kept = {"id": run.uuid}
-    other = keeping.seal(make_item(project, agent="sealer"), actor="tests")[0]
+    other = store.seal(make_item(project, agent="sealer"), actor="tests")[0]
     with other.archive.open("rb") as archive:
         body = archive.read()
     return {

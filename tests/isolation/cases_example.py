@@ -1,4 +1,4 @@
-from recovery.examples import search_like
+from recovery.probes.search import search_like
 from signals.recording import record_signal
 from tests.factories import make_item
 from tests.support import MARKER

@@ -5,7 +5,7 @@ import pytest
 from papayya.core.errors import Refused
 from papayya.ledger.lookup import find_item
 from replay.releases import controls
-from replay.releases.reports import find_member, find_release
+from replay.releases.results.reports import find_member, find_release
 from tests.factories import make_item
 from tests.releases.support import bad_items, deploy, start
 

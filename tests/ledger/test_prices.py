@@ -11,7 +11,7 @@ from papayya.ledger.models import Item
 from papayya.ledger.recording import ingest
 from papayya.ledger.tasks import reprice
 from papayya.ledger.totals import total_cost
-from replay.releases.reports import costs
+from replay.releases.results.reports import costs
 from tests.factories import make_item, make_items
 from tests.releases.support import call, deploy, execute, preview_of, start
 

@@ -8,11 +8,12 @@ from papayya.ledger.models import Item, ItemRecord, Step
 from papayya.ledger.recording.regrading import regrade
 from papayya.operations import purging, retention, tasks
 from papayya.operations.models import Purge
-from recovery.cohorts import select
-from recovery.examples import search_like
-from replay.audits import keeping
+from recovery.cohorts.selection import select
+from recovery.probes.search import search_like
+from replay.audits import store
 from replay.audits.models import SealedRun
-from replay.releases import controls, feed
+from replay.releases import controls
+from replay.releases.results import delivery
 from signals.models import Signal
 from signals.recording import record_signal
 from tests.factories import ProjectFactory, RecordFactory, make_item, make_items
@@ -117,17 +118,17 @@ def test_age_spares_a_deferred_result_until_it_is_applied_or_superseded(project,
     applied, superseded, owed = bad_items(project, 3, **OLD)
     release = start(project, effects="defer")
     execute()
-    feed.acknowledge(project, [release.members.get(source=applied).redrive.uuid], actor="tests")
+    delivery.acknowledge(project, [release.members.get(source=applied).redrive.uuid], actor="tests")
     make_item(project, item_id=superseded.item_id)
 
     assert purge(project, older_than=month_ago(), payloads_only=payloads_only) == (4, 0, 1)
     assert purge(project, older_than=timezone.now(), payloads_only=payloads_only) == (1, 0, 2)
 
-    [member] = feed.waiting(project)
-    assert (member.source, feed.outputs([member])[member.redrive_id]["output"]) == (owed, {"summary": "Fixed."})
+    [member] = delivery.waiting(project)
+    assert (member.source, delivery.outputs([member])[member.redrive_id]["output"]) == (owed, {"summary": "Fixed."})
     assert not purging.has_work(Purge(project=project, older_than=month_ago(), payloads_only=payloads_only))
     assert purge(project, tenant="acme", payloads_only=payloads_only) == (2, 0, 0)
-    assert feed.progress(release) == {"not_applied": 0, "applied": 1, "superseded": 0}
+    assert delivery.progress(release) == {"not_applied": 0, "applied": 1, "superseded": 0}
 
 
 @pytest.mark.parametrize("payloads_only", [False, True])
@@ -135,7 +136,7 @@ def test_an_item_takes_its_sealed_run_and_the_file(
     project, settings, tmp_path, django_capture_on_commit_callbacks, payloads_only
 ):
     settings.MEDIA_ROOT = tmp_path
-    _, stays = (keeping.seal(make_item(project, **age), actor="tests")[0] for age in (OLD, {}))
+    _, stays = (store.seal(make_item(project, **age), actor="tests")[0] for age in (OLD, {}))
 
     with django_capture_on_commit_callbacks(execute=True):
         purge(project, older_than=month_ago(), payloads_only=payloads_only)

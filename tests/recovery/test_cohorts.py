@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item
-from recovery.cohorts import select
+from recovery.cohorts.sampling import spread
+from recovery.cohorts.selection import select
 from recovery.models import Preview
-from recovery.sampling import spread
 from recovery.tasks import expire_previews
 from tests.factories import make_item
 from tests.releases.support import bad_items, deploy, preview_of, start
@@ -85,7 +85,7 @@ def test_a_slip_is_an_error_and_never_an_empty_or_a_wider_cohort(project, terms,
 
 
 def test_a_term_that_cannot_be_read_back_is_refused_and_not_dropped(project, monkeypatch):
-    monkeypatch.setattr("recovery.cohorts.iso", lambda moment: "garbled")
+    monkeypatch.setattr("recovery.cohorts.selection.iso", lambda moment: "garbled")
     with pytest.raises(Refused, match="until: "):
         select(project, {"until": "2026-01-01"})
 

@@ -11,12 +11,12 @@ from papayya.core.conditions import KINDS
 from papayya.core.errors import Refused
 from papayya.core.times import iso
 from papayya.ledger.models import Item
-from recovery import examples
-from recovery.cohorts import explain, select
-from recovery.drift.borrowing import Borrowed
+from recovery.cohorts.selection import explain, select
 from recovery.drift.models import Baseline
 from recovery.drift.scanning import scan
-from recovery.examples import search_like
+from recovery.drift.thresholds import Borrowed
+from recovery.probes import search as examples
+from recovery.probes.search import search_like
 from tests.factories import RecordFactory, make_item, make_items, store
 from tests.ledger.test_matching import steps, values
 

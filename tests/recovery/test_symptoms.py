@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item
-from recovery.cohorts import select
+from recovery.cohorts.previews import reuse_preview
+from recovery.cohorts.selection import select
 from recovery.drift.models import Episode
 from recovery.drift.scanning import scan
-from recovery.examples import search_like
 from recovery.models import Probe
-from recovery.previews import reuse_preview
+from recovery.probes.search import search_like
 from signals.recording import record_signal
 from tests.factories import make_item, make_items
 from tests.releases.support import deploy, execute, preview_of, start

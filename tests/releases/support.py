@@ -2,10 +2,10 @@
 
 from papayya.ledger.models import AgentVersion
 from papayya.runner.queue import Lease
-from recovery.cohorts import select
-from recovery.previews import save_preview
-from replay.releases.admission import release_preview
-from replay.releases.options import Options
+from recovery.cohorts.previews import save_preview
+from recovery.cohorts.selection import select
+from replay.releases.admission.admit import release_preview
+from replay.releases.admission.options import Options
 from tests.factories import VersionFactory, make_items
 
 GOOD, EMPTY, CRASH = {"output": {"summary": "Fixed."}}, {"output": ""}, {"error": "boom"}

@@ -7,9 +7,9 @@ from papayya.core.errors import Refused
 from papayya.ledger import quota
 from papayya.ledger.models import Agent, AuditEntry, Item
 from papayya.ledger.recording.ingest import ingest
-from recovery import triage
+from recovery.triage import actions
 from replay.releases.models import Release
-from replay.releases.reports import verdict_counts
+from replay.releases.results.reports import verdict_counts
 from tests.factories import ProjectFactory, RecordFactory, make_item, store
 from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start
 
@@ -23,7 +23,7 @@ def test_sources_leave_triage_and_redrives_link_back(project):
 
     assert [work["input"] for work in ran] == [source.record.load()["input"] for source in sources]
     assert [source.redrives.get().outcome for source in sources] == ["ok"] * 3
-    assert not triage.feed(project, {}).exists()
+    assert not actions.feed(project, {}).exists()
     assert Release.objects.get().state == "finished"
     assert list(AuditEntry.objects.filter(subject=release).values_list("action", flat=True).order_by("pk")) == [
         "release.admit",
@@ -49,7 +49,7 @@ def test_a_redrive_that_fails_enters_triage_and_stays_out_of_predicates(project)
     start(project)
     execute(EMPTY)
 
-    assert [item.replayed_from for item in triage.feed(project, {})] == [source]
+    assert [item.replayed_from for item in actions.feed(project, {})] == [source]
     assert list(preview_of(project, outcome="any", include_triaged=True).items) == [source]
 
 
@@ -85,7 +85,7 @@ def test_without_quota_for_all_nothing_is_released(db):
         start(project)
 
     assert (Release.objects.count(), Item.objects.count(), quota.remaining(project)) == (0, 5, 4)
-    assert triage.feed(project, {}).count() == 5
+    assert actions.feed(project, {}).count() == 5
 
 
 def test_skips_are_counted_by_cause_and_left_unmarked(project):
@@ -100,7 +100,7 @@ def test_skips_are_counted_by_cause_and_left_unmarked(project):
     store(project, [{key: value for key, value in RecordFactory(agent_version="v1").items() if key != "input"}])
     ingest(project, [{"id": RecordFactory()["id"], "agent": "summarizer", "running": True}])
     preview = preview_of(project, outcome="any")
-    triage.triage(project, Item.objects.filter(pk=dismissed.pk), "dismiss", actor="tests")
+    actions.triage(project, Item.objects.filter(pk=dismissed.pk), "dismiss", actor="tests")
 
     release = start(project, preview, latest=False)
 

@@ -3,13 +3,13 @@ from dataclasses import dataclass
 import pytest
 
 from papayya.core import values
-from recovery.examples import search_like
-from recovery.triage import feed
+from recovery.probes.search import search_like
+from recovery.triage.actions import feed
 from replay.releases import again
+from replay.releases.admission.options import Options
+from replay.releases.admission.planning import Plan
 from replay.releases.again import preview_again
 from replay.releases.controls import review
-from replay.releases.options import Options
-from replay.releases.planning import Plan
 from signals.recording import record_signal
 from tests.factories import make_item
 from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start

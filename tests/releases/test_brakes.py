@@ -10,10 +10,10 @@ from papayya.core.money import to_pico
 from papayya.ledger import quota
 from papayya.ledger.models import AuditEntry, Item, Rate
 from papayya.runner import queue
-from recovery import triage
+from recovery.triage import actions
 from replay.releases import controls
 from replay.releases.again import preview_again
-from replay.releases.reports import verdict_counts
+from replay.releases.results.reports import verdict_counts
 from replay.releases.tasks import steer_releases
 from tests.factories import ProjectFactory, make_items
 from tests.releases.support import CRASH, EMPTY, GOOD, bad_items, call, deploy, execute, preview_of, results, start
@@ -33,7 +33,7 @@ def test_a_bad_fix_on_a_thousand_items_runs_only_its_canary_and_cancel_restores_
     project = ProjectFactory(monthly_quota=1500)
     deploy(project)
     items = [item for tenant in "abcd" for item in bad_items(project, 250, partition_key=tenant)]
-    triage.triage(project, Item.objects.filter(pk=items[-1].pk), "acknowledge", actor="tests")
+    actions.triage(project, Item.objects.filter(pk=items[-1].pk), "acknowledge", actor="tests")
     release = start(project, preview_of(project, agent="summarizer", include_triaged=True), canary=20)
 
     ran = execute(EMPTY)
@@ -208,5 +208,5 @@ def test_again_takes_the_originals_and_keeps_earlier_attempts(project, version):
     assert {m.source: m.verdict for m in second.members.all()} == {stays: "recovered", breaks: "still_ok"}
     assert [item.outcome for item in stays.redrives.order_by("pk")] == ["degraded", "ok"]
     assert (recovers.redrives.count(), verdict_counts(first)["still_not_ok"]) == (1, 1)
-    assert not triage.feed(project, {}).exists()
+    assert not actions.feed(project, {}).exists()
     assert preview_again(first, actor="tests").total == 0

@@ -7,7 +7,8 @@ from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.ledger.models import AuditEntry
 from papayya.sdk import results as sdk_feed
-from replay.releases import controls, feed
+from replay.releases import controls
+from replay.releases.results import delivery
 from tests.factories import make_item
 from tests.releases.support import EMPTY, GOOD, bad_items, deploy, execute, preview_of, start
 
@@ -60,7 +61,7 @@ def test_a_result_that_was_superseded_after_the_release_is_withheld(project, api
     make_item(project, item_id="co_41")
 
     assert len(names(api)) == waiting
-    assert feed.progress(release) == {"not_applied": waiting, "applied": 0, "superseded": 1 - waiting}
+    assert delivery.progress(release) == {"not_applied": waiting, "applied": 0, "superseded": 1 - waiting}
 
 
 def test_a_result_comes_once_a_person_accepts_it(project, api):

@@ -6,7 +6,7 @@ import papayya
 from papayya.core.record import output_of
 from papayya.ledger.models import Rate
 from papayya.runner.queue import Lease
-from replay.releases import reports
+from replay.releases.results import reports
 from tests.factories import store
 from tests.releases.support import deploy, preview_of, start
 from tests.sdk.support import chat, execute

@@ -1,9 +1,9 @@
 import pytest
 
 from papayya.ledger.models import Item
+from replay.releases.admission.options import Options
+from replay.releases.admission.planning import Plan
 from replay.releases.again import preview_again
-from replay.releases.options import Options
-from replay.releases.planning import Plan
 from replay.releases.superseding import superseded
 from tests.factories import make_item, make_items
 from tests.releases.support import EMPTY, GOOD, deploy, execute, preview_of, start

@@ -3,7 +3,7 @@ import pytest
 from papayya.core.errors import Refused
 from papayya.core.feedback import REASON_CHARS
 from papayya.ledger.models import AuditEntry
-from recovery import triage
+from recovery.triage import actions
 from signals.models import Signal
 from signals.recording import record_signal
 from tests.factories import make_item
@@ -86,7 +86,7 @@ def test_flag_then_pull_triage_and_release(cli, project):
     corrected = cli("flag", str(pinned.uuid)[:8], "--corrected-output", '{"summary": "Right."}', "--json").json
     assert (corrected["pinned"], corrected["verdict"], corrected["source"]) == (True, "corrected", "dashboard")
     assert "double quotes" in cli("flag", "order-9", "--corrected-output", "Right.").err
-    assert set(triage.feed(project, {})) == {named, pinned, failed}
+    assert set(actions.feed(project, {})) == {named, pinned, failed}
     assert cli("triage", "list").out.count("flagged") == 2
     assert "--outcome any" in cli("triage", "list", "--flagged").err
 
@@ -96,7 +96,7 @@ def test_flag_then_pull_triage_and_release(cli, project):
     release = ("--latest", "-y", "--no-wait", "--json")
     assert cli("release", "--agent", "summarizer", "--flagged", *release).json["error"]["code"] == "outcome_needed"
     assert cli("release", "--preview", pulled.json["preview"], *release).json["released"] == 2
-    assert list(triage.feed(project, {})) == [failed]
+    assert list(actions.feed(project, {})) == [failed]
 
 
 def test_flagged_false_is_no_term_and_cannot_dismiss_the_whole_feed(api, project):

@@ -24,10 +24,10 @@ from papayya.ledger.models import Item, ItemRecord, Sequence
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.base import RecordAdmin, cleaned, operation, page
 from papayya.site.admin.display import url_of
-from recovery.cohorts import Cohort
+from recovery.cohorts.previews import save_preview
+from recovery.cohorts.selection import Cohort
 from recovery.models import Preview
-from recovery.previews import save_preview
-from recovery.triage import ACTIONS, triage
+from recovery.triage.actions import ACTIONS, triage
 from replay.releases.models import Member
 from signals.naming import signals_of
 from signals.recording import record_signal, record_signals

@@ -25,13 +25,13 @@ from papayya.ledger.models import Item, Project
 from papayya.site.admin.access import actor_of, project_of, projects_of, switch_to
 from papayya.site.admin.base import RecordAdmin, cleaned, operation, page, page_of
 from papayya.site.admin.display import url_of
-from recovery.cohorts import explain, find_preview, is_unbounded, select
-from recovery.filters import as_uuids
+from recovery.cohorts.filters import as_uuids
+from recovery.cohorts.previews import save_preview
+from recovery.cohorts.selection import explain, find_preview, is_unbounded, select
 from recovery.models import Preview
-from recovery.previews import save_preview
-from replay.releases.admission import release_preview
-from replay.releases.options import Options
-from replay.releases.planning import SKIPS, Plan
+from replay.releases.admission.admit import release_preview
+from replay.releases.admission.options import Options
+from replay.releases.admission.planning import SKIPS, Plan
 
 _FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a project's rows of that kind
 

@@ -15,7 +15,7 @@ from papayya.core.text import counted
 from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from recovery.drift.models import Episode
-from recovery.triage import feed
+from recovery.triage.actions import feed
 from replay.releases.models import Member, Release
 from replay.releases.states import ENDED
 from signals.flags import flagged

@@ -15,8 +15,8 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Agent, Deployment, Item, Project, Sequence
 from papayya.site.admin.display import cost, when
-from recovery.cohorts import UNSEEN, visible_items
-from recovery.filters import NOT_OK
+from recovery.cohorts.filters import NOT_OK
+from recovery.cohorts.selection import UNSEEN, visible_items
 
 _MOST_DEPLOYS = 30
 

@@ -10,7 +10,7 @@ from papayya.console.dashboard.attention import concerns
 from papayya.console.dashboard.figures import Figures
 from papayya.site.admin.access import chosen_project, project_of, require
 from papayya.site.admin.base import render
-from recovery.cohorts import visible_items
+from recovery.cohorts.selection import visible_items
 
 _ROWS = 8
 _FIRST_ITEM = """import papayya

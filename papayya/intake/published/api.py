@@ -19,11 +19,11 @@ from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.serializers import for_detail, for_listing
 from papayya.site.api.schema import Schema
 from papayya.site.api.views import ProjectViewSet
-from recovery.cohorts import select
-from recovery.examples import search_like
-from recovery.previews import save_preview
-from replay.releases.admission import release_preview
-from replay.releases.options import Options
+from recovery.cohorts.previews import save_preview
+from recovery.cohorts.selection import select
+from recovery.probes.search import search_like
+from replay.releases.admission.admit import release_preview
+from replay.releases.admission.options import Options
 from signals.api import SignalRequest
 from signals.recording import record_signal
 

@@ -15,7 +15,7 @@ from papayya.core.times import iso
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api.views import OptionalText
-from recovery.examples import Search
+from recovery.probes.search import Search
 from replay.releases.models import Release
 
 _UNDEPLOYED = ("agent_gone", "no_version")

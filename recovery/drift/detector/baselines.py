@@ -7,35 +7,35 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, evidence
 from recovery.drift.detector.limits import NEEDED
-from recovery.drift.detector.norms import LOOSE, TIGHT, Norms, family_of, fit
+from recovery.drift.detector.rates import LOOSE, TIGHT, Rates, family_of, fit
 from recovery.drift.detector.samples import LONG, MEASURES, Sample, crosses
-from recovery.drift.detector.tally import Tally
 from recovery.drift.detector.tracks import Track
 
 BLOCK = 50
 
 
 @dataclass
-class Normal:
+class BaselineState:
     """Items gather in `fresh`, and wait a block in `held`: the start of a change is not yet known to be one."""
 
     track: Track = field(default_factory=Track)
-    norms: Norms | None = None  # until it is armed
-    fresh: Tally = field(default_factory=Tally)
-    held: Tally = field(default_factory=Tally)
+    norms: Rates | None = None  # until it is armed
+    fresh: Counts = field(default_factory=Counts)
+    held: Counts = field(default_factory=Counts)
     absorbed: int = 0
     accepted: bool = False  # it has been armed before
-    _learned: Tally | str = field(default_factory=Tally)  # as it was stored, until it has to change
+    _learned: Counts | str = field(default_factory=Counts)  # as it was stored, until it has to change
 
     @classmethod
-    def load(cls, saved: dict[str, Any], learned: str) -> Normal:
+    def load(cls, saved: dict[str, Any], learned: str) -> BaselineState:
         parts: dict[str, Any] = {
             "track": Track.load(saved["track"]),
-            "norms": saved["norms"] and Norms(**saved["norms"]),
-            "fresh": Tally(**saved["fresh"]),
-            "held": Tally(**saved["held"]),
+            "norms": saved["norms"] and Rates(**saved["norms"]),
+            "fresh": Counts(**saved["fresh"]),
+            "held": Counts(**saved["held"]),
         }
         return cls(**saved | parts, _learned=learned)
 
@@ -44,15 +44,15 @@ class Normal:
         return self.absorbed + int(self.held.items + self.fresh.items)
 
     @property
-    def newly_learned(self) -> Tally | None:
+    def newly_learned(self) -> Counts | None:
         return None if isinstance(self._learned, str) else self._learned
 
-    def arm(self, tally: Tally) -> None:
-        self._learned, self.norms, self.absorbed, self.fresh = tally, fit(tally), int(tally.items), Tally()
+    def arm(self, tally: Counts) -> None:
+        self._learned, self.norms, self.absorbed, self.fresh = tally, fit(tally), int(tally.items), Counts()
 
     def start_again(self) -> None:
         self.track.gauges.clear()
-        self._learned, self.held, self.fresh = Tally(), Tally(), Tally()
+        self._learned, self.held, self.fresh = Counts(), Counts(), Counts()
         self.norms, self.absorbed, self.accepted = None, 0, True
 
     def learn(self, sample: Sample) -> None:
@@ -62,14 +62,14 @@ class Normal:
                 self.arm(self.fresh)
         elif self.fresh.items >= BLOCK:
             if self.held.items and self.track.settle() <= RESTLESS:
-                learned = self._learned = self.newly_learned or Tally(**json.loads(str(self._learned)))
+                learned = self._learned = self.newly_learned or Counts(**json.loads(str(self._learned)))
                 learned.absorb(self.held)
                 self.absorbed += int(self.held.items)
                 self.norms = fit(learned)
                 for measure in MEASURES:
                     if measure not in self.norms.levels:  # too few recent items have it
                         self.track.forget(measure)
-            self.held, self.fresh = self.fresh, Tally()
+            self.held, self.fresh = self.fresh, Counts()
 
     def freeze(self, key: str, since: int) -> tuple[str, float, float]:
         """For an episode: the condition as text, its normal rate and the bound of that. What was waiting is dropped."""
@@ -78,11 +78,11 @@ class Normal:
         if family in MEASURES:
             level = self._level(self.norms, family, since)
             key, condition = f"{family}:{level}", f"{family}:{self.norms.levels[family][level]}"
-        self.held, self.fresh = Tally(), Tally()
+        self.held, self.fresh = Counts(), Counts()
         self.track.forget(family)
         return condition, self.norms.rate(key), self.norms.bound(key)
 
-    def _level(self, norms: Norms, measure: str, since: int) -> str:
+    def _level(self, norms: Rates, measure: str, since: int) -> str:
         """The tight threshold selects fewer normal items, so it is taken unless it would leave out moved ones."""
         levels = norms.levels[measure]
         hits = self.track.since(f"{measure}:{LOOSE}", since)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recovery.drift.detector import limits
+from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, Gauge, Hit, evidence
-from recovery.drift.detector.norms import Norms, family_of
+from recovery.drift.detector.rates import Rates, family_of
 from recovery.drift.detector.samples import MEASURES, Sample, crosses
-from recovery.drift.detector.tally import Tally
 from recovery.drift.detector.tracks import Onset, Track
 
 AGREEING = 3
@@ -30,22 +30,22 @@ class Apart:
 
 @dataclass
 class Pool:
-    learners: dict[str, Tally] = field(default_factory=dict)  # the one that was heard longest ago comes first
+    learners: dict[str, Counts] = field(default_factory=dict)  # the one that was heard longest ago comes first
     largest: int = 0  # the most items that any one tenant has taught the pool
     apart: dict[str, dict[str, Apart]] = field(default_factory=dict)  # by tenant, then by measure
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Pool:
-        learners = {tenant: Tally(**tally) for tenant, tally in saved["learners"].items()}
+        learners = {tenant: Counts(**tally) for tenant, tally in saved["learners"].items()}
         apart = {
             tenant: {measure: Apart(**one | {"moved": _load_onset(one["moved"])}) for measure, one in measures.items()}
             for tenant, measures in saved["apart"].items()
         }
         return cls(learners, saved["largest"], apart)
 
-    def learn(self, sample: Sample) -> Tally:
+    def learn(self, sample: Sample) -> Counts:
         known = sample.tenant in self.learners
-        tally = self.learners[sample.tenant] = self.learners.pop(sample.tenant) if known else Tally()
+        tally = self.learners[sample.tenant] = self.learners.pop(sample.tenant) if known else Counts()
         if tally.items < limits.NEEDED:
             tally.add(sample)
             self.largest = max(self.largest, int(tally.items))
@@ -64,7 +64,7 @@ class Pool:
             self._follow(tenant, {family_of(key) for key, _ in hits}, tick)
         return [hit for hit in hits if family_of(hit[0]) not in ignored] if ignored else hits
 
-    def agreed(self, key: str, track: Track, norms: Norms) -> Onset | None:
+    def agreed(self, key: str, track: Track, norms: Rates) -> Onset | None:
         """For a size or count whose sum has crossed the threshold: its onset, if enough tenants bear it out."""
         onset, measure = track.onset(key), family_of(key)
         leaders = Counter(hit.tenant for hit in onset.hits).most_common(AGREEING - 1)

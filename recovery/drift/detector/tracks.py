@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from recovery.drift.detector import limits
 from recovery.drift.detector.cusum import Gauge, Hit, evidence
-from recovery.drift.detector.norms import family_of
+from recovery.drift.detector.rates import family_of
 from recovery.drift.detector.samples import Sample
 
 _AWAY = 100  # items; a version or model that comes back sooner is taking turns, and has not changed

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recovery.drift.detector import limits
-from recovery.drift.detector.baselines import BLOCK, Normal
+from recovery.drift.detector.baselines import BLOCK, BaselineState
 from recovery.drift.detector.cusum import RESTLESS, Hit, is_alarming
-from recovery.drift.detector.norms import Norms, family_of
+from recovery.drift.detector.live_episodes import PATIENCE, POOLED, LiveEpisode
+from recovery.drift.detector.model_changes import Serving
 from recovery.drift.detector.pool import Pool
+from recovery.drift.detector.rates import Rates, family_of
 from recovery.drift.detector.samples import MEASURES, Sample
-from recovery.drift.detector.serving import Serving
-from recovery.drift.detector.stories import PATIENCE, POOLED, Story
 from recovery.drift.detector.tracks import Onset, Track
 
 _OWN_PART = 3.0  # the sum that makes a tenant part of a change that several showed together
@@ -35,26 +35,26 @@ class Watcher:
     # Over all scopes, each item against its own: a deploy that breaks twenty tenants shows as soon as it would in one.
     shared: Track = field(default_factory=Track)
     serving: Serving = field(default_factory=Serving)
-    stories: list[Story] = field(default_factory=list)  # the live ones
+    stories: list[LiveEpisode] = field(default_factory=list)  # the live ones
     opened: int = 0
 
     # Not saved with the rest.
-    _fetch: Callable[[str], Normal] = lambda scope: Normal()
-    _normals: dict[str, Normal] = field(default_factory=dict)
-    _touched: dict[int, Story] = field(default_factory=dict)
+    _fetch: Callable[[str], BaselineState] = lambda scope: BaselineState()
+    _normals: dict[str, BaselineState] = field(default_factory=dict)
+    _touched: dict[int, LiveEpisode] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, saved: dict[str, Any], fetch: Callable[[str], Normal]) -> Watcher:
+    def load(cls, saved: dict[str, Any], fetch: Callable[[str], BaselineState]) -> Watcher:
         parts: dict[str, Any] = {
             "pool": Pool.load(saved["pool"]),
             "shared": Track.load(saved["shared"]),
             "serving": Serving(**saved["serving"]),
-            "stories": [Story.load(story) for story in saved["stories"]],
+            "stories": [LiveEpisode.load(story) for story in saved["stories"]],
         }
         return cls(**saved | parts, _fetch=fetch)
 
     @property
-    def changed(self) -> tuple[dict[str, Normal], list[Story]]:
+    def changed(self) -> tuple[dict[str, BaselineState], list[LiveEpisode]]:
         """The baselines, by scope, and the stories that may differ from when it was loaded."""
         return self._normals, list(self._touched.values())
 
@@ -92,7 +92,7 @@ class Watcher:
         if POOLED in story.scopes:
             self.pool = Pool()
 
-    def _normal(self, scope: str) -> Normal:
+    def _normal(self, scope: str) -> BaselineState:
         if scope not in self._normals:
             self._normals[scope] = self._fetch(scope)
         return self._normals[scope]
@@ -106,7 +106,7 @@ class Watcher:
                 self.stories.remove(story)
         return bool(stories)
 
-    def _learn(self, scope: str, normal: Normal, sample: Sample, restless: bool) -> None:
+    def _learn(self, scope: str, normal: BaselineState, sample: Sample, restless: bool) -> None:
         if scope != POOLED or sample.tenant not in self.pool.apart:
             normal.learn(sample)
         if scope == POOLED and not restless:
@@ -114,11 +114,11 @@ class Watcher:
             if tally.items >= limits.NEEDED and len(self.own) < limits.OWN_TENANTS:
                 self.pool.leave(sample.tenant)
                 self.own[sample.tenant] = None
-                own = self._normals[sample.tenant] = Normal()
+                own = self._normals[sample.tenant] = BaselineState()
                 own.arm(tally)
                 own.track.advance(sample)
 
-    def _weigh(self, key: str, value: int, scope: str, norms: Norms, sample: Sample) -> bool:
+    def _weigh(self, key: str, value: int, scope: str, norms: Rates, sample: Sample) -> bool:
         """Add one hit to its sums, and act on them. Returns whether the item is too suspect to learn from."""
         family, track = family_of(key), self._normals[scope].track
         if self.stories and self._is_covered(scope, family):
@@ -155,7 +155,7 @@ class Watcher:
         story = self._with_family(family) or next((one for one in self.stories if one.selects(scope, sample)), None)
         if story is None:
             self.opened += 1
-            story = Story(self.opened, onset.sequence, sample.sequence, onset.changes)
+            story = LiveEpisode(self.opened, onset.sequence, sample.sequence, onset.changes)
             self.stories.append(story)
         self._touched[story.number] = story
         for joining in scopes or [scope]:
@@ -172,7 +172,7 @@ class Watcher:
                 story.name(tenant)
         self.shared.forget(family)
 
-    def _with_family(self, family: str) -> Story | None:
+    def _with_family(self, family: str) -> LiveEpisode | None:
         recent = (story for story in self.stories if self.shared.tick - story.last_hit <= PATIENCE)
         return next((story for story in recent if family in story.recoveries), None)
 

@@ -15,7 +15,7 @@ from papayya.ledger.models import Agent
 from papayya.site.admin import display
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.base import RecordAdmin, operation, page
-from recovery.cohorts import select
+from recovery.cohorts.selection import select
 from replay.repairs import evidence, integrations, observations, opening, proposals
 from replay.repairs.admin import review
 from replay.repairs.models import Incident

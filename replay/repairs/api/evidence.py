@@ -10,8 +10,8 @@ from rest_framework.response import Response
 
 from papayya.core.errors import Refused
 from papayya.site.api.views import ProjectViewSet
-from recovery.cohorts import select
-from recovery.filters import NameFilter
+from recovery.cohorts.filters import NameFilter
+from recovery.cohorts.selection import select
 from replay.repairs import decisions, evidence, integrations, observations, opening
 from replay.repairs.api import answers, forms
 from replay.repairs.lookup import find_incident, find_integration

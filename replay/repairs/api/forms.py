@@ -9,7 +9,7 @@ from rest_framework import serializers
 from papayya.core import limits
 from papayya.core.repair.contracts import MOST_RULES, TESTS, is_type_name
 from papayya.site.api.views import Strict
-from recovery.api.terms import Terms
+from recovery.cohorts.terms import Terms
 
 
 def _paths(help_text: str) -> serializers.ListField:

@@ -14,7 +14,7 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger import audit, bulk
 from papayya.ledger.models import Item
-from recovery.cohorts import Cohort, explain
+from recovery.cohorts.selection import Cohort, explain
 from recovery.models import Preview, PreviewMember
 from signals.flags import flag_symptoms, flagged
 

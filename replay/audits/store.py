@@ -24,7 +24,7 @@ from papayya.ledger import audit, claims, locks
 from papayya.ledger.models import Item, Project
 from papayya.sdk.bundle import archive as bundle
 from papayya.site.celery import after_commit
-from replay.audits import memory
+from replay.audits import manifests
 from replay.audits.models import SealedRun
 from replay.audits.tasks import audit_sealed_runs
 
@@ -45,7 +45,7 @@ def upload(project: Project, archive: IO[bytes], name: str, *, actor: str, **ter
 def seal(item: Item, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
     if item.purged_at:
         raise unsealable("Its values were purged, so there is no evidence to keep.")
-    sealed = Sealed(memory.record_of(item))
+    sealed = Sealed(manifests.record_of(item))
     with tempfile.TemporaryDirectory(prefix="papayya-seal-") as scratch, tempfile.TemporaryFile() as archive:
         deployed = _deployed_files(item, Path(scratch, "code")) if sealed.pins else {}
 
@@ -105,14 +105,14 @@ def _keep(
         created_by=clip(actor, 200),
         producer=clip(f"{facts['producer']['name']} {facts['producer']['version'] or ''}".strip()),
         run_id=clip(facts["run_id"] or ""),
-        item=memory.item_named(project, of_item.get("id")),
+        item=manifests.item_named(project, of_item.get("id")),
         item_name=clip(of_item.get("item_id") or ""),
         tenant=clip(of_item.get("partition_key") or ""),
         manifest_digest=facts["manifest_digest"] or "",
         fingerprint=examined.run.fingerprint or "",
         intact=examined.integrity.ok,
     )
-    from_ledger = memory.ledger_manifest(run, facts["producer"]["version"])
+    from_ledger = manifests.ledger_manifest(run, facts["producer"]["version"])
     run.archive.save(f"sealed-runs/{project.pk}/{run.uuid}{archives.suffix_of(archive)}", File(archive), save=False)
     unused = run.archive.name
     try:
@@ -129,7 +129,7 @@ def _save(run: SealedRun, from_ledger: str, actor: str, terms: dict[str, Any]) -
     locks.lock_admission(run.project)  # so that of two copies, one is the first
     kept = SealedRun.objects.filter(project=run.project, digest=run.digest).first()
     if kept is None:
-        run.known_manifest = memory.known_manifest(run, from_ledger)
+        run.known_manifest = manifests.known_manifest(run, from_ledger)
         run.save()
         audit.note(run.project, actor, f"sealed_run.{run.origin}", run.uuid, manifest_digest=run.manifest_digest)
         return ask_for_audit(run, actor=actor, **terms), None

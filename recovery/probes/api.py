@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import ItemSerializer
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
-from recovery.cohorts import find_probe
-from recovery.examples import Proposal, search_like
+from recovery.cohorts.selection import find_probe
+from recovery.probes.search import Proposal, search_like
 
 
 class SearchRequest(Strict):

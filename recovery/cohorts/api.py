@@ -15,12 +15,12 @@ from papayya.core import jsontext
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api.views import ProjectViewSet, Strict
-from recovery.api.terms import Terms
-from recovery.cohorts import find_preview, select
-from recovery.fixtures import fixtures_of, sample_of
-from recovery.guards import guards_of
+from recovery.cohorts.fixtures import fixtures_of, sample_of
+from recovery.cohorts.guards import guards_of
+from recovery.cohorts.previews import reuse_preview, save_preview
+from recovery.cohorts.selection import find_preview, select
+from recovery.cohorts.terms import Terms
 from recovery.models import Preview
-from recovery.previews import reuse_preview, save_preview
 
 MOST_FIXTURES, MOST_GUARDS = 100_000, 10_000
 _LISTED_AT_ONCE = 500

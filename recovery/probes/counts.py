@@ -31,7 +31,7 @@ class Group(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ProposalCounts:
     """The items that ran one step."""
 
     groups: list[Group] = field(default_factory=list)
@@ -49,9 +49,9 @@ class Tally:
         return found[False], found[True]
 
 
-def tally(scope: Scope, agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, Tally]:
+def tally(scope: Scope, agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, ProposalCounts]:
     """For each label of `measures`, whose values are the size and count conditions that will be asked of it."""
-    tallies = {label: Tally() for label in measures}
+    tallies = {label: ProposalCounts() for label in measures}
     rows = _shapes_by_outline(scope)
     facts = _facts_of(list({shape for *_, shape in rows}), list(measures))
     groups: dict[tuple[str, int, str, int], list[Facts]] = defaultdict(list)

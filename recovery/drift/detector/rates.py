@@ -13,8 +13,8 @@ from functools import cached_property
 
 from papayya.core.paths import ABSENT, FILLED
 from recovery.drift.detector import limits
+from recovery.drift.detector.counts import DECLARED, EVENT, LISTED, Counts
 from recovery.drift.detector.samples import FEW, LONG, MEASURES, SHORT, UNMEASURED, Sample, crosses
-from recovery.drift.detector.tally import DECLARED, EVENT, LISTED, Tally
 
 TIGHT, LOOSE = "tight", "loose"
 _PERCENTILES = {TIGHT: 2, LOOSE: 20}
@@ -26,7 +26,7 @@ _Z = 1.645  # one-sided 95%
 
 
 @dataclass
-class Norms:
+class Rates:
     unseen: float  # the bound for a condition that has never held
     fields: list[str] = field(default_factory=list)
     rates: dict[str, list[float]] = field(default_factory=dict)  # key: [its rate, the 95% upper bound of that]
@@ -88,8 +88,8 @@ def family_of(key: str) -> str:
     return name if name in MEASURES else key
 
 
-def fit(tally: Tally) -> Norms:
-    norms = Norms(upper_bound(0, tally.items))
+def fit(tally: Counts) -> Rates:
+    norms = Rates(upper_bound(0, tally.items))
     for event in tally.named(EVENT):
         _set(norms, event, tally.marks[EVENT + event], tally.items)
     paths, declared = tally.named(LISTED), set(tally.named(DECLARED))
@@ -118,12 +118,12 @@ def upper_bound(hits: float, items: float) -> float:
     return min(0.999, (hits + _Z**2 / 2 + spread) / (items + _Z**2))
 
 
-def _set(norms: Norms, key: str, hits: float, items: float) -> None:
+def _set(norms: Rates, key: str, hits: float, items: float) -> None:
     items = max(items, hits, 1)
     norms.rates[key] = [round(hits / items, 6), round(upper_bound(hits, items), 6)]
 
 
-def _fit_levels(norms: Norms, measure: str, values: list[int]) -> None:
+def _fit_levels(norms: Rates, measure: str, values: list[int]) -> None:
     """A floor is 0.8 times a low percentile, and a ceiling a high one divided by 0.8."""
     ordered = sorted(values)
     del ordered[: bisect_right(ordered, UNMEASURED)]

@@ -9,9 +9,9 @@ from django.db.models import Case, F, Func, UUIDField, Value, When
 
 from papayya.ledger import bulk
 from papayya.ledger.models import Item
-from recovery.sampling import spread
+from recovery.cohorts.sampling import spread
+from replay.releases.admission.planning import Plan
 from replay.releases.models import Release
-from replay.releases.planning import Plan
 
 _RANDOM_UUID = {
     "postgresql": "gen_random_uuid()",

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from papayya.ledger import audit
 from papayya.ledger.models import Item, Project
-from recovery.cohorts import select
+from recovery.cohorts.selection import select
 
 ACTIONS = {"acknowledge": Item.Triage.ACKNOWLEDGED, "dismiss": Item.Triage.DISMISSED, "reopen": Item.Triage.OPEN}
 _NAMED_IN_THE_LOG = 20

@@ -13,11 +13,11 @@ from papayya.ledger import quota
 from papayya.ledger.models import Agent, AgentVersion, Item
 from papayya.ledger.totals import total_cost
 from papayya.runner import workers
-from recovery.cohorts import is_unbounded
+from recovery.cohorts.selection import is_unbounded
 from recovery.models import Preview
 from replay.releases import again
+from replay.releases.admission.options import Options
 from replay.releases.models import Member, Release
-from replay.releases.options import Options
 from replay.releases.superseding import superseded
 
 SKIPS = {

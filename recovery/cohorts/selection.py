@@ -19,8 +19,8 @@ from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import AgentVersion, Item, Project, Run
 from papayya.site.api.views import refuse_unknown
+from recovery.cohorts.filters import NOT_OK, CohortFilter, as_uuids
 from recovery.drift import episodes
-from recovery.filters import NOT_OK, CohortFilter, as_uuids
 from recovery.models import Preview, Probe
 from signals.flags import flagged
 

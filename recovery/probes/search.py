@@ -19,11 +19,11 @@ from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger import audit
 from papayya.ledger.models import Item, Sequence, ShapePath
-from recovery.candidates import NEARLY_ALL, Refusal, fields_of, measures_of
-from recovery.cohorts import read_terms
-from recovery.drift.borrowing import borrow
+from recovery.cohorts.selection import read_terms
+from recovery.drift.thresholds import borrow
 from recovery.models import Probe
-from recovery.tally import Tally, tally
+from recovery.probes.counts import ProposalCounts, tally
+from recovery.probes.proposals import NEARLY_ALL, Refusal, fields_of, measures_of
 
 REACH = timedelta(days=60)
 MOST_STEPS = 50
@@ -122,7 +122,7 @@ def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     return notes
 
 
-def _candidates(search: Search, scope: Probe) -> list[tuple[str, list[Condition], Tally]]:
+def _candidates(search: Search, scope: Probe) -> list[tuple[str, list[Condition], ProposalCounts]]:
     steps, outcomes = _steps(search)
     measures: dict[str, list[Condition]] = {label: [] for label in outcomes}
     for label, facts in steps.items():
@@ -168,7 +168,7 @@ def _steps(search: Search) -> tuple[dict[str, list[Facts]], dict[str, list[Condi
 
 
 def _proposals(
-    scope: Probe, label: str, conditions: list[Condition], counts: Tally, include_triaged: bool
+    scope: Probe, label: str, conditions: list[Condition], counts: ProposalCounts, include_triaged: bool
 ) -> list[Proposal]:
     def count(condition: Condition | None) -> tuple[int, int]:
         untriaged, triaged = counts.count(condition)

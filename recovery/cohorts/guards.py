@@ -9,8 +9,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from papayya.core.conditions import Condition
 from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Item
+from recovery.cohorts.sampling import spread
 from recovery.models import Preview
-from recovery.sampling import spread
 from signals.flags import flagged, praised
 
 Scope = tuple[int, str]  # agent and tenant

@@ -12,14 +12,16 @@ from papayya.core.record import LOSSES
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
-from replay.releases import feed, reports
 from replay.releases.models import Member
+from replay.releases.results import delivery, reports
 
 
 class FeedQuery(serializers.Serializer):
     agent = serializers.CharField(required=False, trim_whitespace=False)
     release = serializers.CharField(required=False, help_text="Its id, or a unique prefix of it.")
-    verdict = serializers.ChoiceField(feed.JUDGED, required=False, help_text="The default is recovered and still_ok.")
+    verdict = serializers.ChoiceField(
+        delivery.JUDGED, required=False, help_text="The default is recovered and still_ok."
+    )
 
 
 class ResultSerializer(serializers.Serializer):
@@ -54,10 +56,10 @@ class FeedView(ProjectViewSet):
             terms["agent"] = find_agent(self.project, terms["agent"])
         if "release" in terms:
             terms["release"] = reports.find_release(self.project, terms["release"])
-        keys: Any = self.paginate_queryset(feed.waiting(self.project, **terms).only("pk"))
+        keys: Any = self.paginate_queryset(delivery.waiting(self.project, **terms).only("pk"))
         members = Member.objects.filter(pk__in=[member.pk for member in keys]).order_by("pk")
         page = list(reports.for_listing(members).select_related("release"))
-        outputs = feed.outputs(page)
+        outputs = delivery.outputs(page)
         for member in page:
             vars(member).update(outputs[member.redrive_id])
         return self.get_paginated_response(ResultSerializer(page, many=True).data)
@@ -69,4 +71,4 @@ class FeedView(ProjectViewSet):
     def acknowledge(self, request: Request) -> Response:
         """Say that results are applied, which takes them out of the results feed. It is safe to send again."""
         ids = self.body(Acknowledgement)["ids"]
-        return Response({"acknowledged": feed.acknowledge(self.project, ids, actor=self.actor)})
+        return Response({"acknowledged": delivery.acknowledge(self.project, ids, actor=self.actor)})

@@ -20,7 +20,7 @@ _parse = lru_cache(maxsize=4_096)(Condition.parse)
 
 
 @dataclass
-class Story:
+class LiveEpisode:
     number: int
     first: int  # sequence numbers
     detected: int
@@ -35,7 +35,7 @@ class Story:
     unsettled: dict[str, list[int]] = field(default_factory=dict)  # scope: [normal items since its hit, last tick]
 
     @classmethod
-    def load(cls, saved: dict[str, Any]) -> Story:
+    def load(cls, saved: dict[str, Any]) -> LiveEpisode:
         story = cls(**saved)
         story.recoveries = {family: Recovery(**one) for family, one in saved["recoveries"].items()}
         return story

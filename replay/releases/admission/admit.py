@@ -12,10 +12,10 @@ from papayya.core.errors import Refused
 from papayya.ledger import audit, bulk, locks, quota
 from papayya.ledger.models import Item, Run
 from recovery.models import Preview, PreviewMember
+from replay.releases.admission.options import Options
+from replay.releases.admission.planning import Plan
+from replay.releases.admission.queueing import queue_redrives
 from replay.releases.models import Member, Release
-from replay.releases.options import Options
-from replay.releases.planning import Plan
-from replay.releases.queueing import queue_redrives
 from replay.releases.steering import steer
 
 _MANNER = ("latest", "include_superseded", "reuse_recorded", "effects")

@@ -8,8 +8,8 @@ from typing import Any
 from papayya.core.fixture import write_fixture
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, for_detail
+from recovery.cohorts.sampling import spread
 from recovery.models import Preview
-from recovery.sampling import spread
 
 _AT_ONCE = 25  # records in memory
 

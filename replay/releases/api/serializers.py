@@ -11,10 +11,10 @@ from rest_framework import serializers
 from papayya.core import money
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api.views import OptionalText, Strict, Usd
-from recovery.api.terms import Terms
-from replay.releases import feed, reports
+from recovery.cohorts.terms import Terms
+from replay.releases.admission.planning import SKIPS
 from replay.releases.models import Member, Release
-from replay.releases.planning import SKIPS
+from replay.releases.results import delivery, reports
 
 _RATE = re.compile(r"(\d{1,6}(?:\.\d{1,6})?)\s*/\s*([sm])", re.IGNORECASE)
 _MOST_DOLLARS = 1_000_000
@@ -154,7 +154,7 @@ class ReleaseSerializer(WithSkips):
 
     def to_representation(self, release: Any) -> Any:
         release.costs, release.reuse = reports.costs(release), reports.reuse(release)
-        release.feed, release.no_worker = feed.progress(release), reports.no_worker(release)
+        release.feed, release.no_worker = delivery.progress(release), reports.no_worker(release)
         return super().to_representation(release)
 
 

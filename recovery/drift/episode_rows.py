@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from papayya.ledger import audit
 from papayya.ledger.models import Item, Project
-from recovery.drift import announcing
-from recovery.drift.detector.stories import POOLED, Story
+from recovery.drift import alerts
+from recovery.drift.detector.live_episodes import POOLED, LiveEpisode
 from recovery.drift.models import Episode
 from recovery.drift.selecting import items_of
 
@@ -20,7 +20,7 @@ _TOLD = (
 )
 
 
-def account_of(project: Project, agent: int, label: str, story: Story, after: int, through: int) -> Episode:
+def account_of(project: Project, agent: int, label: str, story: LiveEpisode, after: int, through: int) -> Episode:
     """The episode as it stands once the items up to `through` are scanned. This reads, and saves nothing."""
     names: Any = {"project": project, "agent_id": agent, "label": label, "number": story.number}
     episode = Episode.objects.filter(**names).first() or Episode(**names)
@@ -61,12 +61,12 @@ def record(episode: Episode) -> tuple[bool, bool]:
     episode.save(update_fields=None if opened else _TOLD)  # not `state`: an operator may just have acknowledged it
     if opened:
         audit.note(episode.project, audit.SYSTEM, "episode.open", episode)
-        announcing.opened(episode)
+        alerts.opened(episode)
     if closed:
         episode.state = Episode.State.CLOSED
         episode.save(update_fields=["state"])
         audit.note(episode.project, audit.SYSTEM, "episode.close", episode)
-        announcing.closed(episode)
+        alerts.closed(episode)
     return opened, closed
 
 

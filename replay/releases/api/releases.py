@@ -8,17 +8,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.site.api.views import ProjectViewSet
-from recovery.api.previews import PreviewSerializer
-from recovery.cohorts import find_preview
+from recovery.cohorts.api import PreviewSerializer
+from recovery.cohorts.selection import find_preview
 from recovery.models import Preview
-from replay.releases import controls, exports, reports
-from replay.releases import serializers as forms
-from replay.releases.admission import release_preview
+from replay.releases import controls
+from replay.releases.admission.admit import release_preview
+from replay.releases.admission.options import Options
+from replay.releases.admission.planning import Plan
 from replay.releases.again import preview_again
+from replay.releases.api import serializers as forms
+from replay.releases.api.serializers import ReleaseSerializer
 from replay.releases.models import Member, Release
-from replay.releases.options import Options
-from replay.releases.planning import Plan
-from replay.releases.serializers import ReleaseSerializer
+from replay.releases.results import exports, reports
 
 
 class ReleaseView(mixins.ListModelMixin, ProjectViewSet):

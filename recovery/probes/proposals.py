@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from papayya.core.conditions import Condition
 from papayya.core.facts import Facts
 from papayya.core.paths import FILLED
-from recovery.drift.borrowing import Borrowed
-from recovery.tally import Tally
+from recovery.drift.thresholds import Borrowed
+from recovery.probes.counts import ProposalCounts
 
 MOST_FIELDS = 25  # for one step
 _MOST_RARE_FIELDS = 5  # of those, when there are more, the keys that hardly any item has
@@ -44,7 +44,7 @@ def _why_not(baseline: Borrowed) -> str:
     return "no baseline exists for this step yet, so there is nothing to compare with"
 
 
-def fields_of(steps: Sequence[Facts], known: Iterable[str], tally: Tally) -> tuple[list[Condition], int]:
+def fields_of(steps: Sequence[Facts], known: Iterable[str], tally: ProposalCounts) -> tuple[list[Condition], int]:
     """The field conditions, and the number of paths that were left out. The paths that most items fill are kept."""
     every = {*known, *(path for step in steps for path in step.paths)}
     paths = [path for path in every if any(map(Condition("field_blank", path).holds, steps))]

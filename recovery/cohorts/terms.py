@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from papayya.site.api import pagination
-from recovery.filters import CohortFilter, FlagFilter, IdsFilter
+from recovery.cohorts.filters import CohortFilter, FlagFilter, IdsFilter
 
 
 def _schema_of(term: Any) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from django.http import StreamingHttpResponse
 
 from papayya.core import jsontext
 from papayya.core.text import as_text_cell
-from replay.releases import feed
+from replay.releases.api.serializers import MemberSerializer
 from replay.releases.models import Release
-from replay.releases.reports import for_listing
-from replay.releases.serializers import MemberSerializer
+from replay.releases.results import delivery
+from replay.releases.results.reports import for_listing
 
 EXPORT_VERSION = 1
 _AT_ONCE = 100
@@ -31,7 +31,7 @@ def response(release: Release, format: str) -> StreamingHttpResponse:
 def _results(release: Release) -> Iterator[dict[str, Any]]:
     describe, last = MemberSerializer().to_representation, 0
     while members := list(for_listing(release.members.filter(pk__gt=last)).order_by("pk")[:_AT_ONCE]):
-        found = feed.outputs(members)
+        found = delivery.outputs(members)
         for member in members:
             yield describe(member) | found[member.redrive_id] | {"export_version": EXPORT_VERSION}
         last = members[-1].pk

@@ -14,10 +14,10 @@ from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
 from papayya.site.api.pagination import Pages
 from papayya.site.api.views import ProjectViewSet, Strict
-from recovery import triage
-from recovery.api.terms import Terms, in_query
-from recovery.cohorts import is_unbounded, read_terms, select
-from recovery.filters import CohortFilter
+from recovery.cohorts.filters import CohortFilter
+from recovery.cohorts.selection import is_unbounded, read_terms, select
+from recovery.cohorts.terms import Terms, in_query
+from recovery.triage import actions
 from signals.flags import flagged_among
 
 REFERENCE = OpenApiParameter("id", str, "path", description="Our id, a unique prefix of it, or the user's item_id.")
@@ -65,7 +65,7 @@ class ItemView(_Listing):
 
 
 class TriageRequest(Strict):
-    action = serializers.ChoiceField(list(triage.ACTIONS))
+    action = serializers.ChoiceField(list(actions.ACTIONS))
     items = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False), required=False, min_length=1, max_length=limits.BATCH_ITEMS
     )
@@ -99,7 +99,7 @@ class TriageView(_Listing):
             )
         else:
             reopening = body["action"] == "reopen" and "preview" not in terms
-            items = triage.feed(self.project, terms | {"include_triaged": True} if reopening else terms)
+            items = actions.feed(self.project, terms | {"include_triaged": True} if reopening else terms)
         selected = items.count()
-        changed = triage.triage(self.project, items, body["action"], actor=self.actor)
+        changed = actions.triage(self.project, items, body["action"], actor=self.actor)
         return Response({"selected": selected, "changed": changed})

@@ -23,7 +23,7 @@ _PATHS = 3 * limits.FIELDS
 
 
 @dataclass
-class Tally:
+class Counts:
     items: float = 0
     marks: Any = field(default_factory=Counter)
     series: list[list[int]] = field(default_factory=lambda: [[] for _ in MEASURES])
@@ -42,7 +42,7 @@ class Tally:
         if len(self.marks) > self.room:
             self._prune()
 
-    def absorb(self, block: Tally) -> None:
+    def absorb(self, block: Counts) -> None:
         # A field that a deploy adds was not "missing" from all that came before.
         complete = self.marks[_COMPLETE] + block.marks[_COMPLETE]
         for path in block.named(LISTED):

@@ -12,10 +12,10 @@ from django.db.models import F, Q
 from papayya.core.record import OUTPUT
 from papayya.ledger import bulk
 from recovery.drift.detector import limits, stored
-from recovery.drift.detector.baselines import Normal
-from recovery.drift.detector.norms import TIGHT
+from recovery.drift.detector.baselines import BaselineState
+from recovery.drift.detector.live_episodes import POOLED, LiveEpisode
+from recovery.drift.detector.rates import TIGHT
 from recovery.drift.detector.samples import FEW, LONG, SHORT
-from recovery.drift.detector.stories import POOLED, Story
 from recovery.drift.detector.watchers import Watcher
 from recovery.drift.models import Baseline, Watch
 
@@ -51,10 +51,10 @@ class _Shelf:
     def _likely(self) -> dict[tuple[str, str], Any]:
         return self._rows(Q(pooled=True) | Q(tenant__in=self._tenants))
 
-    def fetch(self, label: str, scope: str) -> Normal:
+    def fetch(self, label: str, scope: str) -> BaselineState:
         found = self._likely.pop((label, scope), None) or self._rows(Q(label=label, tenant=scope))[label, scope]
         self.keys[label, scope] = found["id"]
-        return Normal.load(stored.loads(found["state"]), found["learned"])
+        return BaselineState.load(stored.loads(found["state"]), found["learned"])
 
     def _rows(self, which: Q) -> dict[tuple[str, str], Any]:
         rows = Baseline.objects.filter(which, agent=self.agent)
@@ -86,7 +86,7 @@ class Memory:
                 self.unwatched_steps += 1
         return self._watchers.get(label)
 
-    def stories(self) -> Iterator[tuple[str, Story]]:
+    def stories(self) -> Iterator[tuple[str, LiveEpisode]]:
         for label, watcher in self._watchers.items():
             for story in watcher.changed[1]:
                 yield label, story
@@ -104,7 +104,7 @@ class Memory:
         return writes
 
 
-def _columns(normal: Normal) -> dict[str, Any]:
+def _columns(normal: BaselineState) -> dict[str, Any]:
     norms = normal.norms
     levels = norms.levels if norms else {}
     columns = {

@@ -1,0 +1,1 @@
+"""Selecting items, saving the selection as a preview, and pulling it as fixtures."""

@@ -1,0 +1,1 @@
+"""Planning a release, and admitting it whole or not at all."""
