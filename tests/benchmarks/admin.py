@@ -30,7 +30,7 @@ from recovery.drift.scanning import scan  # noqa: E402
 from signals.recording import record_signals  # noqa: E402
 from tests.console.support import every_page, signed_in  # noqa: E402
 from tests.factories import ProjectFactory  # noqa: E402
-from tests.releases.support import deploy, execute, preview_of, start  # noqa: E402
+from tests.replay.releases.support import deploy, execute, preview_of, start  # noqa: E402
 
 TARGET_MS = 300
 

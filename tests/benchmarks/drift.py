@@ -14,7 +14,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 
-from tests.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
+from tests.recovery.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
 
 ADWIN = """
 import json, sys

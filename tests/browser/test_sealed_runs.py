@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
-from tests.audits.support import zipped
 from tests.evidence.forging import break_span
 from tests.evidence.retrieval_runs import retrieval_run
 from tests.factories import RecordFactory
+from tests.replay.audits.support import zipped
 
 
 def upload(tab, run):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.factories import make_item
-from tests.releases.support import bad_items
+from tests.replay.releases.support import bad_items
 
 
 def test_pull_says_when_it_writes_fewer_than_the_cohort(cli, project):

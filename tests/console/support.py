@@ -16,8 +16,8 @@ from replay.audits.tasks import audit_sealed_runs
 from replay.repairs import decisions
 from signals.recording import record_signal
 from tests.factories import RecordFactory, StaffFactory, store
-from tests.releases.support import deploy, execute, preview_of, start
-from tests.repairs.support import incident_of, replayed
+from tests.replay.releases.support import deploy, execute, preview_of, start
+from tests.replay.repairs.support import incident_of, replayed
 
 
 def signed_in(role, *projects):

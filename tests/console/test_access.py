@@ -10,7 +10,7 @@ from papayya.site.admin.access import GROUPS
 from papayya.site.admin.display import url_of
 from tests.console.support import press, see, signed_in
 from tests.factories import ProjectFactory, StaffFactory, make_item
-from tests.releases.support import bad_items, deploy, preview_of, start
+from tests.replay.releases.support import bad_items, deploy, preview_of, start
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from papayya.operations import purging
 from papayya.site.admin.display import url_of
 from tests.console.support import Page, every_page, evidence, incident, people_pages, press, see, signed_in
 from tests.factories import ProjectFactory
-from tests.releases.support import preview_of
+from tests.replay.releases.support import preview_of
 
 MARKUP = '"\'><x-mark x-data="1">{{7}}&amp;'
 

@@ -5,7 +5,7 @@ import pytest
 from papayya.site.admin.display import url_of
 from tests.console.support import see
 from tests.factories import make_item
-from tests.releases.support import deploy, execute, start
+from tests.replay.releases.support import deploy, execute, start
 
 OF_A_STEP = (
     *("started_at", "input_digest", "reused", "skipped", "stream", "stream_key", "grounding", "span"),

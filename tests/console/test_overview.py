@@ -10,7 +10,7 @@ from papayya.ledger.costs.rates import set_rate
 from papayya.site.admin.display import url_of
 from tests.console.support import incident, press, see
 from tests.factories import RecordFactory, make_item, make_items, store
-from tests.releases.support import bad_items, call, deploy, start
+from tests.replay.releases.support import bad_items, call, deploy, start
 
 
 def ago(**span):

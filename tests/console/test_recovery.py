@@ -5,7 +5,7 @@ from papayya.site.admin.display import url_of
 from signals.recording import record_signal
 from tests.console.support import Page, incident, press, see, signed_in
 from tests.factories import ProjectFactory, make_item, make_items
-from tests.releases.support import EMPTY, bad_items, deploy, execute, preview_of, start
+from tests.replay.releases.support import EMPTY, bad_items, deploy, execute, preview_of, start
 
 RECOVERY = "/admin/recovery/preview/"
 

@@ -5,7 +5,7 @@ from papayya.ledger.keys import find_key
 from papayya.site.admin.display import url_of
 from tests.console.support import press, see
 from tests.factories import make_item
-from tests.releases.support import call
+from tests.replay.releases.support import call
 
 
 def test_a_key_is_shown_once_and_stops_working_when_revoked(project, staff):

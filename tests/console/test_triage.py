@@ -8,7 +8,7 @@ from papayya.site.admin.display import url_of
 from signals.recording import record_signal
 from tests.console.support import press, see
 from tests.factories import make_item, make_items
-from tests.releases.support import bad_items
+from tests.replay.releases.support import bad_items
 
 FEED = "/admin/ledger/item/"
 

@@ -6,7 +6,7 @@ from papayya.core.errors import Refused
 from papayya.core.fixture import file_name, read_fixture
 from recovery.cohorts.fixtures import fixtures_of
 from tests.factories import make_item
-from tests.releases.support import preview_of
+from tests.replay.releases.support import preview_of
 
 STEPS = [
     {"label": "fetch", "input": None, "output": {"n": 2**64}, "duration_ms": 1.25, "effect": True},

@@ -12,7 +12,7 @@ from signals.models import Signal
 from signals.recording import record_signal
 from tests.faults.checker import Acknowledged, check
 from tests.faults.processes import Processes
-from tests.releases.support import bad_items, deploy, execute, start
+from tests.replay.releases.support import bad_items, deploy, execute, start
 from tests.server import plain_env, wait_for
 
 

@@ -42,11 +42,11 @@ def fill(out):
     from replay.audits import tasks
     from replay.repairs.decisions import decide
     from signals.recording import record_signal
-    from tests.drift.support import BLANK, GOOD, feed
     from tests.evidence.own_runs import record_of, seal
     from tests.factories import ProjectFactory, make_item, make_items, store
-    from tests.releases import support as releases
-    from tests.repairs.support import incident_of, replayed
+    from tests.recovery.drift.support import BLANK, GOOD, feed
+    from tests.replay.releases import support as releases
+    from tests.replay.repairs.support import incident_of, replayed
 
     project, actor = ProjectFactory(name="sample"), "sample"
     add_channel(project, "email", "operator@example.com", actor=actor)

@@ -7,7 +7,7 @@ import pytest
 
 import papayya
 from tests.formats.support import SAMPLES, answers, home_of, manage
-from tests.repairs.support import RENAMED
+from tests.replay.repairs.support import RENAMED
 from tests.server import plain_env
 
 pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)

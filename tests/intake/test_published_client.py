@@ -11,7 +11,7 @@ from papayya.ledger.keys import create_key
 from papayya.ledger.models import ApiKey, Item
 from signals.models import Signal
 from tests.factories import ProjectFactory, make_item, make_items
-from tests.releases.support import GOOD, deploy, execute
+from tests.replay.releases.support import GOOD, deploy, execute
 from tests.sdk.support import chat
 from tests.support import MARKER
 

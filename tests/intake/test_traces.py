@@ -15,7 +15,7 @@ from papayya.intake.tasks import settle_silent_traces
 from papayya.ledger.models import Agent, AuditEntry, Item
 from tests.factories import make_item
 from tests.intake.support import call, chain, item_of, labels_of, new_trace, record_of, send, span
-from tests.releases.support import deploy, execute, preview_of, start
+from tests.replay.releases.support import deploy, execute, preview_of, start
 
 ONE_CALL = 3_500_000_000  # picodollars: 1,000 in and 100 out at gpt-4o's list prices
 FAILED = {"status": {"code": 2, "message": "boom"}}

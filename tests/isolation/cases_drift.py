@@ -1,5 +1,5 @@
 from recovery.drift.models import Episode
-from tests.drift.support import BLANK, GOOD, feed
+from tests.recovery.drift.support import BLANK, GOOD, feed
 from tests.support import MARKER
 
 

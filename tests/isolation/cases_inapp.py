@@ -2,7 +2,7 @@ import uuid
 
 from papayya.runner import workers
 from replay.releases.models import Member
-from tests.releases.support import GOOD, bad_items, preview_of, results, start
+from tests.replay.releases.support import GOOD, bad_items, preview_of, results, start
 from tests.support import MARKER
 
 

@@ -7,7 +7,7 @@ from papayya.ledger.models import Rate
 from papayya.runner import runs
 from replay.releases import controls
 from tests.factories import RecordFactory
-from tests.releases.support import GOOD, bad_items, deploy, execute, preview_of, start
+from tests.replay.releases.support import GOOD, bad_items, deploy, execute, preview_of, start
 from tests.support import MARKER
 
 

@@ -1,6 +1,6 @@
 from replay.repairs import decisions
 from tests.factories import make_item
-from tests.repairs.support import HEALTHY, RENAMED, incident_of, replayed, send
+from tests.replay.repairs.support import HEALTHY, RENAMED, incident_of, replayed, send
 from tests.support import MARKER
 
 

@@ -7,7 +7,7 @@ from papayya.ledger.lookup import find_item
 from replay.releases import controls
 from replay.releases.results.reports import find_member, find_release
 from tests.factories import make_item
-from tests.releases.support import bad_items, deploy, start
+from tests.replay.releases.support import bad_items, deploy, start
 
 
 def test_a_redrive_that_was_cancelled_does_not_share_its_sources_name(project):

@@ -13,7 +13,7 @@ from papayya.ledger.tasks import reprice
 from papayya.ledger.totals import total_cost
 from replay.releases.results.reports import costs
 from tests.factories import make_item, make_items
-from tests.releases.support import call, deploy, execute, preview_of, start
+from tests.replay.releases.support import call, deploy, execute, preview_of, start
 
 
 def card(project, model="house", **prices):

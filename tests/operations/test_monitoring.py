@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from papayya.operations.models import Heartbeat
 from tests.factories import ProjectFactory, make_items
-from tests.releases.support import bad_items, deploy, start
+from tests.replay.releases.support import bad_items, deploy, start
 from tests.server import PAPAYYA, plain_env, run, wait_for
 
 

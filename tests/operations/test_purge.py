@@ -18,7 +18,7 @@ from signals.models import Signal
 from signals.recording import record_signal
 from tests.factories import ProjectFactory, RecordFactory, make_item, make_items
 from tests.isolation.test_every_route import snapshot
-from tests.releases.support import bad_items, deploy, execute, preview_of, start
+from tests.replay.releases.support import bad_items, deploy, execute, preview_of, start
 from tests.support import MARKER
 
 OLD = {"created_at": "2020-01-01"}

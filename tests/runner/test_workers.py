@@ -10,7 +10,7 @@ from papayya.ledger.models import Agent, AgentVersion, Item
 from papayya.runner import queue, readiness, runs
 from replay.releases.models import Release
 from tests.factories import VersionFactory, make_item, make_items
-from tests.releases.support import GOOD, bad_items, preview_of, results, start
+from tests.replay.releases.support import GOOD, bad_items, preview_of, results, start
 
 
 def offer(version):

@@ -7,7 +7,7 @@ from recovery.triage import actions
 from signals.models import Signal
 from signals.recording import record_signal
 from tests.factories import make_item
-from tests.releases.support import deploy
+from tests.replay.releases.support import deploy
 from tests.sdk.support import write
 from tests.support import needs_postgres, race
 
