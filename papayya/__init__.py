@@ -7,7 +7,7 @@ _HOMES = {
     "Agent": "agents",
     "agent": "agents",
     "Run": "run",
-    "mark_degraded": "context",
+    "mark_degraded": "steps",
     "llm": "steps",
     "step": "steps",
     "flush": "sending.sender",
@@ -21,12 +21,11 @@ TYPE_CHECKING = False  # type checkers know the name, and importing `typing` is 
 if TYPE_CHECKING:
     from papayya.sdk.adapter.loader import adapter
     from papayya.sdk.agents import Agent, agent
-    from papayya.sdk.context import mark_degraded
     from papayya.sdk.feedback import signal
     from papayya.sdk.results import Result, results
     from papayya.sdk.run import Run
     from papayya.sdk.sending.sender import flush
-    from papayya.sdk.steps import llm, step
+    from papayya.sdk.steps import llm, mark_degraded, step
 else:
 
     def __getattr__(name: str) -> object:

@@ -20,12 +20,12 @@ from papayya.sdk import config, context, steps
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import Expectations, settled
 from papayya.sdk.recording import binding, grounding
-from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.calls import Call, current
 from papayya.sdk.recording.finishing import finish
 from papayya.sdk.recording.item_call import ItemCall
 from papayya.sdk.recording.references import NO_LOADER, References
 from papayya.sdk.recording.step_call import StepCall
-from papayya.sdk.recording.trace import Trace
+from papayya.sdk.recording.trace import Trace, executing
 from papayya.sdk.run import Run
 from papayya.sdk.sending import sender
 from papayya.sdk.work import Work
@@ -130,7 +130,7 @@ class Agent(Generic[P, R]):
         records: list[Record] = []
         call = ItemCall(trace, self._fn, (), {}, {}, records.append)
         with context.verification(trace.answers) if trace.mode == "verify" else contextlib.nullcontext():
-            context.executing.add(trace)
+            executing.add(trace)
             try:
                 began, (args, kwargs) = call.clock, self._runnable(work)
                 call = ItemCall(trace, self._given(trace), args, kwargs, self._options, records.append)
@@ -141,7 +141,7 @@ class Agent(Generic[P, R]):
             except BaseException as error:
                 call.failed(error)
             finally:
-                context.executing.discard(trace)
+                executing.discard(trace)
         if not records:
             ItemCall(trace, self._fn, (), {}, {}, records.append).failed(RuntimeError("The result was not recordable."))
         return records[0]
@@ -156,8 +156,8 @@ class Agent(Generic[P, R]):
         return arguments
 
     def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any], names: dict[str, Any] | None) -> Call:
-        outer = context.current.get()
-        if outer and not outer.trace.closed and (names is None or outer.trace in context.executing):
+        outer = current.get()
+        if outer and not outer.trace.closed and (names is None or outer.trace in executing):
             fn = self._given(outer.trace)  # an agent that another one calls is a step of that one's item
             options = self._options | {"private": self.references is not None}
             return StepCall(outer.trace, fn, args, kwargs, options, self.name, False, outer)

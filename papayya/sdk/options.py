@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict
 
 from papayya.core import values
-from papayya.core.record import Check, Contract
-from papayya.core.text import clip, identifier, suggestion
+from papayya.core.record import Contract
+from papayya.core.text import identifier, suggestion
 from papayya.sdk.notices import say_once
-from papayya.sdk.recording import failures
 
 
 class Expectations(TypedDict, total=False):
@@ -69,26 +67,6 @@ def contract_of(options: Mapping[str, Any], args: tuple[Any, ...], kwargs: dict[
     except Exception as error:
         say_once(f"An expect_count or expect_coverage function raised {type(error).__name__}, so it was left out.")
     return contract
-
-
-def run_checks(checks: Iterable[Callable[[Any], object]], output: Any) -> list[Check]:
-    results = []
-    for check in checks:
-        result: Check = {"name": clip(str(getattr(check, "__name__", type(check).__name__)))}
-        try:
-            answer = check(output)
-            if inspect.iscoroutine(answer):
-                answer.close()
-                raise TypeError("a check cannot be async")
-            if answer is False:
-                result["reason"] = result["name"]
-            elif answer is not True and answer:
-                result["reason"] = str(answer)[:1_000]
-        except Exception as error:
-            described = failures.describe(error)
-            result["error"] = f"{described['type']}: {described['message']}"
-        results.append(result)
-    return results
 
 
 def _count(value: Any, name: str) -> int:

@@ -1,4 +1,4 @@
-"""Steps: `@papayya.step`, `@papayya.llm`, and the wrappers behind `run.step` and `run.llm_step`."""
+"""Steps: `@papayya.step`, `@papayya.llm`, `mark_degraded`, and the wrappers behind `run.step` and `run.llm_step`."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from typing import Any, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
 from papayya.core.text import clip
-from papayya.sdk import context
+from papayya.sdk import config, context
+from papayya.sdk.notices import say_once
 from papayya.sdk.options import LlmOptions, StepOptions, settled
-from papayya.sdk.recording import calls
-from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording import following
+from papayya.sdk.recording.calls import Call, current
 from papayya.sdk.recording.step_call import StepCall
-from papayya.sdk.recording.trace import Trace
+from papayya.sdk.recording.trace import Trace, executing
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,6 +41,14 @@ def llm(fn: Any = None, /, *, label: str | None = None, **options: Any) -> Any:
     return _decorate(fn, label, settled(options, LlmOptions), llm=True)
 
 
+def mark_degraded(reason: str) -> None:
+    """Grade the current step, or else the item, as degraded with the reason `user:<reason>`."""
+    if call := current.get():
+        call.mark(reason)
+    else:
+        _warn_of_no_item("mark_degraded")
+
+
 def _decorate(fn: Any, label: str | None, options: dict[str, Any], *, llm: bool) -> Any:
     if callable(fn):
         return wrap(fn, label or getattr(fn, "__name__", type(fn).__name__), options, llm=llm)
@@ -59,7 +68,7 @@ def wrap(fn: Any, label: object, options: dict[str, Any], *, llm: bool, trace: T
     name = clip(str(label)) if str(label).strip() else "step"
 
     def start(*args: Any, **kwargs: Any) -> Call:
-        parent = context.current.get()
+        parent = current.get()
         owner = trace or (parent.trace if parent else _no_item(name))
         return StepCall(
             owner, fn, args, kwargs, options, name, llm, parent if parent and parent.trace is owner else None
@@ -76,29 +85,37 @@ def like(fn: Any, start: Callable[..., Call]) -> Any:
     if inspect.iscoroutinefunction(fn):
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
-            return await calls.awaited(start(*args, **kwargs))
+            return await following.awaited(start(*args, **kwargs))
 
         return awaiting
     if inspect.isgeneratorfunction(fn):
 
         def yielding(*args: Any, **kwargs: Any) -> Any:
-            return (yield from calls.iterated(start(*args, **kwargs)))
+            return (yield from following.iterated(start(*args, **kwargs)))
 
         return yielding
     if inspect.isasyncgenfunction(fn):
-        return calls.async_iterating(start)
-    return lambda *args, **kwargs: calls.called(start(*args, **kwargs))
+        return following.async_iterating(start)
+    return lambda *args, **kwargs: following.called(start(*args, **kwargs))
+
+
+def _warn_of_no_item(what: str) -> None:
+    if executing or config.connection():
+        say_once(
+            f"{what} ran outside any item, so it was not recorded. Call it inside a @papayya.agent function; "
+            "from another thread, go through run.step(...) or contextvars.copy_context().run."
+        )
 
 
 def _no_item(label: str) -> Trace:
-    context.warn_of_no_item(f'The step "{label}"')
+    _warn_of_no_item(f'The step "{label}"')
     return unrecorded()
 
 
 def unrecorded() -> Trace:
     """The trace of calls that are not recorded. They may belong to any item being executed, so all its limits hold."""
     trace = Trace({"id": "", "mode": "verify" if context.verifying() else "live"}, recording=False)
-    others = list(context.executing)
+    others = list(executing)
     trace.skips_effects |= any(other.skips_effects for other in others)
     if "recorded" in (context.verifying(), *(other.answers for other in others)):
         trace.answers = "recorded"

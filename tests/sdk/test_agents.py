@@ -317,7 +317,7 @@ def test_past_the_limit_on_steps_the_item_and_its_bad_steps_are_still_kept():
 @pytest.mark.parametrize(("error", "attempts"), [(TimeoutError, 4), (ConnectionResetError, 4), (KeyError, 1)])
 def test_retries_back_off_on_transient_errors_only(error, attempts, monkeypatch):
     waits = []
-    monkeypatch.setattr("papayya.sdk.recording.calls.time", type("Clock", (), vars(time) | {"sleep": waits.append}))
+    monkeypatch.setattr("papayya.sdk.recording.following.time", type("Clock", (), vars(time) | {"sleep": waits.append}))
 
     @papayya.step(retries=3)
     def flaky():

@@ -13,19 +13,17 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.sealing import content_of, evidence_entry
 from papayya.core.text import identifier
-from papayya.sdk import context
 from papayya.sdk.notices import say_once
-
-if TYPE_CHECKING:
-    from papayya.sdk.recording.trace import Trace
+from papayya.sdk.recording.calls import current
+from papayya.sdk.recording.trace import Trace
 
 Support = str | tuple[str, str | bytes] | tuple[str, int, int] | tuple[str, tuple[int, int]]
 
@@ -33,17 +31,6 @@ ITEM_BYTES = 8 * limits.MIB  # of all an item's entries, as JSON
 PINNED_FILES = 1_000
 PIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _EVIDENCE_ID = re.compile(r"ev_v1_[0-9a-f]{64}")
-
-
-class Grounding:
-    """What one item has registered so far."""
-
-    __slots__ = ("contents", "entries", "size")
-
-    def __init__(self) -> None:
-        self.entries: list[dict[str, Any]] = []  # those made outside any step
-        self.contents: dict[str, bytes] = {}
-        self.size = 0
 
 
 def declared_plan(options: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +50,7 @@ def evidence(trace: Trace, uri: str, content: str | bytes) -> str:
     if not isinstance(content, str | bytes):
         raise TypeError(f"The content of evidence is text or bytes, not {type(content).__name__}. Serialise it first.")
     entry = evidence_entry(str(uri), data := _bytes(content))
-    trace.grounding.contents[entry["id"]] = data
+    trace.evidence[entry["id"]] = data
     if not _keep(trace, entry):
         _keep(trace, {key: entry[key] for key in ("kind", "id", "uri")} | {"loss": "cut"})
     return entry["id"]
@@ -98,16 +85,6 @@ def pin(trace: Trace, name: str, path: str | os.PathLike[str]) -> Path:
     return used
 
 
-def redacted(entries: list[dict[str, Any]], scrub: Callable[[Any], Any]) -> list[dict[str, Any]]:
-    """Bytes that are not text are left out, as the hook cannot judge them."""
-    kept = []
-    for entry in entries:
-        shown = {key: str(scrub(entry[key])) for key in ("uri", "text", "path") if key in entry}
-        cleaned = {key: part for key, part in entry.items() if key != "base64"} | shown
-        kept.append(cleaned | {"loss": "redacted"} if cleaned != entry and entry["kind"] == "evidence" else cleaned)
-    return kept
-
-
 def _bytes(content: str | bytes) -> bytes:
     return content.encode("utf-8", "surrogatepass") if isinstance(content, str) else content
 
@@ -140,7 +117,7 @@ def _resolve(trace: Trace, support: Any) -> tuple[str, int, int, str]:
 
 
 def _content(trace: Trace, id: str) -> bytes | None:
-    contents = trace.grounding.contents
+    contents = trace.evidence
     if id not in contents:  # a step that was answered from a record did not run, so it registered nothing
         steps: list[Any] = list(trace.steps)
         for entry in (entry for step in steps if step.get("reused") for entry in step.get("grounding", ())):
@@ -150,7 +127,7 @@ def _content(trace: Trace, id: str) -> bytes | None:
 
 
 def _open_step(trace: Trace) -> Any:
-    call = context.current.get()
+    call = current.get()
     return call if call and call.trace is trace and not call.ended and hasattr(call, "label") else None
 
 
@@ -162,13 +139,13 @@ def _keep(trace: Trace, entry: dict[str, Any]) -> bool:
         return True
     size = len(jsontext.dumps(entry))
     # Past the limit there is still room for the small entries that say what is missing.
-    if trace.grounding.size + size > ITEM_BYTES + (0 if entry.keys() & {"text", "base64"} else limits.MIB):
+    if trace.grounding_bytes + size > ITEM_BYTES + (0 if entry.keys() & {"text", "base64"} else limits.MIB):
         say_once(f"An item's evidence and claims are over {ITEM_BYTES // limits.MIB} MiB, so it cannot be sealed.")
         trace.plan = trace.plan | {"grounding_loss": "cut"}
         return False
-    trace.grounding.size += size
+    trace.grounding_bytes += size
     step = _open_step(trace)
-    (step.notes.setdefault("grounding", []) if step else trace.grounding.entries).append(entry)
+    (step.notes.setdefault("grounding", []) if step else trace.grounding).append(entry)
     return True
 
 

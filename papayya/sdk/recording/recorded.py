@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from papayya.core import jsontext, values
 from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
-from papayya.sdk.recording.streams import Played
 
 _STATUSES = ("status_code", "status", "code")
 
@@ -24,13 +23,6 @@ class Answer(NamedTuple):
     value: Any
     returned: Any = None  # by the generator that yielded `value`
     error: Exception | None = None  # what the call raised instead
-
-    def delivered(self, exhausted: Callable[[], Any]) -> Any:
-        """The value in the form that the original call gave it. `exhausted` is called past the end of a part."""
-        if "stream" not in self.step:
-            return self.value
-        played = Played(self.value, exhausted if self.step["stream"] != "complete" else lambda: self.returned)
-        return {self.step["stream_key"]: played} if "stream_key" in self.step else played
 
 
 class Recordings:

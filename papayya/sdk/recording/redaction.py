@@ -11,7 +11,6 @@ from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
 from papayya.core.record import Contract, Observed, Step
 from papayya.sdk.notices import say_once
-from papayya.sdk.recording import grounding
 from papayya.sdk.recording.recorded import input_digest
 
 Hook = Callable[[Any], Any]
@@ -53,7 +52,7 @@ def _copy(original: Step, hook: Hook) -> Step:
     if "checks" in step:
         step["checks"] = [_of_parts(check, ["reason", "error"], hook) for check in step["checks"]]
     if "grounding" in step:
-        step["grounding"] = grounding.redacted(step["grounding"], lambda value: scrubbed(value, hook))
+        step["grounding"] = _of_grounding(step["grounding"], hook)
     if "returned" in step:
         step["returned"] = scrubbed(step["returned"], hook)
     if step.get("llm") != original.get("llm") or ("stream" in step and _spans_chunks(step.get("output"), hook)):
@@ -103,6 +102,16 @@ def _of_parts(part: dict[str, Any], names: list[str], hook: Hook) -> dict[str, A
             cleaned = [] if name == "expect_coverage" else REDACTED  # the record's form, and a failed check, must last
         part[name] = cleaned
     return part
+
+
+def _of_grounding(entries: list[dict[str, Any]], hook: Hook) -> list[dict[str, Any]]:
+    """Bytes that are not text are left out, as the hook cannot judge them."""
+    kept = []
+    for entry in entries:
+        shown = {key: str(scrubbed(entry[key], hook)) for key in ("uri", "text", "path") if key in entry}
+        cleaned = {key: part for key, part in entry.items() if key != "base64"} | shown
+        kept.append(cleaned | {"loss": "redacted"} if cleaned != entry and entry["kind"] == "evidence" else cleaned)
+    return kept
 
 
 def _spans_chunks(chunks: Any, hook: Hook) -> bool:

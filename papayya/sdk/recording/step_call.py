@@ -9,12 +9,11 @@ from typing import Any, NoReturn
 from papayya.core import providers, values
 from papayya.core.record import TOKEN_KINDS, Llm, Step
 from papayya.core.text import clip
-from papayya.sdk import context
 from papayya.sdk.recording import fingerprint
 from papayya.sdk.recording.calls import Call
 from papayya.sdk.recording.recorded import Answer, NoRecording, input_digest, raised_as
 from papayya.sdk.recording.streams import Played
-from papayya.sdk.recording.trace import Trace, moment
+from papayya.sdk.recording.trace import Trace, executing, moment
 
 _MODEL_ARGUMENTS = ("model", "modelId", "model_id", "model_name")
 
@@ -73,7 +72,8 @@ class StepCall(Call):
             if self._is_awaited(found):
                 return _raising(found.error)
             raise found.error
-        return self._as_called(found.delivered(lambda: self._stop("the recorded stream was not read this far")), found)
+        value = _delivered(found, lambda: self._stop("the recorded stream was not read this far"))
+        return self._as_called(value, found)
 
     def _reuse(self, answer: Answer) -> None:
         self.answer = answer
@@ -86,7 +86,7 @@ class StepCall(Call):
         if self.trace.recording:
             self.trace.miss(self.label, reason)
         else:
-            for trace in list(context.executing):
+            for trace in list(executing):
                 trace.miss(self.label, "it ran in a thread that has no item, where nothing is recorded")
         raise NoRecording(f'The "{self.label}" step has no recording: {reason}.')
 
@@ -108,7 +108,7 @@ class StepCall(Call):
         answer = found if isinstance(found, Answer) else self.trace.recordings.nearest(self.label)
         target = inspect.unwrap(self.fn)
         if answer:
-            value = answer.delivered(lambda: None)
+            value = _delivered(answer, lambda: None)
         else:
             value = Played(()) if inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target) else None
         if answer is found:
@@ -199,6 +199,14 @@ class StepCall(Call):
         while outer:
             yield outer
             outer = outer.parent
+
+
+def _delivered(answer: Answer, exhausted: Callable[[], Any]) -> Any:
+    """The value in the form that the original call gave it. `exhausted` is called past the end of a part."""
+    if "stream" not in answer.step:
+        return answer.value
+    played = Played(answer.value, exhausted if answer.step["stream"] != "complete" else lambda: answer.returned)
+    return {answer.step["stream_key"]: played} if "stream_key" in answer.step else played
 
 
 async def _ready(value: Any) -> Any:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Callable, Generator, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from papayya.sdk.recording.calls import Call
+from papayya.sdk.recording.calls import Call
 
 
 class Ours:

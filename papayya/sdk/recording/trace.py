@@ -8,21 +8,18 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from papayya.core import jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
 from papayya.sdk.notices import say_once
 from papayya.sdk.recording import redaction
-from papayya.sdk.recording.grounding import Grounding
 from papayya.sdk.recording.recorded import Recordings
 from papayya.sdk.work import Work, recorded_input
 
-if TYPE_CHECKING:
-    from papayya.sdk.recording.calls import Call
-
 _RESERVED = 100  # the last places are kept for steps that went wrong, and for the output
+executing: set[Trace] = set()  # the items inside `Agent.execute`
 
 
 class Trace:
@@ -47,8 +44,11 @@ class Trace:
         self.recordings = Recordings(work.get("recorded") or [], self.namespace)
         self.misses: list[dict[str, str]] = []
         self.marks: list[Check] = []
-        self.plan, self.grounding = plan or {}, Grounding()
-        self.streaming: dict[Call, None] = {}
+        self.plan = plan or {}
+        self.grounding: list[dict[str, Any]] = []  # the evidence, claims and pins made outside any step
+        self.grounding_bytes = 0  # of those and of the steps' own
+        self.evidence: dict[str, bytes] = {}  # contents, by id
+        self.streaming: dict[Callable[[], None], None] = {}  # what abandons each stream that is still open
         self.stand_ins: list[Any] = []  # what skipped effects returned in place of a real answer
         self.numbers = itertools.count(1)
         self.closed = False
@@ -82,8 +82,8 @@ class Trace:
 
     def close(self, last: Step, input_loss: str | None) -> Record:
         """The record of an item that ended with `last`."""
-        for call in reversed(list(self.streaming)):
-            call.end("abandoned")
+        for abandon in reversed(list(self.streaming)):
+            abandon()
         with self._lock:
             self.closed = True
         ending: Any = last
@@ -92,8 +92,8 @@ class Trace:
         last["label"] = OUTPUT
         if self.marks:
             last["checks"] = last.get("checks", []) + self.marks
-        if self.grounding.entries:
-            ending["grounding"] = self.grounding.entries
+        if self.grounding:
+            ending["grounding"] = self.grounding
         steps = [last]
         before = self._last
         if before and "output" in last and "output" in before and jsontext.same(before["output"], last["output"]):

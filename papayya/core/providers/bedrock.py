@@ -1,0 +1,28 @@
+"""Amazon Bedrock's Converse."""
+
+from papayya.core.providers.common import Body, has, joined, last, mapping, mappings, reply_of
+from papayya.core.record import Llm
+
+
+def read_reply(body: Body) -> Llm | None:
+    if "stopReason" not in body or not has(body, "output", "usage"):
+        return None
+    blocks = mappings(mapping(mapping(body.get("output")).get("message")).get("content"))
+    calls = [(use.get("name"), use.get("input")) for use in mappings([block.get("toolUse") for block in blocks])]
+    return reply_of("aws", None, body.get("usage"), body.get("stopReason"), joined(blocks, "text"), calls)
+
+
+def read_stream(events: list[Body]) -> Llm | None:
+    if not any(has(event, "messageStart", "contentBlockDelta", "messageStop") for event in events):
+        return None
+    updates = mappings([event.get("contentBlockDelta") for event in events])
+    calls = []
+    for start in mappings([event.get("contentBlockStart") for event in events]):
+        if use := mapping(mapping(start.get("start")).get("toolUse")):
+            own = [u for u in updates if u.get("contentBlockIndex") == start.get("contentBlockIndex")]
+            calls.append(
+                (use.get("name"), joined([mapping(mapping(u.get("delta")).get("toolUse")) for u in own], "input"))
+            )
+    text = joined([mapping(update.get("delta")) for update in updates], "text")
+    word = mapping(last(events, "messageStop")).get("stopReason")
+    return reply_of("aws", None, mapping(last(events, "metadata")).get("usage"), word, text, calls)

@@ -1,0 +1,92 @@
+"""OpenAI's chat, Responses and embeddings, and so every server that is compatible with them."""
+
+from papayya.core.providers.common import (
+    Body,
+    first,
+    has,
+    joined,
+    kind_of,
+    last,
+    mapping,
+    mappings,
+    normal_stop_reason,
+    reply_of,
+)
+from papayya.core.record import Llm
+
+
+def read_reply(body: Body) -> Llm | None:
+    if type(choices := body.get("choices")) is list and (
+        has(body, "model", "usage", "object") or any("message" in choice for choice in mappings(choices)[:1])
+    ):
+        return _chat(body)
+    if type(body.get("output")) is list and (body.get("object") == "response" or {"status", "model"} <= body.keys()):
+        return _responses(body)
+    if type(body.get("data")) is list and body.get("object") == "list" and "usage" in body:
+        vectors = [mapping(entry).get("embedding") for entry in body["data"]]
+        return reply_of("openai", body.get("model"), {"output_tokens": 0} | mapping(body["usage"]), None, vectors)
+    return None
+
+
+def read_stream(events: list[Body]) -> Llm | None:
+    if any(type(event.get("choices")) is list for event in events):
+        return _chat_stream(events)
+    return _responses_stream(events) if any(kind_of(event).startswith("response.") for event in events) else None
+
+
+def _chat(body: Body) -> Llm:
+    choice = mapping(next(iter(body["choices"]), None))
+    message = mapping(choice.get("message"))
+    text = message.get("content", choice.get("text"))
+    if type(text) is list:
+        text = joined(mappings(text), "text")
+    functions = [mapping(first(call, "function", "custom")) for call in mappings(message.get("tool_calls"))]
+    functions += mappings([message.get("function_call")])
+    calls = [(function.get("name"), first(function, "arguments", "input")) for function in functions]
+    text = text or mapping(message.get("audio")).get("transcript") or text
+    stop = "refusal" if message.get("refusal") else ""
+    return reply_of("openai", body.get("model"), body.get("usage"), choice.get("finish_reason"), text, calls, stop)
+
+
+def _responses(body: Body) -> Llm:
+    items = mappings(body.get("output"))
+    parts = [part for item in items if item.get("type") == "message" for part in mappings(item.get("content"))]
+    text = joined(parts, "text")
+    calls = [
+        (item.get("name", item["type"]), first(item, "arguments", "input", "action"))
+        for item in items
+        # A tool that the provider ran itself is only the way to the text.
+        if item.get("type") in ("function_call", "custom_tool_call") or (not parts and kind_of(item).endswith("_call"))
+    ]
+    stop = "refusal" if any(part.get("type") == "refusal" for part in parts) else ""
+    if why := mapping(body.get("incomplete_details")).get("reason"):
+        stop = normal_stop_reason(why).replace("other", "error")
+    if body.get("status") in ("queued", "in_progress") and not text:
+        text = body["status"]  # a background request has no answer yet, which is not an empty answer
+    return reply_of("openai", body.get("model"), body.get("usage"), body.get("status"), text, calls, stop)
+
+
+def _chat_stream(events: list[Body]) -> Llm:
+    choices = [choice for event in events for choice in mappings(event.get("choices")) if not choice.get("index")]
+    deltas = [mapping(choice.get("delta")) for choice in choices]
+    pieces: dict[str, list[Body]] = {}
+    for delta in deltas:
+        for call in [*mappings(delta.get("tool_calls")), {"function": delta.get("function_call")}]:
+            if function := mapping(call.get("function")):
+                pieces.setdefault(str(call.get("index")), []).append(function)
+    message = {
+        "content": joined(deltas, "content") or joined(choices, "text"),
+        "refusal": joined(deltas, "refusal"),
+        "tool_calls": [{"function": {key: joined(p, key) for key in ("name", "arguments")}} for p in pieces.values()],
+    }
+    choice = {"message": message, "finish_reason": last(choices, "finish_reason")}
+    return _chat({"choices": [choice], "model": last(events, "model"), "usage": last(events, "usage")})
+
+
+def _responses_stream(events: list[Body]) -> Llm:
+    response = mapping(last(events, "response"))
+    if response.get("status") not in (None, "queued", "in_progress"):
+        return _responses(response)
+    text = joined([event for event in events if event.get("type") == "response.output_text.delta"], "delta")
+    word = "error" if events[-1].get("type") == "error" else None
+    return reply_of("openai", response.get("model"), None, word, text)
