@@ -7,11 +7,11 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from papayya.console.links import cohort_url
 from papayya.core.errors import Refused
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of
 from papayya.site.admin.display import when
+from papayya.site.admin.links import cohort_url
 from recovery.probes.search import search_like
 
 _KEPT = 5

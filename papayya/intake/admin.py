@@ -62,7 +62,7 @@ class TraceIntakeAdmin(RecordAdmin):
             'export OTEL_EXPORTER_OTLP_TRACES_HEADERS="x-api-key=$PAPAYYA_API_KEY"'
         )
         context = receiving.status(project) | {"form": form, "setup": setup}
-        return render(request, "intake/otlp.html", "OpenTelemetry", **context)
+        return render(request, "admin/intake/otlp.html", "OpenTelemetry", **context)
 
     def _save(self, request: HttpRequest, form: RulesForm) -> bool:
         restoring = "defaults" in request.POST

@@ -1,1 +1,1 @@
-from papayya.console.admin import agents, drift, items, people, recovery  # noqa: F401
+from papayya.console.admin import agents, people  # noqa: F401

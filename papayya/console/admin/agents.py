@@ -19,13 +19,13 @@ _A_PAGE = 25
 @admin.register(Agent)
 class AgentAdmin(RecordAdmin):
     sidebar = ("Monitor", "Agents", "smart_toy")
-    detail_template = "admin/console/agent.html"
+    detail_template = "admin/dashboard/agent.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request, "view")
         figures = Figures(project_of(request), request.GET.get("span", ""))
         shown = page_of(request, figures.by_agent_and_tenant()[0])
-        return render(request, "admin/console/agents.html", "Agents", window=figures.window, page=shown)
+        return render(request, "admin/dashboard/agents.html", "Agents", window=figures.window, page=shown)
 
     @page(detail=False)
     def tenants(self, request: HttpRequest) -> HttpResponse:
@@ -33,7 +33,7 @@ class AgentAdmin(RecordAdmin):
         _, tenants, total = figures.by_agent_and_tenant(_A_PAGE)
         shown = page_of(request, range(total), _A_PAGE)
         shown.object_list = figures.by_agent_and_tenant(_A_PAGE, shown[0])[1] if shown.has_previous() else tenants
-        return self.render(request, "admin/console/agents.html", "Tenants", window=figures.window, page=shown)
+        return self.render(request, "admin/dashboard/agents.html", "Tenants", window=figures.window, page=shown)
 
     def detail(self, request: HttpRequest, agent: Agent) -> dict[str, Any]:
         figures, ready = Figures(agent.project, request.GET.get("span", ""), agent), readiness.of(agent)

@@ -10,10 +10,10 @@ from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
-from papayya.console.links import feed_url
 from papayya.core.text import counted
 from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
+from papayya.site.admin.links import feed_url
 from recovery.drift.models import Episode
 from recovery.triage.actions import feed
 from replay.releases.models import Member, Release

@@ -7,14 +7,14 @@ from typing import Any
 from django.db.models import Count, QuerySet
 
 from papayya.console.dashboard import totals
-from papayya.console.dashboard.charts import Chart, Mark, Part
 from papayya.console.dashboard.totals import PeriodTotals
-from papayya.console.dashboard.windows import Window
-from papayya.console.links import feed_url
 from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Agent, Deployment, Item, Project, Sequence
+from papayya.ledger.windows import Window
+from papayya.site.admin.charts import Chart, Mark, Part
 from papayya.site.admin.display import cost, when
+from papayya.site.admin.links import feed_url
 from recovery.cohorts.filters import NOT_OK
 from recovery.cohorts.selection import UNSEEN, visible_items
 

@@ -30,12 +30,12 @@ def overview(request: HttpRequest) -> HttpResponse:
     if not visible_items(project).exists():
         exports = f"export PAPAYYA_BASE_URL={settings.PUBLIC_URL}\nexport PAPAYYA_API_KEY=cpk_your_key"
         context = {"exports": exports, "code": _FIRST_ITEM, "concerns": concerns(project)}
-        return render(request, "admin/console/welcome.html", "Overview", **context)
+        return render(request, "admin/dashboard/welcome.html", "Overview", **context)
     figures = Figures(project, request.GET.get("span", ""))
     agents, tenants, tenant_count = figures.by_agent_and_tenant(_ROWS)
     return render(
         request,
-        "admin/console/overview.html",
+        "admin/dashboard/overview.html",
         "Overview",
         concerns=concerns(project),
         window=figures.window,

@@ -10,9 +10,9 @@ from django.db import connection
 from django.db.models import Count, FloatField, Q, QuerySet, Sum, Value
 from django.db.models.functions import Cast
 
-from papayya.console.dashboard.windows import Window
-from papayya.console.links import feed_url
 from papayya.ledger.models import Item
+from papayya.ledger.windows import Window
+from papayya.site.admin.links import feed_url
 
 _SUMS = {
     "items": Count("*"),

@@ -15,11 +15,11 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
 from papayya.console.folding import fold, readable, sides
-from papayya.console.links import cohort_url, feed_url
-from papayya.console.wording import explained, sign_sentence, terms_in_words
 from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.site.admin.display import badge, capped, cost, percent, plainly, url_of, when
+from papayya.site.admin.links import cohort_url, feed_url
+from recovery.cohorts.wording import explained, sign_sentence, terms_in_words
 
 register = template.Library()
 for _filter in (when, badge, url_of, readable, sides, counted, capped, cost, percent, plainly, explained):

@@ -13,9 +13,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from papayya.console.downloads import fixtures_zip
-from papayya.console.feed import TABS, Feed, suggestions
-from papayya.console.rows import rows_of
 from papayya.console.timeline import timeline
 from papayya.core import limits
 from papayya.core.errors import Refused
@@ -24,10 +21,13 @@ from papayya.ledger.models import Item, ItemRecord, Sequence
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.base import RecordAdmin, cleaned, operation, page
 from papayya.site.admin.display import url_of
+from recovery.cohorts.downloads import fixtures_zip
 from recovery.cohorts.previews import save_preview
+from recovery.cohorts.rows import rows_of
 from recovery.cohorts.selection import Cohort
 from recovery.models import Preview
 from recovery.triage.actions import ACTIONS, triage
+from recovery.triage.feed import TABS, Feed, suggestions
 from replay.releases.models import Member
 from signals.naming import signals_of
 from signals.recording import record_signal, record_signals
@@ -76,7 +76,7 @@ class _FeedList(ChangeList):
 @admin.register(Item)
 class ItemAdmin(RecordAdmin):
     sidebar = ("", "Triage", "inbox")
-    change_list_template = "admin/console/feed.html"
+    change_list_template = "admin/triage/feed.html"
     detail_template = "admin/console/item.html"
     actions = ("acknowledge", "dismiss", "reopen", "flag", "download_fixtures", "release")
 

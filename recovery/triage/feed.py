@@ -11,14 +11,14 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Count, Max, Min, Q, QuerySet
 from django.http import QueryDict
 
-from papayya.console.dashboard.windows import Window
-from papayya.console.forms import PredicateForm
-from papayya.console.links import feed_url
 from papayya.core.errors import Refused
 from papayya.ledger.lookup import with_prefix
 from papayya.ledger.models import AgentVersion, Item, Project, Shape
+from papayya.ledger.windows import Window
 from papayya.site.admin.display import COUNT_CAP
+from papayya.site.admin.links import feed_url
 from papayya.site.api.views import refuse_unknown
+from recovery.cohorts.forms import PredicateForm
 from recovery.triage.actions import feed
 
 TERMS = ("agent", "tenant", "outcome", "reason", "run", "version", "model", "since", "until", "flagged")

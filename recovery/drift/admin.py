@@ -8,14 +8,14 @@ from django.contrib import admin
 from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest
 
-from papayya.console.dashboard.charts import Chart, Mark, Part
-from papayya.console.links import cohort_url, pull_command
-from papayya.console.rows import answer_of
 from papayya.core.text import counted
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.base import RecordAdmin, operation, values_filter
+from papayya.site.admin.charts import Chart, Mark, Part
 from papayya.site.admin.display import percent, when
+from papayya.site.admin.links import cohort_url, pull_command
+from recovery.cohorts.rows import answer_of
 from recovery.drift import charts, episodes, scanning
 from recovery.drift.models import Baseline, Cursor, Episode, Notice
 
@@ -35,8 +35,8 @@ class _DriftAdmin(RecordAdmin):
 class EpisodeAdmin(_DriftAdmin):
     sidebar = ("Monitor", "Drift", "monitoring")
     empty = f"Nothing has moved. A step is watched once its baseline has learned from {Baseline.needed} items."
-    change_list_template = "admin/console/episodes.html"
-    detail_template = "admin/console/episode.html"
+    change_list_template = "admin/drift/episodes.html"
+    detail_template = "admin/drift/episode.html"
     list_filter = (*_DriftAdmin.list_filter, "state")
     ordering = (Case(When(state__in=Episode.LIVE, then=0), default=1), "-detected_at")
 
@@ -73,7 +73,7 @@ class EpisodeAdmin(_DriftAdmin):
 class BaselineAdmin(_DriftAdmin):
     project_path = "agent__project"
     empty = "There is no baseline yet. The first scan after an item arrives starts one for each of its steps."
-    change_list_template = "admin/console/baselines.html"
+    change_list_template = "admin/drift/baselines.html"
     list_filter = (*_DriftAdmin.list_filter, "armed")
     ordering = ("agent__name", "label", "-pooled", "-seen")
 
@@ -84,7 +84,7 @@ class BaselineAdmin(_DriftAdmin):
 @admin.register(Notice)
 class NoticeAdmin(_DriftAdmin):
     empty = "No provider has started to answer with another model between deploys."
-    change_list_template = "admin/console/notices.html"
+    change_list_template = "admin/drift/notices.html"
     ordering = ("-at",)
 
 

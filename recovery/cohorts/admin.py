@@ -12,11 +12,6 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from papayya.console import searches
-from papayya.console.downloads import MOST_FIXTURES, fixtures_zip
-from papayya.console.feed import suggestions
-from papayya.console.forms import ExampleForm, PredicateForm, ReleaseForm
-from papayya.console.links import pull_command
-from papayya.console.rows import rows_of
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.core.verdicts import Symptom
@@ -25,10 +20,15 @@ from papayya.ledger.models import Item, Project
 from papayya.site.admin.access import actor_of, project_of, projects_of, switch_to
 from papayya.site.admin.base import RecordAdmin, cleaned, operation, page, page_of
 from papayya.site.admin.display import url_of
+from papayya.site.admin.links import pull_command
+from recovery.cohorts.downloads import MOST_FIXTURES, fixtures_zip
 from recovery.cohorts.filters import as_uuids
+from recovery.cohorts.forms import ExampleForm, PredicateForm, ReleaseForm
 from recovery.cohorts.previews import save_preview
+from recovery.cohorts.rows import rows_of
 from recovery.cohorts.selection import explain, find_preview, is_unbounded, select
 from recovery.models import Preview
+from recovery.triage.feed import suggestions
 from replay.releases.admission.admit import release_preview
 from replay.releases.admission.options import Options
 from replay.releases.admission.planning import SKIPS, Plan
@@ -40,8 +40,8 @@ _FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a pr
 class RecoveryAdmin(RecordAdmin):
     sidebar = ("", "Recovery", "medical_services")
     intro = "Name the items that went wrong, look at them, and re-drive exactly those."
-    change_list_template = "admin/console/recovery.html"
-    detail_template = "admin/console/preview.html"
+    change_list_template = "admin/cohorts/recovery.html"
+    detail_template = "admin/releases/preview.html"
     list_select_related = ("release",)
     list_per_page = 10
     ordering = ("-pk",)
@@ -64,7 +64,7 @@ class RecoveryAdmin(RecordAdmin):
     def _candidates(self, request: HttpRequest, refusal: Refused) -> HttpResponse:
         project, ids = project_of(request), [each["id"] for each in refusal.details["candidates"]]
         rows = rows_of(project, project.items.filter(uuid__in=ids).select_related("agent", "version").order_by("-pk"))
-        return self.render(request, "admin/console/candidates.html", "Which one?", rows=rows, **refusal.details)
+        return self.render(request, "admin/probes/candidates.html", "Which one?", rows=rows, **refusal.details)
 
     @page(detail=False)
     def like(self, request: HttpRequest) -> HttpResponse:
@@ -73,7 +73,7 @@ class RecoveryAdmin(RecordAdmin):
         assert example
         form = ExampleForm(initial=found["options"] | {"like": example.uuid})
         context = {"found": found, "example": example, "rows": rows_of(example.project, [example]), "form": form}
-        return self.render(request, "admin/console/like.html", f"Everything like {example}", **context)
+        return self.render(request, "admin/probes/like.html", f"Everything like {example}", **context)
 
     @page(detail=False, methods=("GET", "HEAD"))
     def cohort(self, request: HttpRequest) -> HttpResponse:
@@ -87,11 +87,11 @@ class RecoveryAdmin(RecordAdmin):
         try:
             cohort = select(project, terms)
         except Refused as refusal:
-            return self.render(request, "admin/console/cohort.html", "Cohort", problem=refusal.message, **context)
+            return self.render(request, "admin/cohorts/cohort.html", "Cohort", problem=refusal.message, **context)
         context |= _members(request, project, cohort.items, cohort.symptom)
         context |= {"notes": explain(cohort, context["page"].paginator.count), "pull": pull_command(cohort.terms)}
         context["widens"] = "flagged" in terms and "outcome" not in terms and not context["frozen"]
-        return self.render(request, "admin/console/cohort.html", "Cohort", terms=cohort.terms, **context)
+        return self.render(request, "admin/cohorts/cohort.html", "Cohort", terms=cohort.terms, **context)
 
     @operation("view", detail=False)
     def save(self, request: HttpRequest) -> Any:
