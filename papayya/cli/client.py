@@ -11,6 +11,7 @@ from urllib.parse import quote, urlsplit
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
+from papayya.core.messages import Message
 from papayya.core.text import identifier
 from papayya.sdk import config
 
@@ -135,10 +136,11 @@ def _answer(response: httpx.Response) -> Any:
             return body
         error = dict(body["error"])  # type: ignore[index]
         message, code = error.pop("message"), error.pop("code")
+        message = Message(*error.pop("message_parts", [message]))
     except (ValueError, KeyError, TypeError):
         raise Refused(
-            f"{response.url.netloc.decode()} answered {response.status_code}, and not as Papayya does. "
-            "Check PAPAYYA_BASE_URL.",
+            f"{response.url.netloc.decode()} answered {response.status_code} with a body that is not Papayya's. "
+            "Check that PAPAYYA_BASE_URL names your Papayya server.",
             code="bad_answer",
         ) from None
     raise Refused(message, code=code, status=response.status_code, **error)

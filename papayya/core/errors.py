@@ -6,7 +6,10 @@ from typing import Any
 
 
 class Refused(Exception):
-    """The message names the cause and the next step. The API sends `code`, `status` and `details` with it."""
+    """The message names the cause and the next step. The API sends `code`, `status` and `details` with it.
+
+    A message that names a flag or a parameter is a `messages.Message`, so that each surface can word it.
+    """
 
     def __init__(self, message: str, *, code: str = "invalid", status: int = 400, **details: Any) -> None:
         super().__init__(message)

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.core.text import clip, optional_identifier, printable, suggestion
 from papayya.core.times import parse_time
 
 VERDICTS = ("good", "bad", "corrected")
 SOURCES = ("dashboard", "thumbs", "ticket", "edit", "refund", "rejection")
-FLAGGED_AT_ANY_OUTCOME = "Most flagged items ended ok, so --flagged selects at --outcome any unless you give one."
+FLAGGED_AT_ANY_OUTCOME = Message(
+    "Most flagged items ended ok, so this selects with ", term("outcome", "any"), " unless you give an outcome."
+)
 REASON_CHARS = 100_000
 _NAMES = ("item", "item_id", "agent", "partition_key", "external_id")
 FIELDS = (*_NAMES, "verdict", "source", "reason", "corrected_output", "occurred_at")

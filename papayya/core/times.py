@@ -29,14 +29,17 @@ def parse_time(value: object, name: str) -> datetime:
     return moment
 
 
-def parse_bound(text: str, name: str, now: datetime) -> datetime:
+def parse_bound(text: str, now: datetime) -> datetime:
     """One end of a window: a time, or a span before `now` such as `90m`, `24h` or `7d`."""
     if ago := _AGO.fullmatch(text.strip()):
         return now - timedelta(seconds=min(int(ago[1]) * _SECONDS[ago[2].lower()], now.timestamp()))
     try:
-        return parse_time(text, name)
-    except Refused as error:
-        raise Refused(f"{error.message} A span such as 24h or 7d works too.", field=name) from None
+        return parse_time(text, "")
+    except Refused:
+        raise Refused(
+            f'"{clip(text, 60)}" is not a time. '
+            "Write a date from 1970 on, such as 2026-08-01 or 2026-08-01T14:30Z, or a span such as 24h."
+        ) from None
 
 
 def iso(moment: datetime) -> str:

@@ -10,6 +10,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.core.text import identifier
 from papayya.core.times import parse_bound
 from papayya.operations import purging, retention, tasks
@@ -45,7 +47,10 @@ class PurgeRequest(Strict):
         for name in terms.keys() & {"agent", "tenant", "item_id"}:
             identifier(terms[name], name)
         if "older_than" in terms:
-            terms["older_than"] = parse_bound(terms["older_than"], "older_than", timezone.now())
+            try:
+                terms["older_than"] = parse_bound(terms["older_than"], timezone.now())
+            except Refused as error:
+                raise Refused(Message(term("older_than"), ": ", error.message), field="older_than") from None
         return terms
 
 

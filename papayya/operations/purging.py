@@ -9,6 +9,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.ledger import audit, locks
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Item, Project
@@ -83,7 +84,8 @@ def advance(job: Purge) -> None:
 def _checked(project: Project, terms: dict[str, Any]) -> Purge:
     job = Purge(project=project, **terms)
     if not (job.older_than or job.tenant or job.item_id):
-        raise Refused("A purge needs --older-than, --tenant or --item-id. Nothing was deleted.", code="unbounded")
+        terms = term("older_than"), ", ", term("tenant"), " or ", term("item_id")
+        raise Refused(Message("A purge needs ", *terms, ". Nothing was deleted."), code="unbounded")
     if job.agent:
         find_agent(project, job.agent)
     return job

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -12,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core import jsontext
+from papayya.core.messages import worded
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api.views import ProjectViewSet, Strict
@@ -33,12 +35,17 @@ class PreviewRequest(Strict):
     )
 
 
+class Note(serializers.CharField):
+    def to_representation(self, value: Any) -> str:
+        return worded(value)
+
+
 class PreviewSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
     selection = serializers.DictField(source="terms", help_text="The terms that it was saved with.")
     symptom = serializers.JSONField(allow_null=True)
     total = serializers.IntegerField()
-    notes = serializers.ListField(child=serializers.CharField())
+    notes = serializers.ListField(child=Note())
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
 

@@ -14,11 +14,11 @@ from django.utils import timezone
 
 from papayya.core import limits
 from papayya.core.errors import Refused
+from papayya.core.terms import OUTCOMES, TERMS
 from papayya.core.text import identifier
 from papayya.core.times import parse_bound
 from papayya.ledger.models import Item, Step
 
-OUTCOME_TERMS = ("not_ok", "any", "ok", "degraded", "failed")
 NOT_OK = (Item.Outcome.DEGRADED, Item.Outcome.FAILED)
 
 
@@ -29,7 +29,7 @@ class _Field(forms.Field):
         try:
             return None if value in (None, "") else self.parse(value)
         except Refused as error:
-            raise forms.ValidationError(error.message.replace("%", "%%")) from None
+            raise forms.ValidationError(error.message) from None
 
     def parse(self, value: Any) -> Any:
         return identifier(value, "It")
@@ -37,7 +37,7 @@ class _Field(forms.Field):
 
 class _Bound(_Field):
     def parse(self, value: Any) -> datetime:
-        return parse_bound(str(value), "It", timezone.now())
+        return parse_bound(str(value), timezone.now())
 
 
 class _Ids(_Field):
@@ -72,28 +72,34 @@ class FlagFilter(filters.BooleanFilter):
 
 
 class CohortFilter(filters.FilterSet):
-    """Each term only narrows. The defaults, which also narrow, are applied by `cohorts.select`."""
+    """A filter for each of `TERMS`. Each only narrows. The defaults, which also narrow, are applied by `select`."""
 
     agent = NameFilter(field_name="agent__name")
     tenant = NameFilter()
     run = filters.UUIDFilter(field_name="run__uuid")
     version = NameFilter(field_name="version__name")
-    model = NameFilter(method="by_model", help_text="A model that answered any of the item's steps.")
+    model = NameFilter(method="by_model")
     reason = NameFilter()
-    ids = IdsFilter(method="by_ids", help_text="Our ids or the user's item_ids, between commas.")
+    ids = IdsFilter(method="by_ids")
     outcome = filters.ChoiceFilter(
         method="by_outcome",
-        choices=[(term, term.replace("_", " ")) for term in OUTCOME_TERMS],
-        help_text="The default is not_ok.",
-        error_messages={"invalid_choice": f"It must be one of {', '.join(OUTCOME_TERMS)}."},
+        choices=[(term, term.replace("_", " ")) for term in OUTCOMES],
+        error_messages={"invalid_choice": f"It must be one of {', '.join(OUTCOMES)}."},
     )
-    since = BoundFilter(field_name="created_at", lookup_expr="gte", help_text="A time, or a span such as 24h.")
-    until = BoundFilter(field_name="created_at", lookup_expr="lt", help_text="The first moment that is left out.")
+    since = BoundFilter(field_name="created_at", lookup_expr="gte")
+    until = BoundFilter(field_name="created_at", lookup_expr="lt")
     include_triaged = FlagFilter(method="resolved_by_select")
-    flagged = FlagFilter(method="resolved_by_select", help_text="Called bad or corrected. Implies any outcome.")
-    probe = filters.UUIDFilter(method="resolved_by_select", help_text="A proposal of a search by example.")
-    drift_episode = NameFilter(method="resolved_by_select", help_text="The items that moved in a drift episode.")
-    preview = filters.UUIDFilter(method="resolved_by_select", help_text="The members of a saved preview.")
+    flagged = FlagFilter(method="resolved_by_select")
+    probe = filters.UUIDFilter(method="resolved_by_select")
+    drift_episode = NameFilter(method="resolved_by_select")
+    preview = filters.UUIDFilter(method="resolved_by_select")
+
+    @classmethod
+    def get_filters(cls) -> dict[str, filters.Filter]:
+        declared = super().get_filters()
+        for name, term in TERMS.items():
+            declared[name].extra["help_text"] = term.help
+        return declared
 
     def by_model(self, items: QuerySet[Item], name: str, model: str) -> QuerySet[Item]:
         return items.filter(Exists(Step.objects.filter(item=OuterRef("pk"), model=model)))

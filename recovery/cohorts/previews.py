@@ -49,7 +49,8 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
             carry_flags(preview, preview.items.filter(flagged(cohort.project), outcome=Item.Outcome.OK))
         audit.note(cohort.project, actor, "preview.save", preview, total=preview.total)
     preview.notes = explain(cohort, preview.total)
-    preview.save(update_fields=["notes"])
+    # A note that names a term or a time is stored as its parts, so that each surface can still word it.
+    Preview.objects.filter(pk=preview.pk).update(notes=[getattr(note, "parts", note) for note in preview.notes])
     return preview
 
 

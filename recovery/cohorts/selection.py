@@ -13,7 +13,9 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
-from papayya.core.text import clip, counted, flag_of, suggestion
+from papayya.core.messages import Message, moment, term
+from papayya.core.terms import TERMS
+from papayya.core.text import clip, counted, suggestion
 from papayya.core.times import iso
 from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_agent
@@ -78,7 +80,7 @@ def _from_probe(cohort: Cohort, probe: Probe, terms: Mapping[str, Any]) -> None:
     cohort.window = iso(max(since, probe.since)), iso(min(until, probe.until))
     cohort.notes.append(f"The probe selects {probe.why}.")
     if since < probe.since or until > probe.until:
-        cohort.notes.append("A probe's window can only shrink. For a wider one, search by example again.")
+        cohort.notes.append("A probe selects nothing outside its own window. To widen it, search by example again.")
 
 
 def _from_episode(cohort: Cohort, reference: str) -> None:
@@ -86,7 +88,9 @@ def _from_episode(cohort: Cohort, reference: str) -> None:
     cohort.terms["drift_episode"] = str(episode.uuid)
     cohort.items, cohort.symptom = episodes.items_of(episode), episodes.symptom_of(episode)
     cohort.parts = [(among, symptom) for among, symptom in episodes.parts_of(episode) if symptom != cohort.symptom]
-    cohort.notes.append(f"The episode is {episode.state}. {episode.sentence}, from {iso(episode.onset_at)} on.")
+    cohort.notes.append(
+        Message(f"The episode is {episode.state}. {episode.sentence}, from ", moment(episode.onset_at), " on.")
+    )
 
 
 def _from_predicate(cohort: Cohort, terms: Mapping[str, Any], feed: bool) -> None:
@@ -106,20 +110,20 @@ def explain(cohort: Cohort, total: int) -> list[str]:
     """The cohort's notes, and why it is smaller than its terms may suggest."""
     notes, terms = list(cohort.notes), cohort.terms
     if cohort.window or "since" in terms or "until" in terms:
-        since, until = cohort.window or (terms.get("since", "the start"), terms.get("until", "now"))
-        notes.append(f"Window: from {since} up to, not including, {until}.")
+        since, until = cohort.window or (terms.get("since"), terms.get("until"))
+        start, end = moment(since) if since else "the start", moment(until) if until else "now"
+        notes.append(Message("Window: from ", start, " up to, not including, ", end, "."))
     if cohort.preview:
         return notes
     if "ids" in terms and (absent := _not_among(cohort.items, terms["ids"])):
-        notes.append(
-            f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: "
-            f"{clip(', '.join(absent), 100)}. "
-            "They are unknown, or outside the other terms, such as the default --outcome not_ok."
-        )
+        which = f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: "
+        why = ". No item has them, or another term leaves them out, such as the default "
+        notes.append(Message(which, clip(", ".join(absent), 100), why, term("outcome", "not_ok"), "."))
     if not terms.get("include_triaged"):
         everything = select(cohort.project, terms | {"include_triaged": True}).items
         if triaged := everything.filter(triage__in=_TRIAGED).count():
-            notes.append(f"Left out: {counted(triaged, 'triaged item')}. --include-triaged admits them.")
+            left_out = f"Left out: {counted(triaged, 'triaged item')}. "
+            notes.append(Message(left_out, term("include_triaged", True), " admits them."))
     if not total and "tenant" in terms and not visible_items(cohort.project).filter(tenant=terms["tenant"]).exists():
         known = visible_items(cohort.project).values_list("tenant", flat=True).distinct()[:5000]
         notes.append(f'No item has the tenant "{terms["tenant"]}".{suggestion(terms["tenant"], known)}')
@@ -133,7 +137,7 @@ def is_unbounded(terms: Mapping[str, Any]) -> bool:
 def find_preview(project: Project, id: uuid.UUID | str) -> Preview:
     preview = Preview.objects.filter(project=project, uuid=id).exclude(expires_at__lt=timezone.now()).first()
     if preview is None:
-        raise not_found(f"There is no preview {id}. An unreleased one expires after 30 days; pull again for a new one.")
+        raise not_found(f"There is no preview {id}. Previews expire after 30 days unless released. Pull again.")
     return preview
 
 
@@ -145,16 +149,15 @@ def find_probe(project: Project, id: uuid.UUID | str) -> Probe:
 
 
 def read_terms(given: Mapping[str, Any]) -> dict[str, Any]:
-    refuse_unknown(given, CohortFilter.base_filters, "term")
+    refuse_unknown(given, TERMS, "term")
     given = {name: value for name, value in given.items() if value is not None}
     if blank := next((name for name, value in given.items() if not str(value).strip()), None):
-        raise Refused(f"{blank} is blank. Give it a value, or leave it out.", field=blank)
+        raise Refused(Message(term(blank), " is blank. Give it a value, or leave it out."), field=blank)
     form = _valid(CohortFilter({k: v if k == "ids" else str(v) for k, v in given.items()}, Item.objects.none())).form
     terms = {name: value for name, value in form.cleaned_data.items() if value}
     if "since" in terms and "until" in terms and terms["since"] >= terms["until"]:
-        raise Refused(
-            f"The window is empty: since ({iso(terms['since'])}) must be before until ({iso(terms['until'])})."
-        )
+        since, until = (Message(term(end), " (", moment(terms[end]), ")") for end in ("since", "until"))
+        raise Refused(Message("The window is empty: ", since, " must be before ", until, "."))
     return terms
 
 
@@ -162,17 +165,15 @@ def _valid(predicate: CohortFilter) -> CohortFilter:
     """django-filter leaves out a term that it cannot read, which would widen the selection."""
     if not predicate.is_valid():
         name, errors = next(iter(predicate.errors.items()))
-        raise Refused(f"{name}: {errors[0]}", field=name)
+        raise Refused(Message(term(name), f": {errors[0]}"), field=name)
     return predicate
 
 
 def _only(terms: Mapping[str, Any], frozen: str, allowed: tuple[str, ...]) -> None:
     if extra := [name for name in terms if name != frozen and name not in allowed]:
-        raise Refused(
-            f"{flag_of(frozen)} is a frozen selection, so {flag_of(extra[0])} cannot stand beside it. "
-            f"Only {', '.join(map(flag_of, allowed))} can.",
-            code="frozen_selection",
-        )
+        why = Message(term(frozen), " is a frozen selection, so it cannot be combined with ", term(extra[0]))
+        others = [part for name in allowed for part in (", ", term(name))][1:]
+        raise Refused(Message(why, ". You can narrow it only with ", *others, "."), code="frozen_selection")
 
 
 def _check_names(project: Project, terms: Mapping[str, Any]) -> None:
@@ -185,7 +186,10 @@ def _check_names(project: Project, terms: Mapping[str, Any]) -> None:
         step = hint or " `papayya agents list` shows the current ones."
         raise Refused(f'There is no version "{terms["version"]}".{step}', code="unknown_version")
     if "run" in terms and not Run.objects.filter(project=project, uuid=terms["run"]).exists():
-        raise Refused(f"There is no run {terms['run']}. `run` and `import` print their run's id.", code="unknown_run")
+        raise Refused(
+            f"There is no run {terms['run']}. Use the id that `papayya run` or `papayya import` printed.",
+            code="unknown_run",
+        )
 
 
 def _not_among(items: QuerySet[Item], ids: list[str]) -> list[str]:

@@ -8,21 +8,17 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from papayya.core.terms import TERMS
 from papayya.site.api import pagination
-from recovery.cohorts.filters import CohortFilter, FlagFilter, IdsFilter
 
-
-def _schema_of(term: Any) -> dict[str, Any]:
-    if isinstance(term, IdsFilter):
-        return {"type": "array", "items": {"type": "string"}}
-    return {"type": "boolean" if isinstance(term, FlagFilter) else "string"}
+_SCHEMAS: dict[str, Any] = {"ids": {"type": "array", "items": {"type": "string"}}, "switch": {"type": "boolean"}}
 
 
 @extend_schema_field(
     {
         "type": "object",
         "additionalProperties": False,
-        "properties": {name: _schema_of(term) for name, term in CohortFilter.base_filters.items()},
+        "properties": {name: _SCHEMAS.get(term.kind, {"type": "string"}) for name, term in TERMS.items()},
     }
 )
 class Terms(serializers.DictField):

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from papayya.core import limits
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
@@ -95,7 +96,14 @@ class TriageView(_Listing):
             items = self.get_queryset().filter(pk__in=[find_item(self.project, id).pk for id in body["items"]])
         elif is_unbounded(read_terms(terms)) and not body["all"]:
             raise Refused(
-                "Name items, give a term such as --agent, or pass --all for the whole feed.", code="unbounded"
+                Message(
+                    "Name items, give a term such as ",
+                    term("agent"),
+                    ", or take the whole feed with ",
+                    term("all", True),
+                    ".",
+                ),
+                code="unbounded",
             )
         else:
             reopening = body["action"] == "reopen" and "preview" not in terms

@@ -48,7 +48,8 @@ def over_a_limit(release: Release, *, streak: int = 0, unpriced: bool = False) -
         return Stop(
             "unpriced",
             f"A model call could not be priced, so the limit of {limit} cannot be held. "
-            "Add its rate; if it reported no usage, resume with --max-cost none.",
+            "Add the model's rate. If the call reported no usage, resume with no cost limit: "
+            f"`papayya releases resume {release} --max-cost none`.",
         )
     if release.spent >= release.max_cost:
         return Stop(

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from papayya.core.errors import Refused
 from papayya.core.grading import OK
+from papayya.core.messages import Message, term
 from papayya.ledger import audit
 from replay.releases import brakes
 from replay.releases.judging import sources_recovered
@@ -36,7 +37,8 @@ def resume(release: Release, *, actor: str, **limits: Any) -> Release:
         setattr(release, name, value)
     release.failure_streak = 0
     if stop := brakes.over_a_limit(release):
-        raise Refused(f"{stop.reason} Resume with a higher --max-cost, or cancel.", code="over_limit", status=409)
+        message = Message(stop.reason, " Resume with a higher ", term("max_cost"), ", or cancel.")
+        raise Refused(message, code="over_limit", status=409)
     steer(release)
     return release
 

@@ -12,6 +12,7 @@ from django.db.models import Min, QuerySet
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.core.record import Record, holder, input_problem
 from papayya.core.repair.contracts import Contract
 from papayya.core.repair.payload_shapes import shape_of
@@ -76,8 +77,8 @@ def steps_of(agents: Any) -> list[str]:
 def _agent_of(items: QuerySet[Item], step: str) -> Agent:
     agents = list(Agent.objects.filter(pk__in=items.values("agent"))[:2])
     if len(agents) != 1:
-        problem = "items of several agents. Add --agent" if agents else "no finished item. Widen it"
-        raise Refused(f"The selection holds {problem}.", code="bad_selection")
+        problem = Message("items of several agents. Add ", term("agent")) if agents else "no finished item. Widen it"
+        raise Refused(Message("The selection holds ", problem, "."), code="bad_selection")
     if (total := items.count()) > MOST_ITEMS:
         message = f"The selection holds {total:,} items, and an incident opens on {MOST_ITEMS:,}. Narrow it by time."
         raise Refused(message, code="too_large", limit=MOST_ITEMS, total=total)

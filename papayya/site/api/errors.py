@@ -14,17 +14,21 @@ from rest_framework import exceptions, views
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, as_parameter, worded
 
 logger = logging.getLogger(__name__)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refused):
-        return Response({"error": error.as_json()}, status=error.status)
+        body = error.as_json()
+        if isinstance(error.message, Message):
+            body |= {"message": worded(error.message, as_parameter), "message_parts": error.message.parts}
+        return Response({"error": body}, status=error.status)
     if isinstance(error, OperationalError | InterfaceError):
         logger.error("The database failed.", exc_info=error)
         cause = "The server's disk is full" if "disk is full" in str(error) else "The database did not answer"
-        message = f"{cause}. Send the request again when its operator has put that right."
+        message = f"{cause}. Tell whoever runs the server, and send the request again once it is fixed."
         return Response({"error": {"code": "unavailable", "message": message}}, 503, headers={"Retry-After": "1"})
     response = views.exception_handler(error, context)
     if response is None:
@@ -40,7 +44,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    message = "The request is malformed, or its Host is neither PAPAYYA_PUBLIC_URL nor in PAPAYYA_ALLOWED_HOSTS."
+    message = "The request is malformed, or names an unknown host. Add the host to the server's PAPAYYA_ALLOWED_HOSTS."
     return _error("bad_request", message, 400)
 
 

@@ -7,6 +7,11 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 
+_PARTS = {
+    "type": "array",
+    "items": {},
+    "description": "A message that names parameters, in pieces: text, `{term, value}` and `{time}`.",
+}
 _ERROR = {
     "type": "object",
     "required": ["error"],
@@ -14,7 +19,7 @@ _ERROR = {
         "error": {
             "type": "object",
             "required": ["code", "message"],
-            "properties": {"code": {"type": "string"}, "message": {"type": "string"}},
+            "properties": {"code": {"type": "string"}, "message": {"type": "string"}, "message_parts": _PARTS},
         }
     },
 }

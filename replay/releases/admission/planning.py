@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Value, When
 
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.core.text import counted
 from papayya.ledger import quota
 from papayya.ledger.models import Agent, AgentVersion, Item
@@ -25,9 +26,13 @@ SKIPS = {
     "redrive": "re-drives themselves, and a re-drive is never re-driven",
     "already_released": "taken by another release",
     "triaged": "triaged since the preview was saved",
-    "superseded": "a later item with the same agent, tenant and item_id is ok; --include-superseded takes them",
+    "superseded": Message(
+        "a later item with the same agent, tenant and item_id is ok; ", term("include_superseded", True), " takes them"
+    ),
     "agent_gone": "their agent is archived; deploy it again",
-    "no_version": "no deployed version to run on; deploy the agent or start `papayya worker`, and pass --latest",
+    "no_version": Message(
+        "no deployed version to run on; deploy the agent or start `papayya worker`, and use ", term("latest", True)
+    ),
     "no_input": "no usable input: it was not recorded, or is cut, lossy, redacted or purged",
 }
 
@@ -141,12 +146,23 @@ def _check(preview: Preview, options: Options) -> None:
     terms = preview.terms
     if terms.get("flagged") and not terms.keys() & {"outcome", "probe", "drift_episode", "preview"}:
         raise Refused(
-            "Most flagged items ended ok, and a release does not widen its own selection. "
-            "Add --outcome any to re-drive them all, or --outcome not_ok for the others only.",
+            Message(
+                "Most flagged items ended ok, so say which to re-drive: ",
+                term("outcome", "any"),
+                " for all of them, or ",
+                term("outcome", "not_ok"),
+                " for only those that are degraded or failed.",
+            ),
             code="outcome_needed",
         )
     if is_unbounded(terms) and not options.all:
         raise Refused(
-            "This would re-drive everything that is not ok, of every agent. Add a term such as --agent, or pass --all.",
+            Message(
+                "This would re-drive everything that is not ok, of every agent. Add a term such as ",
+                term("agent"),
+                ", or confirm with ",
+                term("all", True),
+                ".",
+            ),
             code="unbounded",
         )

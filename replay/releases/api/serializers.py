@@ -9,6 +9,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core import money
+from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.ledger.serializers import AnyJson
 from papayya.site.api.views import OptionalText, Strict, Usd
 from recovery.cohorts.terms import Terms
@@ -75,7 +77,7 @@ class ReviewRequest(Strict):
 
     def validate(self, data: dict[str, Any]) -> dict[str, Any]:
         if bool(data["items"]) == data["all"]:
-            raise serializers.ValidationError("Name the items to review, or pass --all, and not both.")
+            raise Refused(Message("Either name the items to review, or take every one with ", term("all", True), "."))
         return data
 
 

@@ -70,12 +70,12 @@ def test_a_span_counts_back_from_now(project):
         ({"version": "v9"}, "no version"),
         ({"run": RUN}, "no run"),
         ({"outcome": "bad"}, "must be one of not_ok"),
-        ({"since": "tuesday"}, "A span such as 24h"),
-        ({"until": "1970-01-01T00:00+02:00"}, "not a time from 1970 on"),
-        ({"until": "8999-12-31T23:00-02:00"}, "not a time from 1970 on"),
-        ({"since": "0001-01-01T00:00+02:00"}, "not a time from 1970 on"),
+        ({"since": "tuesday"}, "a span such as 24h"),
+        ({"until": "1970-01-01T00:00+02:00"}, "is not a time. Write a date from 1970 on"),
+        ({"until": "8999-12-31T23:00-02:00"}, "is not a time. Write a date from 1970 on"),
+        ({"since": "0001-01-01T00:00+02:00"}, "is not a time. Write a date from 1970 on"),
         ({"since": "2026-02-01", "until": "2026-01-01"}, "window is empty"),
-        ({"preview": RUN, "agent": "summarizer"}, "--agent cannot stand beside it"),
+        ({"preview": RUN, "agent": "summarizer"}, "cannot be combined with --agent"),
     ],
 )
 def test_a_slip_is_an_error_and_never_an_empty_or_a_wider_cohort(project, terms, words):
