@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from papayya.site.startup import start_django
+from tests.formats import incident
 from tests.server import plain_env
 
 AGENT = """import papayya
@@ -107,6 +108,7 @@ def main(out):
         with closing(sqlite3.connect(f"{home}/papayya.sqlite3")) as database:
             (out / "database.sql").write_text("\n".join(database.iterdump()) + "\n")
         subprocess.check_call(["cp", "-r", f"{home}/files", out])
+    incident.write(out / "incident")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tests.server import PAPAYYA, run
 
-SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())
+SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("samples/*/answers.json"))
+INCIDENTS = sorted(Path(__file__).parent.glob("samples/*/incident"))
 
 
 def home_of(sample, folder):
@@ -26,3 +27,12 @@ def answers(env):
     result = run([sys.executable, "-m", "tests.formats.answers"], cwd=env["PYTHONPATH"], env=env)
     assert result.code == 0, result.err
     return result.json
+
+
+def known_part(now, then):
+    """`now`, without the keys that have been added since `then`."""
+    if type(now) is type(then) is dict:
+        return {key: known_part(value, then[key]) for key, value in now.items() if key in then}
+    if type(now) is type(then) is list and len(now) == len(then):
+        return list(map(known_part, now, then))
+    return now

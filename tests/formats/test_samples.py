@@ -6,20 +6,11 @@ import shutil
 import pytest
 
 import papayya
-from tests.formats.support import SAMPLES, answers, home_of, manage
+from tests.formats.support import SAMPLES, answers, home_of, known_part, manage
 from tests.replay.repairs.support import RENAMED
 from tests.server import plain_env
 
 pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
-
-
-def known_part(now, then):
-    """`now`, without the keys that have been added since `then`."""
-    if type(now) is type(then) is dict:
-        return {key: known_part(value, then[key]) for key, value in now.items() if key in then}
-    if type(now) is type(then) is list and len(now) == len(then):
-        return list(map(known_part, now, then))
-    return now
 
 
 def test_the_database_migrates_and_gives_the_same_answers_datasets_included(sample, tmp_path):
