@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -99,6 +100,7 @@ class SignalView(ProjectViewSet):
         return Response(receipt, status=201 if result.created else 200)
 
     @extend_schema(request=SignalBatch, responses={200: SignalBatchReceipt})
+    @action(detail=False, methods=["post"])
     def batch(self, request: Request) -> Response:
         """Record up to 1,000 signals. A rejected one costs no other."""
         results = record_signals(self.project, self.body(SignalBatch)["signals"], actor=self.actor)

@@ -1,8 +1,7 @@
-from django.urls import path
+from rest_framework.routers import SimpleRouter
 
 from signals.api import SignalView
 
-api = [
-    path("signals/", SignalView.as_view({"get": "list", "post": "create"}), name="signals"),
-    path("signals/batch/", SignalView.as_view({"post": "batch"}), name="signal-batch"),
-]
+router = SimpleRouter(use_regex_path=False)
+router.register("signals", SignalView, "signal")
+api = router.urls

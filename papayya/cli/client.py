@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+import httpx
+
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.messages import Message
 from papayya.core.text import identifier
 from papayya.sdk import config
-
-# This keeps httpx from loading a command line of its own, with rich and pygments: a fifth of our start.
-sys.modules["httpx._main"] = None  # type: ignore[assignment]
-import httpx  # noqa: E402
-
-del sys.modules["httpx._main"]
 
 _BUSY = (502, 503, 504)
 _PAUSES = (0.5, 1, 2)

@@ -5,6 +5,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -64,6 +65,7 @@ class ProjectView(ProjectViewSet):
     scopes = {"show": "read"}
 
     @extend_schema(responses=ProjectSerializer)
+    @action(detail=False, url_path="project")
     def show(self, request: Request) -> Response:
         """The key's project."""
         project = self.project
@@ -87,6 +89,7 @@ class RateSerializer(Strict):
 class RateView(mixins.ListModelMixin, ProjectViewSet):
     """The project's rate card. A model that it lacks is priced from genai-prices, or not at all."""
 
+    lookup_url_kwarg, lookup_value_converter = "model", "path"
     scopes = {"list": "read", "create": "operate", "destroy": "operate"}
     queryset = Rate.objects.all()
     serializer_class = RateSerializer

@@ -1,10 +1,9 @@
-from django.urls import path
+from rest_framework.routers import SimpleRouter
 
 from papayya.ledger.api import IngestView, ProjectView, RateView
 
-api = [
-    path("ingest/", IngestView.as_view({"post": "create"}), name="ingest"),
-    path("project/", ProjectView.as_view({"get": "show"}), name="project"),
-    path("rates/", RateView.as_view({"get": "list", "post": "create"}), name="rates"),
-    path("rates/<path:model>/", RateView.as_view({"delete": "destroy"}), name="rate"),
-]
+router = SimpleRouter(use_regex_path=False)
+router.register("ingest", IngestView, "ingest")
+router.register("", ProjectView, "project")
+router.register("rates", RateView, "rate")
+api = router.urls

@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -27,6 +28,7 @@ class MetricsView(ProjectViewSet):
         return super().perform_content_negotiation(request, force=True)  # a scraper does not accept JSON
 
     @extend_schema(responses={(200, "text/plain"): str})
+    @action(detail=False, url_path="metrics")
     def show(self, request: Request) -> HttpResponse:
         """The project's figures, in Prometheus's text format."""
         from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -72,10 +74,12 @@ class PurgeSerializer(PurgePlanSerializer):
 
 
 class PurgeView(ProjectViewSet):
+    lookup_value_converter = "uuid"
     scopes = {"plan": "read", "retrieve": "read", "create": "operate"}
     queryset = Purge.objects.all()
 
     @extend_schema(request=PurgeRequest, responses=PurgePlanSerializer)
+    @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
         """What the same request would delete. Nothing changes."""
         return Response(PurgePlanSerializer(purging.plan(self.project, **self.body(PurgeRequest))).data)
@@ -102,11 +106,13 @@ class RetentionView(ProjectViewSet):
     scopes = {"show": "read", "change": "operate"}
 
     @extend_schema(responses=RetentionSerializer)
+    @action(detail=False, url_path="retention")
     def show(self, request: Request) -> Response:
         """For how many days payloads and items are kept. Null is for ever."""
         return Response(RetentionSerializer(retention.of(self.project)).data)
 
     @extend_schema(request=RetentionSerializer, responses=RetentionSerializer)
+    @show.mapping.patch
     def change(self, request: Request) -> Response:
         """What is older is purged within the hour, and every hour from then on."""
         changed = retention.change(self.project, actor=self.actor, **self.body(RetentionSerializer))

@@ -8,6 +8,7 @@ from django.db.models import OuterRef, Subquery
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -104,6 +105,7 @@ class AgentView(mixins.ListModelMixin, ProjectViewSet):
     )
 
     @extend_schema(request=NamedAgent, responses=AgentSerializer)
+    @action(detail=False, methods=["post"])
     def archive(self, request: Request) -> Response:
         """The agent takes no new run or release until it is deployed again. Its items stay selectable."""
         agent = agents.archive(self.project, self.body(NamedAgent)["agent"], actor=self.actor)
@@ -164,6 +166,7 @@ class RunDetail(RunSerializer, RunProgress):
 class RunView(mixins.ListModelMixin, ProjectViewSet):
     """The items that were submitted together."""
 
+    lookup_value_converter = "uuid"
     scopes = {"list": "read", "retrieve": "read"} | dict.fromkeys(("create", "stage", "start", "destroy"), "operate")
     serializer_class = RunSerializer
     queryset = Run.objects.select_related("project", "version__agent")
@@ -181,6 +184,7 @@ class RunView(mixins.ListModelMixin, ProjectViewSet):
         return Response(RunDetail(self.get_object()).data)
 
     @extend_schema(request=RunItems, responses={204: None})
+    @action(detail=True, methods=["post"], url_path="items")
     def stage(self, request: Request, id: uuid.UUID) -> Response:
         """Add a batch of items to a draft. It is safe to send again."""
         run, body = self.get_object(), self.body(RunItems)
@@ -188,6 +192,7 @@ class RunView(mixins.ListModelMixin, ProjectViewSet):
         return Response(status=204)
 
     @extend_schema(request=RunStart, responses=RunSerializer)
+    @action(detail=True, methods=["post"])
     def start(self, request: Request, id: uuid.UUID) -> Response:
         """Queue all the items and reserve their quota, or do neither. It is safe to send again."""
         run = runs.start(self.get_object(), self.body(RunStart)["total"], actor=self.actor)

@@ -1,22 +1,12 @@
-from django.urls import path
+from rest_framework.routers import SimpleRouter
 
 from papayya.runner.api import AgentView, DeploymentView, RunView
-from papayya.runner.worker_api import WorkerView
+from papayya.runner.worker_api import LeaseView, WorkerView
 
-api = [
-    path("agents/", AgentView.as_view({"get": "list"}), name="agents"),
-    path("agents/archive/", AgentView.as_view({"post": "archive"}), name="agent-archive"),
-    path("deployments/", DeploymentView.as_view({"post": "create"}), name="deployments"),
-    path("runs/", RunView.as_view({"get": "list", "post": "create"}), name="runs"),
-    path("runs/<uuid:id>/", RunView.as_view({"get": "retrieve", "delete": "destroy"}), name="run"),
-    path("runs/<uuid:id>/items/", RunView.as_view({"post": "stage"}), name="run-items"),
-    path("runs/<uuid:id>/start/", RunView.as_view({"post": "start"}), name="run-start"),
-    path("workers/register/", WorkerView.as_view({"post": "register"}), name="worker-register"),
-    path("workers/leave/", WorkerView.as_view({"post": "leave"}), name="worker-leave"),
-    path("leases/", WorkerView.as_view({"post": "lease"}), name="leases"),
-    path("leases/<uuid:token>/", WorkerView.as_view({"delete": "end"}), name="lease"),
-    *(
-        path(f"leases/<uuid:token>/{name}/", WorkerView.as_view({"post": name.replace("-", "_")}), name=f"lease-{name}")
-        for name in ("claim", "renew", "record", "give-back")
-    ),
-]
+router = SimpleRouter(use_regex_path=False)
+router.register("agents", AgentView, "agent")
+router.register("deployments", DeploymentView, "deployment")
+router.register("runs", RunView, "run")
+router.register("workers", WorkerView, "worker")
+router.register("leases", LeaseView, "lease")
+api = router.urls

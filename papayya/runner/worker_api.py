@@ -6,6 +6,7 @@ import uuid
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -92,9 +93,10 @@ class Unstarted(Strict):
 
 
 class WorkerView(ProjectViewSet):
-    scopes = dict.fromkeys(("register", "leave", "lease", "claim", "renew", "record", "give_back", "end"), "work")
+    scopes = dict.fromkeys(("register", "leave"), "work")
 
     @extend_schema(request=Registration, responses=Registered)
+    @action(detail=False, methods=["post"])
     def register(self, request: Request) -> Response:
         """Declare the versions that a worker runs. One that is new, and newer than the current one, replaces it."""
         body = self.body(Registration)
@@ -102,18 +104,25 @@ class WorkerView(ProjectViewSet):
         return Response(Registered({"agents": done}).data)
 
     @extend_schema(request=Offer, responses={204: None})
+    @action(detail=False, methods=["post"])
     def leave(self, request: Request) -> Response:
         """Say that a worker has stopped."""
         workers.leave(self.project, self.body(Offer)["agents"])
         return Response(status=204)
 
-    @extend_schema(request=LeaseRequest, responses=Leases)
-    def lease(self, request: Request) -> Response:
+
+class LeaseView(ProjectViewSet):
+    lookup_url_kwarg, lookup_value_converter = "token", "uuid"
+    scopes = dict.fromkeys(("create", "claim", "renew", "record", "give_back", "destroy"), "work")
+
+    @extend_schema(request=LeaseRequest, responses={200: Leases})
+    def create(self, request: Request) -> Response:
         """Take those of the versions that have work and no holder. It also shows that the worker is connected."""
         body = self.body(LeaseRequest)
         return Response(Leases({"leases": workers.lease_waiting(self.project, body["agents"], body["seconds"])}).data)
 
     @extend_schema(request=ClaimRequest, responses=Claimed)
+    @action(detail=True, methods=["post"])
     def claim(self, request: Request, token: uuid.UUID) -> Response:
         """Items that may start now. Every route of a lease answers 404 once the lease is lost."""
         body = self.body(ClaimRequest)
@@ -124,6 +133,7 @@ class WorkerView(ProjectViewSet):
         return Response({"items": works, "next_due": next_due, "most": lease.most})
 
     @extend_schema(request=Renewal, responses={204: None})
+    @action(detail=True, methods=["post"])
     def renew(self, request: Request, token: uuid.UUID) -> Response:
         """Extend the lease, on the version and on all that was claimed."""
         if not workers.find_lease(self.project, token, self.body(Renewal)["seconds"]).renew():
@@ -131,19 +141,21 @@ class WorkerView(ProjectViewSet):
         return Response(status=204)
 
     @extend_schema(request=Finished, responses={204: None})
+    @action(detail=True, methods=["post"])
     def record(self, request: Request, token: uuid.UUID) -> Response:
         """Record results. It is safe to send again: one for an item that the lease does not hold is dropped."""
         workers.find_lease(self.project, token).record(self.body(Finished)["items"])
         return Response(status=204)
 
     @extend_schema(request=Unstarted, responses={204: None})
+    @action(detail=True, methods=["post"], url_path="give-back")
     def give_back(self, request: Request, token: uuid.UUID) -> Response:
         """Return items that never started."""
         workers.find_lease(self.project, token).give_back(self.body(Unstarted)["ids"])
         return Response(status=204)
 
     @extend_schema(responses={204: None})
-    def end(self, request: Request, token: uuid.UUID) -> Response:
+    def destroy(self, request: Request, token: uuid.UUID) -> Response:
         """End the lease. What it still holds is queued again."""
         workers.find_lease(self.project, token).end()
         return Response(status=204)

@@ -9,6 +9,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -61,6 +62,7 @@ class Sample(serializers.Serializer):
 
 
 class PreviewView(ProjectViewSet):
+    lookup_value_converter = "uuid"
     scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures"), "read")
     query_serializers = {"sample": SampleQuery, "fixtures": SampleQuery}
 
@@ -78,6 +80,7 @@ class PreviewView(ProjectViewSet):
         return Response(PreviewSerializer(find_preview(self.project, id)).data)
 
     @extend_schema(responses=Sample)
+    @action(detail=True)
     def sample(self, request: Request, id: UUID) -> HttpResponse:
         """The members that `fixtures` gives at the same limit, spread over tenants and reasons."""
         _, members, guards = self._drawn(id)
@@ -85,6 +88,7 @@ class PreviewView(ProjectViewSet):
         return HttpResponse(body, content_type="application/json")
 
     @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR})
+    @action(detail=True)
     def fixtures(self, request: Request, id: UUID) -> StreamingHttpResponse:
         """One fixture a line."""
         preview, members, guards = self._drawn(id)

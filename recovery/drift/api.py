@@ -6,6 +6,7 @@ from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -47,11 +48,13 @@ class EpisodeView(mixins.ListModelMixin, ProjectViewSet):
         return Response(EpisodeSerializer(episodes.find_episode(self.project, id)).data)
 
     @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
     def acknowledge(self, request: Request, id: str) -> Response:
         """Say that someone is on it. It goes on collecting items, and closes by itself."""
         return self._apply(episodes.acknowledge, id)
 
     @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
     def accept(self, request: Request, id: str) -> Response:
         """Make it the new normal: it ends, and its baselines arm again from the next 200 items."""
         return self._apply(episodes.accept, id)

@@ -72,6 +72,7 @@ class ProbeSerializer(serializers.Serializer):
 
 
 class ProbeView(ProjectViewSet):
+    lookup_value_converter = "uuid"
     scopes = {"create": "read", "retrieve": "read"}
 
     @extend_schema(request=SearchRequest, responses={201: SearchSerializer})

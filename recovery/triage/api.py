@@ -56,6 +56,7 @@ class _Listing(ProjectViewSet):
 class ItemView(_Listing):
     """The items that a selection holds now. Browsing saves nothing."""
 
+    lookup_value_converter = "path"
     scopes = {"list": "read", "retrieve": "read"}
 
     @extend_schema(parameters=[REFERENCE], responses=ItemDetailSerializer)

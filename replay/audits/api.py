@@ -9,6 +9,7 @@ from django.http import FileResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -94,6 +95,7 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
         return _kept(*store.upload(self.project, archive, actor=self.actor, **terms))
 
     @extend_schema(request=SealRequest, responses=_KEPT)
+    @action(detail=False, methods=["post"])
     def seal(self, request: Request) -> Response:
         """Seal a finished item, keep the run, and queue its audit."""
         terms = self._found(self.body(SealRequest))
@@ -105,12 +107,14 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
         return _kept(store.find_run(self.project, id))
 
     @extend_schema(request=Terms, responses=SealedRunDetailSerializer)
+    @action(detail=True, methods=["post"])
     def audit(self, request: Request, id: str) -> Response:
         """Queue another audit, under any new policy, or as the correction of another run."""
         run = store.find_run(self.project, id)
         return _kept(store.ask_for_audit(run, actor=self.actor, **self._found(self.body(Terms))))
 
     @extend_schema(responses={(200, _ARCHIVE): OpenApiTypes.BINARY})
+    @action(detail=True)
     def archive(self, request: Request, id: str) -> FileResponse:
         """The archive, as it was kept."""
         response = store.download(store.find_run(self.project, id))

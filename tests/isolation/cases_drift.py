@@ -9,11 +9,11 @@ def cases(project):
         feed(project, [output] * count, [MARKER], agent="drifter", steps=steps)
     episode = {"id": str(Episode.objects.filter(agent__name="drifter", label="ask").get().uuid)}
     return {
-        ("drift-scan", "post"): ({}, None),
-        ("drift-baselines", "get"): ({}, None),
-        ("drift-notices", "get"): ({}, None),
-        ("drift-episodes", "get"): ({}, None),
-        ("drift-episode", "get"): (episode, None),
-        ("drift-acknowledge", "post"): (episode, None),
-        ("drift-accept", "post"): (episode, None),
+        ("scan-list", "post"): ({}, None),
+        ("baseline-list", "get"): ({}, None),
+        ("notice-list", "get"): ({}, None),
+        ("episode-list", "get"): ({}, None),
+        ("episode-detail", "get"): (episode, None),
+        ("episode-acknowledge", "post"): (episode, None),
+        ("episode-accept", "post"): (episode, None),
     }

@@ -12,10 +12,10 @@ def cases(project):
     with other.archive.open("rb") as archive:
         body = archive.read()
     return {
-        ("sealed-runs", "get"): ({}, None),
-        ("sealed-runs", "post"): ({}, body, {"content_type": "application/zip"}),
+        ("sealed-run-list", "get"): ({}, None),
+        ("sealed-run-list", "post"): ({}, body, {"content_type": "application/zip"}),
         ("sealed-run-seal", "post"): ({}, {"item": str(item.uuid), "recovers": str(other.uuid)}),
-        ("sealed-run", "get"): (kept, None),
+        ("sealed-run-detail", "get"): (kept, None),
         ("sealed-run-audit", "post"): (kept, {"policy": "audit"}),
         ("sealed-run-archive", "get"): (kept, None),
     }

@@ -10,9 +10,9 @@ def cases(project):
     [proposal] = search_like(item, actor="tests").proposals
     signal = {"item_id": str(item.uuid), "external_id": "ticket-1"}
     return {
-        ("signals", "get"): ({}, None),
-        ("signals", "post"): ({}, signal),
+        ("signal-list", "get"): ({}, None),
+        ("signal-list", "post"): ({}, signal),
         ("signal-batch", "post"): ({}, {"signals": [signal, {"item": str(item.uuid)}, {"item_id": item.item_id}]}),
-        ("probes", "post"): ({}, {"like": str(item.uuid)}),
-        ("probe", "get"): ({"id": proposal.probe.uuid}, None),
+        ("probe-list", "post"): ({}, {"like": str(item.uuid)}),
+        ("probe-detail", "get"): ({"id": proposal.probe.uuid}, None),
     }

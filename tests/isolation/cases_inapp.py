@@ -19,12 +19,12 @@ def cases(project):
     return {
         ("worker-register", "post"): ({}, offer | {"make_current": True}),
         ("worker-leave", "post"): ({}, offer),
-        ("leases", "post"): ({}, offer),
-        ("lease", "delete"): (token, None),
+        ("lease-list", "post"): ({}, offer),
+        ("lease-detail", "delete"): (token, None),
         ("lease-claim", "post"): (token, {"limit": 5}),
         ("lease-renew", "post"): (token, {}),
         ("lease-record", "post"): (token, {"items": results([held], GOOD)}),
         ("lease-give-back", "post"): (token, {"ids": [held["id"], uuid.uuid4()]}),
-        ("results", "get"): ({}, None),
-        ("results-acknowledge", "post"): ({}, {"ids": [applied]}),
+        ("result-list", "get"): ({}, None),
+        ("result-acknowledge", "post"): ({}, {"ids": [applied]}),
     }

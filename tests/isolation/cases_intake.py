@@ -4,4 +4,4 @@ from tests.support import MARKER
 
 def cases(project):
     change_rules(project, {"tenant": [MARKER]}, actor="tests")
-    return {("otlp", "get"): ({}, None), ("otlp", "patch"): ({}, {"agent": ["app.name"]})}
+    return {("otlp-show", "get"): ({}, None), ("otlp-show", "patch"): ({}, {"agent": ["app.name"]})}

@@ -6,9 +6,9 @@ def cases(project):
     retention.change(project, actor="tests", item_days=400)
     purge = purging.start(project, actor="tests", tenant=MARKER)
     return {
-        ("purges", "post"): ({}, {"older_than": "1s"}),
+        ("purge-list", "post"): ({}, {"older_than": "1s"}),
         ("purge-plan", "post"): ({}, {"older_than": "1s"}),
-        ("purge", "get"): ({"id": purge.uuid}, None),
-        ("retention", "get"): ({}, None),
-        ("retention", "patch"): ({}, {"item_days": 30}),
+        ("purge-detail", "get"): ({"id": purge.uuid}, None),
+        ("retention-show", "get"): ({}, None),
+        ("retention-show", "patch"): ({}, {"item_days": 30}),
     }

@@ -91,8 +91,8 @@ def test_control_the_owners_key_does_both(cases, project):
     assert {
         route: text for route, (status, text, _) in answers.items() if status >= 300 and status not in (409, 410)
     } == {}
-    assert MARKER in answers["items", "get"][1]
-    assert touched(before, answers["triage", "post"][2], (Project, project.pk))
+    assert MARKER in answers["item-list", "get"][1]
+    assert touched(before, answers["triage-list", "post"][2], (Project, project.pk))
 
 
 def test_every_route_needs_a_key_with_its_scope(cases, project):

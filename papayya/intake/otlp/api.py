@@ -10,6 +10,7 @@ from google.protobuf.json_format import MessageToJson
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -54,6 +55,7 @@ class TraceView(ProjectViewSet):
             OpenApiExample("One call", {"resourceSpans": [{"scopeSpans": [{"spans": [_SPAN]}]}]}, request_only=True)
         ],
     )
+    @action(detail=False, methods=["post"], url_path="traces")
     def export(self, request: Request) -> HttpResponse:
         """Receive an OTLP/HTTP `ExportTraceServiceRequest`. It is safe to send again."""
         if (read := _READERS.get(self._encoding)) is None:
@@ -115,11 +117,13 @@ class RulesView(ProjectViewSet):
     scopes = {"show": "read", "change": "operate"}
 
     @extend_schema(responses=TraceStatus)
+    @action(detail=False, url_path="otlp")
     def show(self, request: Request) -> Response:
         """How the project reads OpenTelemetry traces, and what it has held, dropped and rejected."""
         return Response(asdict(rules_of(self.project)) | receiving.status(self.project))
 
     @extend_schema(request=TraceRules, responses=TraceStatus)
+    @show.mapping.patch
     def change(self, request: Request) -> Response:
         """Change the rules that are given, for spans that arrive from now on. Null restores a default."""
         change_rules(self.project, self.body(TraceRules), actor=self.actor)

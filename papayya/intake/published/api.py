@@ -7,6 +7,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -58,6 +59,7 @@ class PublishedView(ProjectViewSet):
     schema = _Schema()
 
     @extend_schema(request=PublishedStart, responses={201: outgoing.PublishedRun})
+    @action(detail=False, methods=["post"], url_path="durable/runs")
     def start(self, request: Request) -> Response:
         """Published client: begin an item."""
         record = PublishedStart.record(self.body(PublishedStart))
@@ -65,6 +67,7 @@ class PublishedView(ProjectViewSet):
         return Response(outgoing.run_of(self._item(record["id"], whole=True)), status=201)
 
     @extend_schema(request=PublishedCheckpoint, responses={201: _answer("Saved", run_status=serializers.CharField())})
+    @action(detail=False, methods=["post"], url_path="durable/runs/<uuid:id>/checkpoints")
     def checkpoint(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: add a step to an item."""
         item = self._item(id)
@@ -72,22 +75,26 @@ class PublishedView(ProjectViewSet):
         return Response({"run_id": id, "run_status": outgoing.status_of(item)}, status=201)
 
     @extend_schema(request=PublishedEnding, responses=_answer("Ended", status=serializers.CharField()))
+    @action(detail=False, methods=["patch"], url_path="durable/runs/<uuid:id>")
     def end(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: finish an item."""
         self._record(PublishedEnding.record(self.body(PublishedEnding), _about(self._item(id))))
         return Response({"run_id": id, "status": outgoing.status_of(self._item(id))})
 
     @extend_schema(responses=outgoing.PublishedRun)
+    @end.mapping.get
     def run(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: one item, with its steps."""
         return Response(outgoing.run_of(self._item(id, whole=True)))
 
     @extend_schema(responses=outgoing.PublishedStep(many=True))
+    @checkpoint.mapping.get
     def checkpoints(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: an item's steps."""
         return Response(list(outgoing.checkpoints_of(self._item(id, whole=True))))
 
     @extend_schema(request=SignalRequest, responses={201: _answer("Signal", id=serializers.UUIDField())})
+    @action(detail=False, methods=["post"], url_path="durable/signals")
     def signal(self, request: Request) -> Response:
         """Published client: record a signal."""
         sent: Any = request.data  # `record_signal` checks its form
@@ -95,6 +102,7 @@ class PublishedView(ProjectViewSet):
         return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
 
     @extend_schema(responses=_answer("Project", id=serializers.UUIDField(), name=serializers.CharField(), many=True))
+    @action(detail=False)
     def projects(self, request: Request) -> Response:
         """Published client: the key's project, as a list of one."""
         return Response([{"id": uuid.UUID(int=self.project.pk, version=4), "name": self.project.name}])
@@ -107,6 +115,7 @@ class PublishedView(ProjectViewSet):
             truncated=serializers.BooleanField(),
         )
     )
+    @action(detail=False, url_path="durable/cohorts")
     def cohort(self, request: Request) -> Response:
         """Published client: the items that a selection holds now."""
         query = self.query()
@@ -120,6 +129,7 @@ class PublishedView(ProjectViewSet):
         return Response({"members": members, "total": total, "truncated": total > len(members)})
 
     @extend_schema(request=None, responses=_answer("Search", proposals=_objects(), refusals=_objects()))
+    @action(detail=False, methods=["post"], url_path="durable/cohorts/like")
     def like(self, request: Request) -> Response:
         """Published client: search by example."""
         query = self.query()
@@ -127,6 +137,7 @@ class PublishedView(ProjectViewSet):
         return Response(outgoing.proposals_of(search))
 
     @extend_schema(request=None, responses=_answer("Release", released=serializers.IntegerField(), members=_objects()))
+    @action(detail=False, methods=["post"], url_path="durable/cohorts/replay")
     def replay(self, request: Request) -> Response:
         """Published client: preview a selection and release it."""
         query = self.query()

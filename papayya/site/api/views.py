@@ -26,6 +26,7 @@ class ProjectViewSet(viewsets.GenericViewSet):
     """Set `scopes` for each action. `queryset` is narrowed to the key's project through `project_path`."""
 
     scopes: Mapping[str, str] = {}
+    lookup_url_kwarg = "id"
     project_path = "project"
     query_serializers: Mapping[str, type[serializers.Serializer]] = {}  # by action; read with `self.query()`
     paged_actions: Collection[str] = ("list",)
@@ -57,6 +58,7 @@ class ProjectViewSet(viewsets.GenericViewSet):
             if len(values) > 1 or not values[0].strip():
                 raise Refused(f'Give "{name}" once and with a value, or leave it out.')
         if is_chunked(request._request):
+            # DRF takes a request with no Content-Length for an empty one, and has no public way to say otherwise.
             request._stream = request._request  # type: ignore[assignment]
 
     def body(self, serializer: type[serializers.Serializer]) -> dict[str, Any]:

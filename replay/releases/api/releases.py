@@ -4,6 +4,7 @@ from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -38,6 +39,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         return Response(ReleaseSerializer(release).data, status=201 if created else 200)
 
     @extend_schema(request=forms.ReleaseRequest, responses=forms.PlanSerializer)
+    @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
         """What the same request would release. Nothing changes."""
         return Response(forms.PlanSerializer(Plan.of(*self._request()).describe()).data)
@@ -48,6 +50,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         return Response(ReleaseSerializer(reports.find_release(self.project, id)).data)
 
     @extend_schema(request=None, responses=ReleaseSerializer)
+    @action(detail=True, methods=["post"])
     def pause(self, request: Request, id: str) -> Response:
         """Start nothing more. What has started finishes."""
         return Response(
@@ -55,12 +58,14 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         )
 
     @extend_schema(request=forms.Limits, responses=ReleaseSerializer)
+    @action(detail=True, methods=["post"])
     def resume(self, request: Request, id: str) -> Response:
         """Go on, with any new limits."""
         release = reports.find_release(self.project, id)
         return Response(ReleaseSerializer(controls.resume(release, actor=self.actor, **self.body(forms.Limits))).data)
 
     @extend_schema(request=None, responses=ReleaseSerializer)
+    @action(detail=True, methods=["post"])
     def cancel(self, request: Request, id: str) -> Response:
         """Stop what has not started, give its quota back, and return its sources to triage."""
         return Response(
@@ -68,6 +73,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         )
 
     @extend_schema(request=None, responses={201: PreviewSerializer})
+    @action(detail=True, methods=["post"])
     def again(self, request: Request, id: str) -> Response:
         """Save a preview of the sources that are still not ok, newly broken or flagged since."""
         preview = preview_again(reports.find_release(self.project, id), actor=self.actor)
@@ -76,6 +82,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     @extend_schema(
         request=forms.ReviewRequest, responses=inline_serializer("Reviewed", {"reviewed": serializers.IntegerField()})
     )
+    @action(detail=True, methods=["post"])
     def review(self, request: Request, id: str) -> Response:
         """Accept or reject items that need review."""
         release, body = reports.find_release(self.project, id), self.body(forms.ReviewRequest)
@@ -105,6 +112,7 @@ class ResultView(ProjectViewSet):
     page_order = "pk"
 
     @extend_schema(operation_id="releases_records_list", responses=forms.MemberSerializer(many=True))
+    @action(detail=True)
     def records(self, request: Request, id: str) -> Response:
         """Each item's verdict, and its cost before and after."""
         members = reports.find_release(self.project, id).members.filter(**self.query())
@@ -112,17 +120,20 @@ class ResultView(ProjectViewSet):
         return self.get_paginated_response(forms.MemberSerializer(page, many=True).data)
 
     @extend_schema(responses=forms.MemberDiffSerializer)
+    @action(detail=True, url_path="records/<path:item>")
     def diff(self, request: Request, id: str, item: str) -> Response:
         """One item's steps, source beside re-drive."""
         member = reports.find_member(reports.find_release(self.project, id), item)
         return Response(forms.MemberDiffSerializer(member).data)
 
     @extend_schema(responses=forms.RollUpSerializer)
+    @action(detail=True)
     def changes(self, request: Request, id: str) -> Response:
         """In how many items each path changed."""
         return Response(reports.changes_by_path(reports.find_release(self.project, id)))
 
     @extend_schema(responses={(200, "application/x-ndjson"): OpenApiTypes.STR, (200, "text/csv"): OpenApiTypes.STR})
+    @action(detail=True)
     def export(self, request: Request, id: str) -> StreamingHttpResponse:
         """The results, with the new outputs."""
         return exports.response(reports.find_release(self.project, id), self.query()["format"])

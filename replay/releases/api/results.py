@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -43,13 +44,13 @@ class Acknowledgement(Strict):
 
 
 class FeedView(ProjectViewSet):
-    scopes = dict.fromkeys(("results", "acknowledge"), "work")
-    query_serializers = {"results": FeedQuery}
-    paged_actions = ("results",)
+    scopes = dict.fromkeys(("list", "acknowledge"), "work")
+    query_serializers = {"list": FeedQuery}
+    filter_backends = ()
     page_order = "pk"
 
-    @extend_schema(operation_id="results_list", responses=ResultSerializer(many=True))
-    def results(self, request: Request) -> Response:
+    @extend_schema(responses=ResultSerializer(many=True))
+    def list(self, request: Request) -> Response:
         """The results of re-drives that have not been acknowledged, oldest first, without superseded ones."""
         terms = self.query()
         if "agent" in terms:
@@ -68,6 +69,7 @@ class FeedView(ProjectViewSet):
         request=Acknowledgement,
         responses=inline_serializer("Acknowledged", {"acknowledged": serializers.IntegerField()}),
     )
+    @action(detail=False, methods=["post"])
     def acknowledge(self, request: Request) -> Response:
         """Say that results are applied, which takes them out of the results feed. It is safe to send again."""
         ids = self.body(Acknowledgement)["ids"]

@@ -5,6 +5,7 @@ from typing import Any
 import django_filters as filters
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -25,7 +26,8 @@ class ByIntegration(filters.FilterSet):
 class IntegrationView(mixins.ListModelMixin, ProjectViewSet):
     """Sources of payloads."""
 
-    scopes = {"list": "read", "retrieve": "read", "adapter": "read", "create": "operate"}
+    lookup_url_kwarg, lookup_value_converter = "name", "path"
+    scopes = {"list": "read", "retrieve": "read", "create": "operate"}
     queryset = with_adapters(Integration.objects.all())
     serializer_class = answers.IntegrationSerializer
 
@@ -39,8 +41,13 @@ class IntegrationView(mixins.ListModelMixin, ProjectViewSet):
         """One integration, with what it declares and its expected shape."""
         return Response(self.get_serializer(find_integration(self.project, name)).data)
 
+
+class AdapterView(ProjectViewSet):
+    lookup_url_kwarg, lookup_value_converter = "name", "path"
+    scopes = {"retrieve": "read"}
+
     @extend_schema(responses=answers.AdapterFileSerializer)
-    def adapter(self, request: Request, name: str) -> Response:
+    def retrieve(self, request: Request, name: str) -> Response:
         """The integration's last approved adapter, as a file."""
         decision = decisions.current_adapter(integration := find_integration(self.project, name))
         file = {"name": decisions.file_name(integration), "version": decision.file["version"], "text": decision.adapter}
@@ -75,6 +82,7 @@ class ObservationView(mixins.ListModelMixin, ProjectViewSet):
         request=forms.ObservationApproval,
         responses=inline_serializer("ApprovedObservations", {"approved": serializers.IntegerField()}),
     )
+    @action(detail=False, methods=["post"])
     def approve(self, request: Request) -> Response:
         """Let observations teach the expected shape and enter datasets."""
         body = self.body(forms.ObservationApproval)
@@ -108,12 +116,14 @@ class IncidentView(mixins.ListModelMixin, ProjectViewSet):
         return Response(self.get_serializer(find_incident(self.project, id)).data)
 
     @extend_schema(responses=answers.EvidenceSerializer(many=True))
+    @action(detail=True)
     def evidence(self, request: Request, id: str) -> Response:
         """Every link, missing or reconciled, with its observation."""
         page = self.paginate_queryset(evidence.listing(find_incident(self.project, id)))
         return self.get_paginated_response(answers.EvidenceSerializer(page, many=True).data)
 
     @extend_schema(request=forms.Reconciliation)
+    @action(detail=True, methods=["post"])
     def reconcile(self, request: Request, id: str) -> Response:
         """Say that payloads with no item, or with one that cannot be run again, have been recovered outside Papayya."""
         incident, body = find_incident(self.project, id), self.body(forms.Reconciliation)
