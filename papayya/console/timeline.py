@@ -11,7 +11,7 @@ from papayya.core.errors import Refused
 from papayya.core.record import Record, Step, error_of, holder, last_step
 from papayya.core.times import parse_time
 from papayya.ledger.models import Item
-from recovery.cohorts.rows import answer_of
+from papayya.site.admin.display import answer_of
 
 _STEPS_A_PAGE = 50
 _OPENED = 3  # of the steps that are not ok

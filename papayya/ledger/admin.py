@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin, messages
@@ -12,16 +13,17 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from papayya.core.text import clip, identifier
 from papayya.ledger import audit, keys, quota
 from papayya.ledger.costs import rates
 from papayya.ledger.costs.prices import RATE_FIELDS
 from papayya.ledger.models import ApiKey, AuditEntry, Project, Rate, Step
-from papayya.site.admin.access import actor_of, chosen_project, project_of, require, role_of, switch_to
-from papayya.site.admin.base import RecordAdmin, cleaned, operation, render, values_filter
-from papayya.site.admin.display import badge, when
+from papayya.site.admin.access import actor_of, allowed, chosen_project, project_of, role_of, switch_to
+from papayya.site.admin.display import ago, badge, price, when
+from papayya.site.admin.lists import RecordAdmin, button, column, link, values_filter
+from papayya.site.admin.views import cleaned, operation, page, render
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SCOPES = {
@@ -35,7 +37,7 @@ _SCOPES = {
 
 class QuotaForm(forms.Form):
     monthly_quota = forms.IntegerField(
-        label="Items a month", required=False, min_value=0, max_value=2**31 - 1, help_text="Empty is unlimited."
+        label="Items a month", required=False, min_value=0, max_value=2**31 - 1, help_text="Leave empty for no limit."
     )
 
 
@@ -56,85 +58,108 @@ class RateForm(forms.Form):
     model = forms.CharField(max_length=255)
     input = _price("Input")
     output = _price("Output")
-    cached_input = _price("Cached input", required=False, help_text="Empty is the input rate.")
-    cache_write = _price("Cache write", required=False, help_text="Empty is the input rate.")
+    cached_input = _price("Cached input", required=False, help_text="Defaults to the input rate.")
+    cache_write = _price("Cache write", required=False, help_text="Defaults to the input rate.")
 
 
-@admin.register(Project)
-class ProjectAdmin(RecordAdmin):
-    sidebar = ("Settings", "Project", "tune")
-    project_path = "pk"
+@page("view")
+def project_settings(request: HttpRequest) -> HttpResponse:
+    context = {}
+    if project := chosen_project(request):
+        members = project.members.filter(is_active=True).prefetch_related("groups").order_by("username")
+        context = {
+            "form": QuotaForm(initial={"monthly_quota": project.monthly_quota}),
+            "used": quota.used(project),
+            "remaining": quota.remaining(project),
+            "members": [(member, role_of(member)) for member in members],
+        }
+    return render(request, "admin/ledger/project.html", "Project", **context)
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        require(request, "view")
-        context = {}
-        if project := chosen_project(request):
-            members = project.members.filter(is_active=True).prefetch_related("groups").order_by("username")
-            context = {
-                "form": QuotaForm(initial={"monthly_quota": project.monthly_quota}),
-                "used": quota.used(project),
-                "remaining": quota.remaining(project),
-                "members": [(member, role_of(member)) for member in members],
-            }
-        return render(request, "admin/ledger/project.html", "Project", **context)
 
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        return redirect("admin:ledger_project_changelist")
+@operation("administer")
+def set_quota(request: HttpRequest) -> str:
+    quota.set_quota(project_of(request), cleaned(QuotaForm(request.POST))["monthly_quota"], actor=actor_of(request))
+    return "Saved the quota."
 
-    @operation("administer", detail=False)
-    def set_quota(self, request: HttpRequest) -> str:
-        quota.set_quota(project_of(request), cleaned(QuotaForm(request.POST))["monthly_quota"], actor=actor_of(request))
-        return "Saved the quota."
 
-    @operation("administer", detail=False)
-    def create(self, request: HttpRequest) -> HttpResponse:
-        if not getattr(request.user, "is_superuser", False):
-            raise PermissionDenied("Only a superuser can create a project.")
-        name = identifier(request.POST.get("name", "").strip(), "The name")
-        fields = cleaned(forms.modelform_factory(Project, fields=["name"])({"name": name}))
-        with transaction.atomic():
-            project = Project.objects.create(**fields)
-            audit.note(project, actor_of(request), "project.create", project)
-        switch_to(request, project)
-        messages.success(request, f'Created "{project}".')
-        return redirect("admin:index")
+@operation("administer")
+def create_project(request: HttpRequest) -> HttpResponse:
+    if not getattr(request.user, "is_superuser", False):
+        raise PermissionDenied("Only a superuser can create a project.")
+    name = identifier(request.POST.get("name", "").strip(), "The name")
+    fields = cleaned(forms.modelform_factory(Project, fields=["name"])({"name": name}))
+    with transaction.atomic():
+        project = Project.objects.create(**fields)
+        audit.note(project, actor_of(request), "project.create", project)
+    switch_to(request, project)
+    messages.success(request, f'Created "{project}".')
+    return redirect("admin:index")
 
 
 @admin.register(ApiKey)
 class KeyAdmin(RecordAdmin):
-    sidebar = ("Settings", "API keys", "key")
     view_needs = "administer"
     intro = "A key belongs to this project, and can do only what its scopes allow."
     empty = "This project has no key yet. Create one to send it items."
     change_list_template = "admin/ledger/keys.html"
-    ordering = ("-pk",)
+    list_display = (
+        "name",
+        column("key", lambda key: format_html("<code>{}…</code>", key.hint)),
+        column("scopes", lambda key: format_html_join(" ", "{}", ([badge(scope, "plain")] for scope in key.scopes))),
+        column("created", lambda key: ago(key.created_at)),
+        "revoke",
+    )
+    list_display_links = None
 
-    def listing(self, request: HttpRequest) -> dict[str, Any]:
+    @admin.display(description="")
+    def revoke(self, key: ApiKey) -> str:
+        if key.revoked_at:
+            return format_html("revoked {}", ago(key.revoked_at))
+        return button(key, "revoke", "Revoke", confirm=f"Revoke {key}? Whatever uses it stops working at once.")
+
+    def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {"form": KeyForm()}
 
-    @operation("administer", detail=False)
-    def create(self, request: HttpRequest) -> HttpResponse:
-        key, secret = keys.create_key(project_of(request), **cleaned(KeyForm(request.POST)), actor=actor_of(request))
-        # Not a redirect, which would have to keep the key somewhere on the way.
-        use = "Set it as PAPAYYA_API_KEY where the SDK or the CLI runs."
-        return self.render(request, "admin/secret.html", f'The key "{key.name}"', secret=secret, use=use)
 
-    @operation("administer")
-    def revoke(self, request: HttpRequest, key: ApiKey) -> str:
-        keys.revoke_key(key, actor=actor_of(request))
-        return f"Revoked {key}."
+@operation("administer")
+def create_key(request: HttpRequest) -> HttpResponse:
+    key, secret = keys.create_key(project_of(request), **cleaned(KeyForm(request.POST)), actor=actor_of(request))
+    # Not a redirect, which would have to keep the key somewhere on the way.
+    use = "Set it as PAPAYYA_API_KEY where the SDK or the CLI runs."
+    return render(request, "admin/secret.html", f'The key "{key.name}"', secret=secret, use=use)
+
+
+@operation("administer", ApiKey.objects)
+def revoke_key(request: HttpRequest, key: ApiKey) -> str:
+    keys.revoke_key(key, actor=actor_of(request))
+    return f"Revoked {key}."
 
 
 @admin.register(Rate)
 class RateAdmin(RecordAdmin):
-    sidebar = ("Settings", "Rate card", "payments")
-    intro = "Dollars for a million tokens. Every cost is an estimate: tokens times these rates, or else list prices."
-    empty = "The rate card is empty, so well-known models are estimated at their list prices, and others not at all."
+    intro = "Dollars per million tokens. Costs are estimated from these rates, or from list prices for other models."
+    empty = "The rate card is empty. Well-known models use their list prices, and other models get no estimate."
     change_list_template = "admin/ledger/rates.html"
     own_parameters = ("edit",)
+    list_display = (
+        "model",
+        column("input", lambda rate: price(rate.input)),
+        column("output", lambda rate: price(rate.output)),
+        column("cached input", lambda rate: price(rate.cached_input)),
+        column("cache write", lambda rate: price(rate.cache_write)),
+    )
+    list_display_links = None
     ordering = ("model",)
 
-    def listing(self, request: HttpRequest) -> dict[str, Any]:
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return (*self.list_display, "edit") if allowed(request, "administer") else self.list_display
+
+    @admin.display(description="")
+    def edit(self, rate: Rate) -> str:
+        edit = link(f"?{urlencode({'edit': rate.model})}#rate", "Edit", "pp-button pp-small")
+        return format_html("{} {}", edit, button(rate, "remove", "Remove", confirm=f"Remove the rates of {rate}?"))
+
+    def list_context(self, request: HttpRequest) -> dict[str, Any]:
         project, model = project_of(request), request.GET.get("edit", "")
         line = project.rates.filter(model=model).values(*RATE_FIELDS).first() or {}
         prices = {name: f"{price.normalize():f}" for name, price in line.items() if isinstance(price, Decimal)}
@@ -147,36 +172,36 @@ class RateAdmin(RecordAdmin):
             "repricing": project.repricing_set.exists(),
         }
 
-    @operation("administer", detail=False)
-    def save(self, request: HttpRequest) -> HttpResponse:
-        rate = rates.set_rate(project_of(request), actor=actor_of(request), **cleaned(RateForm(request.POST)))
-        messages.success(request, f'Saved the rates of "{rate}". Its stored calls are being estimated again.')
-        return redirect("admin:ledger_rate_changelist")
 
-    @operation("administer")
-    def remove(self, request: HttpRequest, rate: Rate) -> str:
-        rates.remove_rate(rate.project, rate.model, actor=actor_of(request))
-        return f'Removed "{rate}".'
+@operation("administer")
+def save_rate(request: HttpRequest) -> HttpResponse:
+    rate = rates.set_rate(project_of(request), actor=actor_of(request), **cleaned(RateForm(request.POST)))
+    messages.success(request, f'Saved the rates of "{rate}". Its stored calls are being estimated again.')
+    return redirect("admin:ledger_rate_changelist")
+
+
+@operation("administer", Rate.objects)
+def remove_rate(request: HttpRequest, rate: Rate) -> HttpResponse:
+    rates.remove_rate(rate.project, rate.model, actor=actor_of(request))
+    messages.success(request, f'Removed "{rate}".')
+    return redirect("admin:ledger_rate_changelist")
 
 
 @admin.register(AuditEntry)
 class AuditAdmin(RecordAdmin):
-    sidebar = ("Settings", "Audit log", "history")
     intro = "Who changed what, and when. Entries cannot be edited."
-    list_display = ("time", "actor", "what", "about", "details")
+    list_display = (
+        column("time", lambda entry: when(entry.at)),
+        "actor",
+        column("action", lambda entry: badge(entry.action, "plain")),
+        "about",
+        "details",
+    )
     list_display_links = None
     list_filter = (values_filter("action"), values_filter("actor"))
     search_fields = ("subject__startswith",)
     search_help_text = "Search by subject, such as a release's id"
     sortable_by = ()
-    ordering = ("-pk",)
-
-    def time(self, entry: AuditEntry) -> str:
-        return when(entry.at)
-
-    @admin.display(description="action")
-    def what(self, entry: AuditEntry) -> str:
-        return badge(entry.action, "plain")
 
     @admin.display(description="subject")
     def about(self, entry: AuditEntry) -> str:

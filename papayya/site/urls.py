@@ -1,4 +1,4 @@
-"""Each of our apps may have a `urls` module: its `api` list goes under `/api/v1/`, and its `root` list at the top."""
+"""From each app's `urls` module, `api` goes under `/api/v1/`, `pages` under `/admin/`, `root` at `/`."""
 
 from __future__ import annotations
 
@@ -20,12 +20,13 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 _modules = [import_module(f"{app}.urls") for app in settings.OUR_APPS if find_spec(f"{app}.urls")]
+_pages = [route for module in _modules for route in getattr(module, "pages", ())]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     *(route for module in _modules for route in getattr(module, "root", ())),
-    path("admin/", admin.site.urls),
+    path("admin/", include((_pages + admin.site.get_urls(), "admin"))),
     path("api/v1/", include(([route for module in _modules for route in getattr(module, "api", ())], "api"))),
     path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("healthz", healthz, name="healthz"),

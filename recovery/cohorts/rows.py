@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models.functions import Length
 
-from papayya.core.record import Record, holder
+from papayya.core.record import Record
 from papayya.core.text import clip
 from papayya.ledger.models import Item, ItemRecord, Project
+from papayya.site.admin.display import answer_of
 from signals.flags import flags_near
 
 _LARGEST = 300_000  # characters of a record that is opened for one line
@@ -32,18 +33,6 @@ def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row
     signals = flags_near(project, [item.pk for item in items]).order_by("occurred_at")
     flags = {key: clip(reason, 120) for key, reason in signals.values_list("named", "reason")}
     return [Row(item, lines.get(item.pk, ""), flags.get(item.pk)) for item in items]
-
-
-def answer_of(record: Record, label: str = "") -> Any:
-    """What the last step with that label gave, or else the last step: a model's answer rather than its envelope."""
-    steps = record["steps"]
-    if not steps:
-        return None
-    position = max((n for n, step in enumerate(steps) if step["label"] == label), default=len(steps) - 1)
-    if error := steps[position].get("error"):
-        return f"{error['type']}: {error.get('message', '')}"
-    source = holder(steps, position)
-    return source.get("llm", {}).get("answer", source.get("output"))
 
 
 def _line(record: Record, label: str) -> str:

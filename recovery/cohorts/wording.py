@@ -7,7 +7,7 @@ from typing import Any
 
 from papayya.core.conditions import Condition
 from papayya.core.verdicts import Sign
-from papayya.site.admin.display import plainly
+from papayya.site.admin.display import term_value
 
 _REASONS = {
     "llm_stop_reason:length": "The model was cut off at its token limit.",
@@ -44,5 +44,9 @@ def sign_sentence(sign: Sign) -> str:
 
 def terms_in_words(terms: Mapping[str, Any]) -> str:
     implied = ("outcome", "include_triaged") if terms.keys() & {"picked", "again"} else ()
-    phrases = [_PHRASES.get(name, name + " {}").format(value) for name, value in terms.items() if name not in implied]
-    return plainly(", ".join(phrases)) or "everything that is not ok"
+    phrases = [
+        _PHRASES.get(name, name + " {}").format(term_value(name, value))
+        for name, value in terms.items()
+        if name not in implied
+    ]
+    return ", ".join(phrases) or "everything that is not ok"

@@ -6,86 +6,146 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Case, QuerySet, When
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 
 from papayya.core.text import counted
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
-from papayya.site.admin.base import RecordAdmin, operation, values_filter
 from papayya.site.admin.charts import Chart, Mark, Part
-from papayya.site.admin.display import percent, when
+from papayya.site.admin.display import ago, answer_of, badge, percent, when
 from papayya.site.admin.links import cohort_url, pull_command
-from recovery.cohorts.rows import answer_of
+from papayya.site.admin.lists import RecordAdmin, column, link, values_filter
+from papayya.site.admin.views import operation, page, render
 from recovery.drift import charts, episodes, scanning
 from recovery.drift.models import Baseline, Cursor, Episode, Notice
 
 _SCAN_SECONDS = 10
 _THRESHOLDS_SHOWN = 12
+_AGENT = column("agent", lambda row: row.agent.name)
 
 
 class _DriftAdmin(RecordAdmin):
+    change_list_template = "admin/drift/list.html"
     list_select_related = ("agent",)
+    sortable_by = ()
     list_filter: Any = (values_filter("agent__name"),)
 
-    def listing(self, request: HttpRequest) -> dict[str, Any]:
+    def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {"title": "Drift", "cursor": Cursor.objects.filter(project=project_of(request)).first()}
 
 
 @admin.register(Episode)
 class EpisodeAdmin(_DriftAdmin):
-    sidebar = ("Monitor", "Drift", "monitoring")
     empty = f"Nothing has moved. A step is watched once its baseline has learned from {Baseline.needed} items."
-    change_list_template = "admin/drift/episodes.html"
-    detail_template = "admin/drift/episode.html"
+    list_display = (
+        column("what moved", lambda episode: episode.sentence),
+        column("state", lambda episode: badge(episode.state)),
+        _AGENT,
+        "began",
+        column("rate", lambda episode: f"{percent(episode.rate_before)} → {percent(episode.rate_after)}"),
+        "items",
+    )
     list_filter = (*_DriftAdmin.list_filter, "state")
     ordering = (Case(When(state__in=Episode.LIVE, then=0), default=1), "-detected_at")
 
-    def detail(self, request: HttpRequest, episode: Episode) -> dict[str, Any]:
-        normal, moved = charts.examples_of(episode)
-        terms = {"drift_episode": episode.uuid}
-        return _charts(episode) | {
-            "title": f"Episode {str(episode)[:8]}",
-            "live": episode.state in Episode.LIVE,
-            "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
-            "thresholds": [_threshold(episode, each) for each in episode.conditions[:_THRESHOLDS_SHOWN]],
-            "cohort": cohort_url(**terms),
-            "pull": pull_command(terms),
-        }
+    def began(self, episode: Episode) -> str:
+        changes = "".join(f" · with {change['what']} {change['after']}" for change in episode.changes)
+        return format_html("{}{}", ago(episode.onset_at), changes)
 
-    @operation("triage")
-    def acknowledge(self, request: HttpRequest, episode: Episode) -> str:
-        episodes.acknowledge(episode, actor=actor_of(request))
-        return "Acknowledged. The episode goes on collecting items, and closes when the step is normal again."
+    def items(self, episode: Episode) -> str:
+        return link(
+            cohort_url(drift_episode=episode.uuid, include_triaged=True), counted(episode.count, "item"), "pp-nowrap"
+        )
 
-    @operation("triage")
-    def accept(self, request: HttpRequest, episode: Episode) -> str:
-        episodes.accept(episode, actor=actor_of(request))
-        return "Accepted as the new normal. The baseline learns it from here."
 
-    @operation("triage", detail=False)
-    def scan(self, request: HttpRequest) -> str:
-        done = scanning.scan(project_of(request), seconds=_SCAN_SECONDS)
-        rest = f" The scheduled scan will read the other {done.behind:,}." if done.behind else ""
-        return f"Scanned {counted(done.items, 'new item')}: {done.opened:,} opened, {done.closed:,} closed.{rest}"
+@page("view", Episode.objects)
+def detail(request: HttpRequest, episode: Episode) -> HttpResponse:
+    normal, moved = charts.examples_of(episode)
+    terms = {"drift_episode": episode.uuid}
+    context = _charts(episode) | {
+        "title": f"Episode {str(episode)[:8]}",
+        "live": episode.state in Episode.LIVE,
+        "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
+        "thresholds": [_threshold(episode, each) for each in episode.conditions[:_THRESHOLDS_SHOWN]],
+        "cohort": cohort_url(**terms),
+        "pull": pull_command(terms),
+    }
+    return render(request, "admin/drift/episode.html", row=episode, **context)
+
+
+@operation("triage", Episode.objects)
+def acknowledge(request: HttpRequest, episode: Episode) -> str:
+    episodes.acknowledge(episode, actor=actor_of(request))
+    return "Acknowledged. The episode goes on collecting items, and closes when the step is normal again."
+
+
+@operation("triage", Episode.objects)
+def accept(request: HttpRequest, episode: Episode) -> str:
+    episodes.accept(episode, actor=actor_of(request))
+    return "Accepted as the new normal. The baseline learns it from here."
+
+
+@operation("triage")
+def scan(request: HttpRequest) -> str:
+    done = scanning.scan(project_of(request), seconds=_SCAN_SECONDS)
+    rest = f" The scheduled scan will read the other {done.behind:,}." if done.behind else ""
+    return f"Scanned {counted(done.items, 'new item')}: {done.opened:,} opened, {done.closed:,} closed.{rest}"
 
 
 @admin.register(Baseline)
 class BaselineAdmin(_DriftAdmin):
     project_path = "agent__project"
     empty = "There is no baseline yet. The first scan after an item arrives starts one for each of its steps."
-    change_list_template = "admin/drift/baselines.html"
+    list_display = (
+        column("step", lambda row: row.label),
+        _AGENT,
+        "for_tenant",
+        "arming",
+        "normal_size",
+        column("fewest elements", lambda row: row.count_floor or "-"),
+        "fields_watched",
+    )
+    list_display_links = None
     list_filter = (*_DriftAdmin.list_filter, "armed")
     ordering = ("agent__name", "label", "-pooled", "-seen")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Baseline]:
         return super().get_queryset(request).defer("state", "learned")
 
+    @admin.display(description="tenant")
+    def for_tenant(self, row: Baseline) -> str:
+        if row.pooled or not row.tenant:
+            return format_html('<i class="pp-muted">{}</i>', "pooled" if row.pooled else "no tenant")
+        return row.tenant
+
+    def arming(self, row: Baseline) -> str:
+        if row.armed:
+            return format_html("{} {}", badge("armed"), counted(row.seen, "item"))
+        return format_html('<progress value="{0}" max="{1}"></progress> {0} of {1}', row.seen, row.needed)
+
+    def normal_size(self, row: Baseline) -> str:
+        return "-" if row.size_ceiling is None else f"{row.size_floor or 0:,} to {row.size_ceiling:,} characters"
+
+    def fields_watched(self, row: Baseline) -> str:
+        return f"{row.watched_fields:,}" + (f" ({row.unwatched:,} not watched)" if row.unwatched else "")
+
 
 @admin.register(Notice)
 class NoticeAdmin(_DriftAdmin):
     empty = "No provider has started to answer with another model between deploys."
-    change_list_template = "admin/drift/notices.html"
+    list_display = (
+        column("model", lambda row: f"{row.before} → {row.after}"),
+        _AGENT,
+        "version",
+        column("when", lambda row: when(row.at)),
+        "items",
+    )
+    list_display_links = None
     ordering = ("-at",)
+
+    def items(self, row: Notice) -> str:
+        return link(cohort_url(agent=row.agent.name, model=row.after, outcome="any"), "See what it served")
 
 
 def _threshold(episode: Episode, condition: str) -> tuple[str, str, float]:

@@ -12,22 +12,21 @@ from django.db.models import Count, Max, Min, Q, QuerySet
 from django.http import QueryDict
 
 from papayya.core.errors import Refused
+from papayya.core.terms import TERMS
 from papayya.ledger.lookup import with_prefix
-from papayya.ledger.models import AgentVersion, Item, Project, Shape
+from papayya.ledger.models import Item, Project
 from papayya.ledger.windows import Window
-from papayya.site.admin.display import COUNT_CAP
+from papayya.site.admin.display import COUNT_CAP, term_value
 from papayya.site.admin.links import feed_url
 from papayya.site.api.views import refuse_unknown
 from recovery.cohorts.forms import PredicateForm
 from recovery.triage.actions import feed
 
-TERMS = ("agent", "tenant", "outcome", "reason", "run", "version", "model", "since", "until", "flagged")
+_FILTERS = [name for name, term in TERMS.items() if term.label and name != "include_triaged"]  # the tabs set that one
 TABS = {"": "Needs triage", "acknowledged": "Acknowledged", "dismissed": "Dismissed", "replayed": "Replayed"}
 TABS["any"] = "All items"
 _NARROWING = {"no_tenant": Q(tenant=""), "unpriced": Q(unpriced__gt=0)}
 _GROUP = ("agent", "outcome", "reason")
-_SUGGESTED = 200
-_RECENT = 2_000  # items whose tenants are suggested
 
 
 class Feed:
@@ -40,7 +39,7 @@ class Feed:
         self.search = self.given.get("q", "").strip()
         self.tab = self.given.get("triage", "any" if self.search else "")  # an id is looked for everywhere
         self.grouped = "group" in self.given
-        self.terms = {name: self.given[name] for name in TERMS if name in self.given}
+        self.terms = {name: self.given[name] for name in _FILTERS if name in self.given}
         self.filters = self.terms | {name: "yes" for name in _NARROWING if name in self.given}
         self.problem = ""
         try:
@@ -49,7 +48,7 @@ class Feed:
             self.items, self.problem = Item.objects.none(), refusal.message
 
     def _select(self) -> QuerySet[Item]:
-        refuse_unknown(self.given, (*TERMS, *_NARROWING, "q", "triage", "group"), "filter")
+        refuse_unknown(self.given, (*_FILTERS, *_NARROWING, "q", "triage", "group"), "filter")
         if self.tab not in TABS:
             raise Refused(f"triage must be one of {', '.join(filter(None, TABS))}.")
         wider: dict[str, Any] = {"include_triaged": True} if self.tab else {}
@@ -71,12 +70,15 @@ class Feed:
     @property
     def more_filters(self) -> list[Any]:
         form = PredicateForm(initial=self.terms)
-        return [form[name] for name in ("tenant", "reason", "version", "model", "since", "until", "run")]
+        return [field for field in form if field.name in _FILTERS and field.name not in ("agent", "outcome", "flagged")]
 
     @property
     def chips(self) -> list[tuple[str, str, str]]:
         """Each filter, with the address that lacks it."""
-        return [(n.replace("_", " "), value, feed_url(**self.given | {n: None})) for n, value in self.filters.items()]
+        return [
+            (n.replace("_", " "), term_value(n, value), feed_url(**self.given | {n: None}))
+            for n, value in self.filters.items()
+        ]
 
     @property
     def pointless_actions(self) -> tuple[str, ...]:
@@ -110,20 +112,6 @@ class Feed:
 
     def in_groups_of(self, chosen: QuerySet[Item]) -> QuerySet[Item]:
         return self.items.filter(reduce(or_, (Q(**group) for group in chosen.values(*_GROUP)), Q(pk=None)))
-
-
-def suggestions(project: Project) -> dict[str, Any]:
-    """What the filters' fields offer."""
-    agents = dict(project.agents.order_by("name").values_list("pk", "name"))
-    tenants = project.items.order_by("-created_at").values_list("tenant", flat=True)[:_RECENT]
-    reasons = Shape.objects.filter(agent__in=list(agents)).exclude(reason="").values_list("reason", flat=True)
-    versions = AgentVersion.objects.filter(agent__project=project).order_by("-pk").values_list("name", flat=True)
-    return {
-        "agent": list(agents.values()),
-        "tenant": sorted([*dict.fromkeys(filter(None, tenants))][:_SUGGESTED]),
-        "reason": sorted(reasons.distinct()[:_SUGGESTED]),
-        "version": list(dict.fromkeys(versions[:_SUGGESTED])),
-    }
 
 
 def _with_id(project: Project, text: str) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Exists, OuterRef
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import format_html
@@ -15,13 +15,15 @@ from papayya.core.text import printable
 from papayya.evidence.audit.tracediff import SECTIONS
 from papayya.ledger.lookup import find_item
 from papayya.site.admin.access import actor_of, project_of
-from papayya.site.admin.base import RecordAdmin, operation, page
-from papayya.site.admin.display import badge, url_of, when
+from papayya.site.admin.display import badge, labelled, url_of, when
+from papayya.site.admin.lists import RecordAdmin, column
+from papayya.site.admin.views import operation, page, render
 from replay.audits import store
 from replay.audits.forms import TermsForm, UploadForm
 from replay.audits.models import SealedRun
 
 _TONES = {"quarantined": "bad", "unaudited": "warn"}
+_RUNS = SealedRun.objects.defer("report_text", "recovery_text")
 _BOUNDARY_FILES = {
     "input": "spec.json",
     "planning": "plan.json",
@@ -33,97 +35,96 @@ _BOUNDARY_FILES = {
 }
 
 
+def _state(run: SealedRun) -> str:
+    return badge(run.state, _TONES.get(run.state, ""))
+
+
+def _on_one_line(text: str) -> str:
+    return format_html('<span class="pp-nowrap">{}</span>', text)
+
+
 @admin.register(SealedRun)
 class SealedRunAdmin(RecordAdmin):
-    sidebar = ("Evidence", "Sealed runs", "verified_user")
     intro = "When a run is disputed: was the evidence damaged, or did the execution go wrong?"
     empty = "No run is kept yet. Upload one, or open an item and press Seal."
     buttons_on = {"item": "admin/audits/seal_button.html"}
     change_list_template = "admin/audits/list.html"
-    detail_template = "admin/audits/run.html"
-    list_display = ("name", "result", "failed_at", "correction", "made_by", "kept")
+    list_display = (
+        "name",
+        column("result", _state, "state"),
+        column("failed at", lambda run: run.boundary or "-"),
+        "correction",
+        column("made by", lambda run: _on_one_line(run.producer), "producer"),
+        column("kept", lambda run: _on_one_line(when(run.created_at)), "created_at"),
+    )
     list_filter = ("state", "boundary", "origin")
     search_fields = ("name", "item_name", "tenant", "run_id", "manifest_digest")
     search_help_text = "Name, item, tenant, run id or manifest digest"
-    ordering = ("-pk",)
 
     def get_queryset(self, request: HttpRequest) -> Any:
         corrected = Exists(SealedRun.objects.filter(recovers=OuterRef("pk"), recovered=True))
         return super().get_queryset(request).defer("report_text", "recovery_text").annotate(corrected=corrected)
-
-    @admin.display(ordering="state")
-    def result(self, run: SealedRun) -> str:
-        return badge(run.state, _TONES.get(run.state, ""))
-
-    def failed_at(self, run: SealedRun) -> str:
-        return run.boundary or "-"
 
     def correction(self, run: Any) -> str:
         if run.corrected:
             return badge("corrected", "good")
         return "-" if run.recovered is None else "recovers a run" if run.recovered else "falls short"
 
-    @admin.display(ordering="producer")
-    def made_by(self, run: SealedRun) -> str:
-        return _on_one_line(run.producer)
 
-    @admin.display(ordering="created_at")
-    def kept(self, run: SealedRun) -> str:
-        return _on_one_line(when(run.created_at))
-
-    def detail(self, request: HttpRequest, row: SealedRun) -> dict[str, Any]:
-        report, recovery = _printable(row.report), _printable(row.recovery)
-        others = SealedRun.objects.filter(project=row.project).defer("report_text", "recovery_text")
-        initial = {"policy": row.policy, "recovers": row.recovers and row.recovers.uuid}
-        context = {
-            "state": self.result(row),
-            "report": report,
-            "recovery": recovery,
-            "corrections": others.filter(recovers=row).order_by("-pk"),
-            "original": row.known_manifest and others.filter(manifest_digest=row.known_manifest).order_by("pk").first(),
-            "form": TermsForm(row.project, initial=initial, run=row),
-            "comparison": recovery and _sections(recovery["comparison"]["diff"]),
-        }
-        if report:
-            context["replay_diff"] = _sections(report["replay"] and report["replay"]["diff"])
-            context["stored_diff"] = _sections(report["stored_replay_diff"])
-            context["boundaries"] = [_boundary(report, name) for name in report["boundaries"]]
-        return context
-
-    @page("triage", detail=False)
-    def upload(self, request: HttpRequest) -> HttpResponseBase:
-        project, old = project_of(request), request.GET.get("recovers")
-        initial = {"recovers": old and store.find_run(project, old).uuid}
-        form = UploadForm(project, request.POST or None, request.FILES or None, initial=initial)
-        if form.is_valid():
-            terms = {key: value for key, value in form.cleaned_data.items() if value}
-            try:
-                run, _ = store.upload(project, name=terms["archive"].name, actor=actor_of(request), **terms)
-                return redirect(url_of(run))
-            except Refused as refusal:
-                form.add_error(None, printable(refusal.message))
-        return self.render(request, "admin/audits/upload.html", "Upload a run", form=form)
-
-    @operation("triage", detail=False)
-    def seal(self, request: HttpRequest) -> HttpResponseBase:
-        item = find_item(project_of(request), request.POST.get("item", ""))
-        return redirect(url_of(store.seal(item, actor=actor_of(request))[0]))
-
-    @operation("triage")
-    def audit(self, request: HttpRequest, row: SealedRun) -> str:
-        form = TermsForm(row.project, request.POST, run=row)
-        if not form.is_valid():
-            raise Refused("Choose a policy, and any run that this one corrects, from the lists.")
-        store.ask_for_audit(row, actor=actor_of(request), **form.cleaned_data)
-        return "Another audit is queued."
-
-    @page(methods=("GET",))
-    def download(self, request: HttpRequest, row: SealedRun) -> HttpResponseBase:
-        return store.download(row)
+@page("view", _RUNS)
+def detail(request: HttpRequest, row: SealedRun) -> HttpResponse:
+    report, recovery = _printable(row.report), _printable(row.recovery)
+    others = _RUNS.filter(project=row.project)
+    initial = {"policy": row.policy, "recovers": row.recovers and row.recovers.uuid}
+    context = {
+        "state": _state(row),
+        "report": report,
+        "recovery": recovery,
+        "corrections": others.filter(recovers=row).order_by("-pk"),
+        "original": row.known_manifest and others.filter(manifest_digest=row.known_manifest).order_by("pk").first(),
+        "form": TermsForm(row.project, initial=initial, run=row),
+        "comparison": recovery and _sections(recovery["comparison"]["diff"]),
+    }
+    if report:
+        context["replay_diff"] = _sections(report["replay"] and report["replay"]["diff"])
+        context["stored_diff"] = _sections(report["stored_replay_diff"])
+        context["boundaries"] = [_boundary(report, name) for name in report["boundaries"]]
+    return render(request, "admin/audits/run.html", str(row), row=row, **context)
 
 
-def _on_one_line(text: str) -> str:
-    return format_html('<span class="pp-nowrap">{}</span>', text)
+@page("triage", post=True)
+def upload(request: HttpRequest) -> HttpResponseBase:
+    project, old = project_of(request), request.GET.get("recovers")
+    initial = {"recovers": old and store.find_run(project, old).uuid}
+    form = UploadForm(project, request.POST or None, request.FILES or None, initial=initial)
+    if form.is_valid():
+        terms = {key: value for key, value in form.cleaned_data.items() if value}
+        try:
+            run, _ = store.upload(project, name=terms["archive"].name, actor=actor_of(request), **terms)
+            return redirect(url_of(run))
+        except Refused as refusal:
+            form.add_error(None, printable(labelled(refusal.message)))
+    return render(request, "admin/audits/upload.html", "Upload a run", form=form)
+
+
+@operation("triage")
+def seal(request: HttpRequest) -> HttpResponseBase:
+    item = find_item(project_of(request), request.POST.get("item", ""))
+    return redirect(url_of(store.seal(item, actor=actor_of(request))[0]))
+
+
+@operation("triage", _RUNS)
+def audit(request: HttpRequest, row: SealedRun) -> str:
+    form = TermsForm(row.project, request.POST, run=row)
+    if not form.is_valid():
+        raise Refused("Choose a policy, and any run that this one corrects, from the lists.")
+    store.ask_for_audit(row, actor=actor_of(request), **form.cleaned_data)
+    return "Another audit is queued."
+
+
+@page("view", _RUNS)
+def download(request: HttpRequest, row: SealedRun) -> HttpResponseBase:
+    return store.download(row)
 
 
 def _boundary(report: dict[str, Any], name: str) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
+from papayya.console import urls
 from papayya.operations import purging
 from papayya.site.admin.display import url_of
 from tests.console.support import Page, every_page, evidence, incident, people_pages, press, see, signed_in
@@ -121,3 +123,12 @@ def test_an_action_on_what_is_no_row_is_refused(project, staff):
         assert "Select them again" in press(
             staff, "/admin/ledger/item/", action="dismiss", _selected_action=key, index=0
         )
+
+
+def test_every_page_needs_a_login_and_a_role(project, client):
+    roleless = signed_in("viewer", project)
+    roleless.user.groups.clear()
+    for route in (route for route in urls.pages if route.name):
+        url = reverse(f"admin:{route.name}", args=[1] * len(route.pattern.converters))
+        assert "/login/" in client.get(url)["Location"], url
+        assert roleless.get(url).status_code == 403, url

@@ -37,7 +37,7 @@ def test_an_example_gives_proposals_with_counts_and_refusals(project, staff):
     assert "3 items Where" in see(
         staff, page.link('3 items Every item whose "output" step gave no value for "summary"')
     )
-    assert "no longer kept" in see(staff, f"{RECOVERY}like/", search="unknown")
+    assert "That search has expired" in see(staff, f"{RECOVERY}like/", search="unknown")
     assert "No predicate fits" in press(staff, f"{RECOVERY}search/", like=make_item(project, agent="lone").uuid)
     assert "not a time" in press(staff, f"{RECOVERY}search/", like=fine[0].uuid, since="Tuesday")
 
@@ -68,7 +68,7 @@ def test_a_stale_tab_releases_no_other_version_and_no_more_than_it_showed(projec
     assert "3 skipped" in stale
 
     deploy(project, agent="other")
-    assert "You confirmed up to 2, and 5 can be released" in confirm(staff, preview, stale)
+    assert "You confirmed up to 2, but 5 items can now be released" in confirm(staff, preview, stale)
     deploy(project, "v3")
     assert "it is now at v3, not v2" in confirm(staff, preview, stale)
     assert (project.releases.count(), project.items.count(), project.usage_set.count()) == (0, 5, 0)
@@ -91,7 +91,7 @@ def test_the_confirmation_names_skips_quota_and_a_missing_worker(project, staff)
     ):
         assert shown in page
     assert "does not fit the quota" in see(staff, url_of(preview), superseded="on")
-    assert 'tick "Yes, of every agent"' in confirm(staff, preview)
+    assert '"Yes, of every agent".' in confirm(staff, preview)
     assert "Released 2 items" in confirm(staff, preview, all="on")
 
 
@@ -174,3 +174,15 @@ def test_baselines_show_their_arming_and_a_size_episode_its_threshold(project, s
 
     episode = project.episodes.get()
     assert f"threshold: {episode.threshold}" in see(staff, url_of(episode))
+
+
+def test_a_page_names_its_own_fields_and_leaves_a_users_text_alone(project, staff):
+    cohort, tenant = "/admin/recovery/preview/cohort/", "--since 2026-08-01T00:00:00Z --max-cost"
+    saved = press(staff, f"/admin/recovery/preview/save/?tenant={tenant}&since=2026-08-02T00:00:00Z")
+
+    for page in (see(staff, cohort, tenant=tenant), saved):
+        assert f'No item has the tenant "{tenant}"' in page
+    assert "from 2026-08-02 00:00:00 UTC" in saved
+    assert tenant in see(staff, "/admin/recovery/preview/")
+    assert tenant in see(staff, "/admin/ledger/item/", tenant=tenant)
+    assert '"Since": "--until x" is not a time' in see(staff, cohort, since="--until x")

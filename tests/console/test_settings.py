@@ -54,4 +54,4 @@ def test_a_webhooks_secret_and_path_are_never_shown_again(project, staff):
     assert "token" not in page
     Delivery.objects.update(state="failed")
     assert "sent again" in press(staff, url_of(channel, "retry"), delivery=Delivery.objects.get().pk)
-    assert "Nobody is told" in press(staff, url_of(channel, "remove"))
+    assert "Alerts are not sent anywhere" in press(staff, url_of(channel, "remove"))

@@ -3,7 +3,7 @@ import json
 import zipfile
 
 from papayya.core.fixture import read_fixture
-from papayya.site.admin import base, display
+from papayya.site.admin import display, lists
 from papayya.site.admin.display import url_of
 from signals.recording import record_signal
 from tests.console.support import press, see
@@ -72,7 +72,7 @@ def test_a_group_is_counted_and_acted_on_whole(project, staff):
 
 
 def test_browsing_counts_up_to_a_cap_and_a_cohort_is_exact(project, staff, monkeypatch):
-    for module in (base, display):
+    for module in (lists, display):
         monkeypatch.setattr(module, "COUNT_CAP", 55)
     items = bad_items(project, 70)
     assert "Select all 55+" in see(staff, FEED)

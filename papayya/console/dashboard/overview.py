@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from papayya.console.dashboard.attention import concerns
 from papayya.console.dashboard.figures import Figures
 from papayya.site.admin.access import chosen_project, project_of, require
-from papayya.site.admin.base import render
+from papayya.site.admin.views import render
 from recovery.cohorts.selection import visible_items
 
 _ROWS = 8

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 from django import template
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.templatetags import admin_list
-from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
 from papayya.console.folding import fold, readable, sides
 from papayya.core.text import counted
-from papayya.core.times import iso
-from papayya.site.admin.display import badge, capped, cost, percent, plainly, url_of, when
+from papayya.site.admin.display import ago, badge, capped, cost, labelled, percent, person, url_of, when
 from papayya.site.admin.links import cohort_url, feed_url
 from recovery.cohorts.wording import explained, sign_sentence, terms_in_words
 
 register = template.Library()
-for _filter in (when, badge, url_of, readable, sides, counted, capped, cost, percent, plainly, explained):
+for _filter in (when, ago, person, badge, url_of, readable, sides, counted, capped, cost, percent, labelled, explained):
     register.filter(_filter)
 register.filter("json", fold)
 register.filter("sign", sign_sentence)
@@ -30,28 +27,10 @@ register.filter("in_words", terms_in_words)
 register.simple_tag(feed_url)
 register.simple_tag(cohort_url)
 
-_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
-
-
-@register.filter
-def ago(moment: datetime | None) -> str:
-    if moment is None:
-        return "-"
-    seconds = (timezone.now() - moment).total_seconds()
-    text = next((f"{int(seconds // size)} {unit} ago" for size, unit in _UNITS if seconds >= size), "just now")
-    if not -60 < seconds < 30 * 86_400:
-        text = when(moment)[:10] + " UTC"
-    return format_html('<time datetime="{}" title="{}">{}</time>', iso(moment), when(moment), text)
-
 
 @register.filter
 def number(value: int | None) -> str:
     return f"{value or 0:,}"
-
-
-@register.filter
-def price(dollars: Decimal | None) -> str:
-    return "-" if dollars is None else f"${dollars:,.{max(2, -int(dollars.normalize().as_tuple().exponent))}f}"
 
 
 @register.filter
@@ -72,11 +51,6 @@ def spaced(word: str) -> str:
 def coded(message: str) -> str:
     """Our messages put commands between backticks."""
     return mark_safe(re.sub(r"`(papayya [^`]*)`", r"<code>\1</code>", escape(message)))
-
-
-@register.filter
-def person(actor: str) -> str:
-    return actor.removeprefix("user:")
 
 
 @register.filter
@@ -106,7 +80,8 @@ def form_tokens(context: Any) -> str:
 @register.simple_tag(takes_context=True)
 def buttons(context: Any, page: str) -> str:
     """What other apps' admins add to this page, by their `buttons_on`."""
-    names = [getattr(each, "buttons_on", {}).get(page) for each in admin.site._registry.values()]
+    admins = [admin.site.get_model_admin(model) for model in apps.get_models() if admin.site.is_registered(model)]
+    names = [getattr(each, "buttons_on", {}).get(page) for each in admins]
     return mark_safe("".join(context.template.engine.get_template(name).render(context) for name in names if name))
 
 

@@ -4,39 +4,64 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
 
 from papayya.core import money
+from papayya.core.messages import Part, worded
+from papayya.core.record import Record, holder
+from papayya.core.terms import TERMS
+from papayya.core.times import iso
 
 COUNT_CAP = 10_000
+_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _TONES = {
     "good": "ok recovered still_ok finished passed approved armed active sent good closed",
     "warn": "degraded needs_review paused cancelling corrected learning flagged",
     "bad": "failed still_not_ok newly_broken bad open rejected",
     "info": "running queued pending",
 }
-_FLAGS = {
-    ", and pass --latest": ', and choose "Current version"',
-    "--include-triaged": '"Include triaged"',
-    "--include-superseded": '"Include superseded"',
-    "--all-tenants": '"All tenants"',
-    "a higher --max-cost": "a higher cost limit",
-    "--max-cost": "the cost limit",
-    "--flagged selects at --outcome any": "flags select at any outcome",
-    "Add a term such as --agent, or pass --all.": 'Name an agent, or tick "Yes, of every agent".',
-    "--since ": "Since ",
-    "--until ": "Until ",
-    " `papayya triage list` shows recent ones.": "",
-}
-_TIME = re.compile(r"\b(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z\b")
+_LABELS = {"latest": "Current version", "all": "Yes, of every agent", "max_cost": "Pause at, in $"}
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z")
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
 
 def when(moment: datetime | None) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else "-"
+
+
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "-"
+    seconds = (timezone.now() - moment).total_seconds()
+    text = next((f"{int(seconds // size)} {unit} ago" for size, unit in _UNITS if seconds >= size), "just now")
+    if not -60 < seconds < 30 * 86_400:
+        text = when(moment)[:10] + " UTC"
+    return format_html('<time datetime="{}" title="{}">{}</time>', iso(moment), when(moment), text)
+
+
+def price(dollars: Decimal | None) -> str:
+    return "-" if dollars is None else f"${dollars:,.{max(2, -int(dollars.normalize().as_tuple().exponent))}f}"
+
+
+def person(actor: str) -> str:
+    return actor.removeprefix("user:")
+
+
+def answer_of(record: Record, label: str = "") -> Any:
+    """What the last step with that label gave, or else the last step: a model's answer rather than its envelope."""
+    steps = record["steps"]
+    if not steps:
+        return None
+    position = max((n for n, step in enumerate(steps) if step["label"] == label), default=len(steps) - 1)
+    if error := steps[position].get("error"):
+        return f"{error['type']}: {error.get('message', '')}"
+    source = holder(steps, position)
+    return source.get("llm", {}).get("answer", source.get("output"))
 
 
 def badge(word: object, tone: str = "") -> str:
@@ -69,8 +94,20 @@ def cost(pico: int | None, brief: bool = False) -> str:
     return f"${money.usd(pico)}" if brief else money.shown(money.usd(pico))
 
 
-def plainly(message: str) -> str:
-    """A message that was written for the command line, with the names that the pages give to its flags."""
-    for flag, words in _FLAGS.items():
-        message = message.replace(flag, words)
-    return _TIME.sub(r"\1 \2 UTC", message)
+def labelled(message: str | list[Part]) -> str:
+    """Word a message for a page, where each term that it names is called by its field's label."""
+    return worded(message, _label, _time)
+
+
+def term_value(name: str, value: object) -> str:
+    return _time(str(value)) if name in TERMS and TERMS[name].kind == "time" else str(value)
+
+
+def _label(name: str, value: object) -> str:
+    label = (name in TERMS and TERMS[name].label) or _LABELS.get(name) or name.replace("_", " ").capitalize()
+    return f'"{label}"' if value is None or value is True else f'"{label}" set to {value}'
+
+
+def _time(text: str) -> str:
+    """A span, such as 24h, stays as it was typed."""
+    return f"{found[1]} {found[2]} UTC" if (found := _TIME.fullmatch(text)) else text

@@ -9,6 +9,8 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from papayya.core.text import flag_of
+
 
 def feed_url(**terms: Any) -> str:
     return _url("admin:ledger_item_changelist", terms)
@@ -21,7 +23,7 @@ def cohort_url(**terms: Any) -> str:
 def pull_command(terms: Mapping[str, Any]) -> str:
     words = ["papayya", "pull"]
     for name, value in terms.items():
-        flag = "--" + name.replace("_", "-")
+        flag = flag_of(name)
         words += [flag] if value is True else [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
     return shlex.join(words)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.templatetags.static import static
@@ -10,20 +10,37 @@ from django.urls import reverse
 
 from papayya.site.admin.access import GROUPS, allowed, chosen_project, projects_of
 
-_SECTIONS = ("", "Monitor", "Evidence", "Repairs", "Settings")
-_ORDER = (
-    "Overview",
-    "Triage",
-    "Recovery",
-    "Releases",
-    "Drift",
-    "Agents",
-    "Signals",
-    "Project",
-    "API keys",
-    "Rate card",
-    "Alerts",
-    "People",
+
+class Entry(NamedTuple):
+    section: str
+    title: str
+    icon: str
+    route: str
+    needs: str = "view"  # an ability; one that no role has, such as "superuser", is left to superusers
+
+    @property
+    def url(self) -> str:
+        return reverse(f"admin:{self.route}")
+
+
+_OVERVIEW = Entry("", "Overview", "space_dashboard", "index")
+SIDEBAR = (
+    Entry("", "Triage", "inbox", "ledger_item_changelist"),
+    Entry("", "Recovery", "medical_services", "recovery_preview_changelist"),
+    Entry("", "Releases", "rocket_launch", "releases_release_changelist"),
+    Entry("Monitor", "Drift", "monitoring", "drift_episode_changelist"),
+    Entry("Monitor", "Agents", "smart_toy", "ledger_agent_changelist"),
+    Entry("Monitor", "Signals", "flag", "signals_signal_changelist"),
+    Entry("Evidence", "Sealed runs", "verified_user", "audits_sealedrun_changelist"),
+    Entry("Repairs", "Incidents", "build", "repairs_incident_changelist"),
+    Entry("Repairs", "Integrations", "cable", "repairs_integration_changelist"),
+    Entry("Settings", "Project", "tune", "ledger_project_changelist"),
+    Entry("Settings", "API keys", "key", "ledger_apikey_changelist", "administer"),
+    Entry("Settings", "Rate card", "payments", "ledger_rate_changelist"),
+    Entry("Settings", "Alerts", "notifications", "alerts_channel_changelist", "administer"),
+    Entry("Settings", "People", "group", "auth_user_changelist", "superuser"),
+    Entry("Settings", "Audit log", "history", "ledger_auditentry_changelist"),
+    Entry("Settings", "OpenTelemetry", "sensors", "intake_traceintake_changelist"),
 )
 _INDIGO = {
     "50": "#eef2ff", "100": "#e0e7ff", "200": "#c7d2fe", "300": "#a5b4fc", "400": "#818cf8", "500": "#7c83f7",
@@ -31,22 +48,20 @@ _INDIGO = {
 }  # fmt: skip
 
 
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    """The overview, and every admin that declares a `sidebar` entry and that this person may see."""
-    from django.contrib import admin  # settings import this module before the apps are loaded
+def entry_of(path: str) -> Entry | None:
+    """The sidebar's entry that a page belongs under."""
+    return next((entry for entry in SIDEBAR if path.startswith(entry.url)), None)
 
-    entries: list[tuple[str, ...]] = [("", "Overview", "space_dashboard", reverse("admin:index"))]
-    for model, model_admin in admin.site._registry.items():
-        if (entry := getattr(model_admin, "sidebar", None)) and model_admin.has_view_permission(request):
-            link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
-            entries.append((*entry, link))
-    entries.sort(key=lambda entry: _ORDER.index(entry[1]) if entry[1] in _ORDER else len(_ORDER))
-    items: dict[str, list[dict[str, Any]]] = {section: [] for section in _SECTIONS}
-    for section, title, icon, link in entries:
-        items[section].append({"title": title, "icon": icon, "link": link})
-        if title == "Drift":  # its tabs are other models' lists
-            items[section][-1]["active"] = request.path.startswith("/admin/drift/")
-    return [{"title": section, "items": items[section], "collapsible": section == "Settings"} for section in _SECTIONS]
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for entry in (_OVERVIEW, *SIDEBAR):
+        item: dict[str, Any] = {"title": entry.title, "icon": entry.icon, "link": entry.url}
+        if entry.title == "Drift":  # its tabs are other models' lists
+            item["active"] = request.path.startswith("/admin/drift/")
+        if entry is _OVERVIEW or allowed(request, entry.needs):
+            sections.setdefault(entry.section, []).append(item)
+    return [{"title": name, "items": items, "collapsible": name == "Settings"} for name, items in sections.items()]
 
 
 def every_page(request: HttpRequest) -> dict[str, Any]:

@@ -14,7 +14,9 @@ from papayya.core.text import counted
 from papayya.ledger.models import Agent
 from papayya.site.admin import display
 from papayya.site.admin.access import actor_of, project_of
-from papayya.site.admin.base import RecordAdmin, operation, page
+from papayya.site.admin.display import labelled
+from papayya.site.admin.lists import RecordAdmin, column
+from papayya.site.admin.views import operation, page, render
 from recovery.cohorts.selection import select
 from replay.repairs import evidence, integrations, observations, opening, proposals
 from replay.repairs.admin import review
@@ -33,110 +35,114 @@ class OpenForm(forms.Form):
         field.choices = [("", "the item's input"), *((step, f'the output of "{step}"') for step in steps)]
 
 
+def _payloads(row: Incident) -> str:
+    if row.agent is None:
+        return "observed" if row.has_snapshot else "from the timeline"
+    return f'output of "{row.step}" in {row.agent.name}' if row.step else f"input of {row.agent.name}"
+
+
+def _state(row: Incident) -> str:
+    return display.badge(state := evidence.standing(row).state, TONES[state])
+
+
 @admin.register(Incident)
 class IncidentAdmin(RecordAdmin):
-    sidebar = ("Repairs", "Incidents", "build")
     intro = "Payloads that changed shape, and the repairs that were proved on them."
     empty = "No incident yet. Open one from a drift episode or a cohort, or with papayya repair observe."
     buttons_on = {"episode": "admin/repairs/from_episode.html", "preview": "admin/repairs/from_preview.html"}
-    detail_template = "admin/repairs/incident.html"
-    list_display = ("incident", "integration_name", "payloads", "state", "links", "opened")
+    list_display = (
+        column("incident", lambda row: str(row)[:8]),
+        column("integration", lambda row: row.integration.name),
+        column("payloads", _payloads),
+        column("state", _state),
+        "links",
+        column("opened", lambda row: display.when(row.created_at)),
+    )
     list_select_related = ("integration", "agent")
     search_fields = ("integration__name",)
     search_help_text = "Integration"
-    ordering = ("-pk",)
 
     def in_project(self, request: HttpRequest) -> QuerySet[Incident]:
         return evidence.with_standing(super().in_project(request))
-
-    def incident(self, row: Incident) -> str:
-        return str(row)[:8]
-
-    @admin.display(description="integration")
-    def integration_name(self, row: Incident) -> str:
-        return row.integration.name
-
-    def payloads(self, row: Incident) -> str:
-        if row.agent is None:
-            return "observed" if row.has_snapshot else "from the timeline"
-        return f'output of "{row.step}" in {row.agent.name}' if row.step else f"input of {row.agent.name}"
-
-    def state(self, row: Incident) -> str:
-        return display.badge(state := evidence.standing(row).state, TONES[state])
 
     def links(self, row: Incident) -> str:
         standing = evidence.standing(row)
         return f"{standing.missing:,} missing, {standing.reconciled:,} reconciled"
 
-    def opened(self, row: Incident) -> str:
-        return display.when(row.created_at)
 
-    def detail(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
-        repair = request.GET.get("tab") == "repair"
-        row = evidence.with_standing(Incident.objects.select_related("integration", "agent")).get(pk=row.pk)
-        return {
-            "title": f"Incident {self.incident(row)}",
-            "repair": repair,
-            "state": self.state(row),
-            "standing": evidence.standing(row),
-            "payloads": self.payloads(row),
-        } | (review.repair_tab if repair else review.evidence_tab)(request, row)
+@page("view", Incident.objects)
+def detail(request: HttpRequest, row: Incident) -> HttpResponse:
+    repair = request.GET.get("tab") == "repair"
+    row = evidence.with_standing(Incident.objects.select_related("integration", "agent")).get(pk=row.pk)
+    context = {
+        "title": f"Incident {str(row)[:8]}",
+        "repair": repair,
+        "state": _state(row),
+        "standing": evidence.standing(row),
+        "payloads": _payloads(row),
+    } | (review.repair_tab if repair else review.evidence_tab)(request, row)
+    return render(request, "admin/repairs/incident.html", row=row, **context)
 
-    @page("triage", detail=False)
-    def open(self, request: HttpRequest) -> HttpResponse:
-        terms = {term: request.GET[term] for term in ("drift_episode", "preview") if term in request.GET}
-        if not terms:
-            raise Refused("Open an incident from the page of a drift episode or of a cohort.")
-        cohort = select(project_of(request), terms)
-        agents = Agent.objects.filter(pk__in=cohort.items.values("agent"))
-        last = cohort.project.incidents.filter(agent__in=agents).order_by("-pk").first()
-        initial = {"integration": last.integration.name, "step": last.step} if last else {"integration": agents.first()}
-        form = OpenForm(opening.steps_of(agents), request.POST or None, initial=initial)
-        if form.is_valid():
-            try:
-                name, step = form.cleaned_data["integration"], form.cleaned_data["step"]
-                return redirect(display.url_of(opening.open_on_cohort(cohort, name, step, actor=actor_of(request))))
-            except Refused as refusal:
-                form.add_error(None, refusal.message)
-        return self.render(
-            request, "admin/repairs/open.html", "Open an incident", form=form, total=cohort.items.count()
-        )
 
-    @operation("triage")
-    def propose(self, request: HttpRequest, row: Incident) -> HttpResponse:
-        chosen = zip(request.POST.getlist("path"), request.POST.getlist("source"), strict=False)
-        text = request.POST.get("candidate", "").strip()
+@page("triage", post=True)
+def open_incident(request: HttpRequest) -> HttpResponse:
+    terms = {term: request.GET[term] for term in ("drift_episode", "preview") if term in request.GET}
+    if not terms:
+        raise Refused("Open an incident from the page of a drift episode or of a cohort.")
+    cohort = select(project_of(request), terms)
+    agents = Agent.objects.filter(pk__in=cohort.items.values("agent"))
+    last = cohort.project.incidents.filter(agent__in=agents).order_by("-pk").first()
+    initial = {"integration": last.integration.name, "step": last.step} if last else {"integration": agents.first()}
+    form = OpenForm(opening.steps_of(agents), request.POST or None, initial=initial)
+    if form.is_valid():
         try:
-            proposals.propose(
-                row,
-                actor=actor_of(request),
-                candidate=jsontext.loads(text) if text else None,
-                choices={path: source or None for path, source in chosen},
-            )
+            name, step = form.cleaned_data["integration"], form.cleaned_data["step"]
+            return redirect(display.url_of(opening.open_on_cohort(cohort, name, step, actor=actor_of(request))))
         except Refused as refusal:
-            if not text:
-                raise
-            messages.error(request, refusal.message)
-            return self.render(request, "admin/repairs/candidate.html", "Submit a candidate", row=row, typed=text)
-        return redirect(f"{display.url_of(row)}?tab=repair")
+            form.add_error(None, labelled(refusal.message))
+    return render(request, "admin/repairs/open.html", "Open an incident", form=form, total=cohort.items.count())
 
-    @operation("release")
-    def do_without(self, request: HttpRequest, row: Incident) -> HttpResponse:
-        optional = list(dict.fromkeys([*row.integration.contract.optional, *request.POST.getlist("optional")]))
-        row.integration = integrations.declare(
-            row.project, row.integration.name, actor=actor_of(request), optional=optional
+
+@operation("triage", Incident.objects)
+def propose(request: HttpRequest, row: Incident) -> HttpResponse:
+    return _propose(request, row)
+
+
+def _propose(request: HttpRequest, row: Incident) -> HttpResponse:
+    chosen = zip(request.POST.getlist("path"), request.POST.getlist("source"), strict=False)
+    text = request.POST.get("candidate", "").strip()
+    try:
+        proposals.propose(
+            row,
+            actor=actor_of(request),
+            candidate=jsontext.loads(text) if text else None,
+            choices={path: source or None for path, source in chosen},
         )
-        return self.propose(request, row)
+    except Refused as refusal:
+        if not text:
+            raise
+        messages.error(request, labelled(refusal.message))
+        return render(request, "admin/repairs/candidate.html", "Submit a candidate", row=row, typed=text)
+    return redirect(f"{display.url_of(row)}?tab=repair")
 
-    @operation("triage")
-    def approve_evidence(self, request: HttpRequest, row: Incident) -> str:
-        count = observations.approve_observations(
-            row.integration, evidence.observations_of(row), actor=actor_of(request)
-        )
-        return f"Approved {counted(count, 'observation')}."
 
-    @operation("release")
-    def reconcile(self, request: HttpRequest, row: Incident) -> str:
-        note = request.POST.get("note", "")
-        count = evidence.reconcile_by_hand(row, evidence.observations_of(row), note, actor=actor_of(request))
-        return f"Reconciled {counted(count, 'link')}."
+@operation("release", Incident.objects)
+def do_without(request: HttpRequest, row: Incident) -> HttpResponse:
+    optional = list(dict.fromkeys([*row.integration.contract.optional, *request.POST.getlist("optional")]))
+    row.integration = integrations.declare(
+        row.project, row.integration.name, actor=actor_of(request), optional=optional
+    )
+    return _propose(request, row)
+
+
+@operation("triage", Incident.objects)
+def approve_evidence(request: HttpRequest, row: Incident) -> str:
+    count = observations.approve_observations(row.integration, evidence.observations_of(row), actor=actor_of(request))
+    return f"Approved {counted(count, 'observation')}."
+
+
+@operation("release", Incident.objects)
+def reconcile(request: HttpRequest, row: Incident) -> str:
+    note = request.POST.get("note", "")
+    count = evidence.reconcile_by_hand(row, evidence.observations_of(row), note, actor=actor_of(request))
+    return f"Reconciled {counted(count, 'link')}."

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -17,8 +16,9 @@ from papayya.core.repair.schemas import outline
 from papayya.core.repair.vocabulary import sentence
 from papayya.core.text import counted
 from papayya.site.admin.access import actor_of
-from papayya.site.admin.base import RecordAdmin, operation, page
-from papayya.site.admin.display import url_of
+from papayya.site.admin.display import labelled, url_of
+from papayya.site.admin.lists import RecordAdmin, column
+from papayya.site.admin.views import operation, page, page_of, render
 from replay.repairs import integrations, observations
 from replay.repairs.models import Integration, with_adapters
 
@@ -54,55 +54,60 @@ class DeclareForm(forms.Form):
         }
 
 
+def _expected_shape(row: Integration) -> str:
+    return "from JSON Schema" if row.given else f"learned from {counted(row.learned_from, 'healthy payload')}"
+
+
 @admin.register(Integration)
 class IntegrationAdmin(RecordAdmin):
-    sidebar = ("Repairs", "Integrations", "cable")
     intro = "Sources of payloads, with the shape that is expected of each."
     empty = "No integration yet. Opening an incident makes one, and so does papayya repair observe."
-    detail_template = "admin/repairs/integration.html"
-    list_display = ("name", "expected_shape", "adapter")
+    list_display = (
+        "name",
+        column("expected shape", _expected_shape),
+        column("adapter", lambda row: row.adapter_version or "none"),
+    )
     search_fields = ("name",)
     ordering = ("name",)
 
     def in_project(self, request: HttpRequest) -> QuerySet[Integration]:
         return with_adapters(super().in_project(request))
 
-    def expected_shape(self, row: Integration) -> str:
-        return "from JSON Schema" if row.given else f"learned from {counted(row.learned_from, 'healthy payload')}"
 
-    def adapter(self, row: Integration) -> str:
-        return row.adapter_version or "none"
+@page("view", Integration.objects)
+def detail(request: HttpRequest, row: Integration) -> HttpResponse:
+    current = row.current
+    context = {
+        "origin": _expected_shape(row),
+        "page": page_of(request, list(outline(row.expected)) if row.expected else [], 100),
+        "current": current,
+        "operations": [sentence(operation) for operation in current.file["operations"]] if current else [],
+        "unapproved": row.observations.filter(approved_by="").count(),
+    }
+    return render(request, "admin/repairs/integration.html", str(row), row=row, **context)
 
-    def detail(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
-        current = row.current
-        return {
-            "origin": self.expected_shape(row),
-            "page": Paginator(list(outline(row.expected)) if row.expected else [], 100).get_page(request.GET.get("p")),
-            "current": current,
-            "operations": [sentence(operation) for operation in current.file["operations"]] if current else [],
-            "unapproved": row.observations.filter(approved_by="").count(),
-        }
 
-    @page("release")
-    def declare(self, request: HttpRequest, row: Integration) -> HttpResponse:
-        contract = row.contract
-        initial = vars(contract) | {
-            "status_range": "-".join(map(str, contract.status_range or ())),
-            "assertions": "\n".join("{name}={path}:{is}".format_map(rule) for rule in contract.assertions),
-            "optional": "\n".join(contract.optional),
-            "data_keys": "\n".join(contract.data_keys),
-            "schema": row.given and json.dumps(json.loads(row.given), indent=2),
-        }
-        form = DeclareForm(request.POST or None, initial=initial)
-        if form.is_valid():
-            try:
-                integrations.declare(row.project, row.name, actor=actor_of(request), **form.declared())
-                return redirect(url_of(row))
-            except Refused as refusal:
-                form.add_error(None, refusal.message)
-        return self.render(request, "admin/repairs/declare.html", f"What {row} declares", form=form, row=row)
+@page("release", Integration.objects, post=True)
+def declare(request: HttpRequest, row: Integration) -> HttpResponse:
+    contract = row.contract
+    initial = vars(contract) | {
+        "status_range": "-".join(map(str, contract.status_range or ())),
+        "assertions": "\n".join("{name}={path}:{is}".format_map(rule) for rule in contract.assertions),
+        "optional": "\n".join(contract.optional),
+        "data_keys": "\n".join(contract.data_keys),
+        "schema": row.given and json.dumps(json.loads(row.given), indent=2),
+    }
+    form = DeclareForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        try:
+            integrations.declare(row.project, row.name, actor=actor_of(request), **form.declared())
+            return redirect(url_of(row))
+        except Refused as refusal:
+            form.add_error(None, labelled(refusal.message))
+    return render(request, "admin/repairs/declare.html", f"What {row} declares", form=form, row=row)
 
-    @operation("triage")
-    def approve_observations(self, request: HttpRequest, row: Integration) -> str:
-        count = observations.approve_observations(row, row.observations.all(), actor=actor_of(request))
-        return f"Approved {counted(count, 'observation')}."
+
+@operation("triage", Integration.objects)
+def approve_observations(request: HttpRequest, row: Integration) -> str:
+    count = observations.approve_observations(row, row.observations.all(), actor=actor_of(request))
+    return f"Approved {counted(count, 'observation')}."

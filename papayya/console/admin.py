@@ -54,7 +54,6 @@ class _Change(_Access, UserChangeForm):
 
 @admin.register(User)
 class PeopleAdmin(UserAdmin, ModelAdmin):
-    sidebar = ("Settings", "People", "group")
     intro = "Each person has one role, and sees only their own projects."
     form, add_form, change_password_form = _Change, _Creation, AdminPasswordChangeForm
     add_fieldsets = ((None, {"fields": ("username", "password1", "password2", "role", "member_of")}),)

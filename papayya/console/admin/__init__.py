@@ -1,1 +1,0 @@
-from papayya.console.admin import agents, people  # noqa: F401

@@ -1,0 +1,89 @@
+"""Searching by example saves probes, so it is a POST. Its answer waits in the session, so that Back and Reload work."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from papayya.core.errors import Refused
+from papayya.ledger.lookup import find_item
+from papayya.ledger.models import Item
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.display import labelled, when
+from papayya.site.admin.links import cohort_url
+from papayya.site.admin.views import cleaned, find_row, operation, page, render
+from recovery.cohorts.forms import term_field
+from recovery.cohorts.rows import rows_of
+from recovery.probes.search import search_like
+
+_KEPT = 5
+
+
+class ExampleForm(forms.Form):
+    like = forms.CharField(label="The id", widget=forms.HiddenInput)
+    since = term_field("since", "60d")
+    until = term_field("until")
+    all_tenants = forms.BooleanField(label="All tenants", required=False)
+    include_triaged = term_field("include_triaged")
+
+
+@operation("view")
+def search(request: HttpRequest) -> HttpResponse:
+    options = cleaned(ExampleForm(request.POST))
+    try:
+        example = find_item(project_of(request), options.pop("like"))
+    except Refused as refusal:
+        if refusal.code != "ambiguous_item":
+            raise
+        return _candidates(request, refusal)
+    name = _search(request, example, options)
+    return redirect(f"{reverse('admin:recovery_preview_like')}?search={name}")
+
+
+@page("view")
+def like(request: HttpRequest) -> HttpResponse:
+    found = _recall(request, request.GET.get("search", ""))
+    example = find_row(request, Item.objects.select_related("project", "agent", "version"), str(found["example"]))
+    form = ExampleForm(initial=found["options"] | {"like": example.uuid})
+    context = {"found": found, "example": example, "rows": rows_of(example.project, [example]), "form": form}
+    return render(request, "admin/probes/like.html", f"Everything like {example}", **context)
+
+
+def _candidates(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    project, ids = project_of(request), [each["id"] for each in refusal.details["candidates"]]
+    rows = rows_of(project, project.items.filter(uuid__in=ids).select_related("agent", "version").order_by("-pk"))
+    return render(request, "admin/probes/candidates.html", "Which one?", rows=rows, **refusal.details)
+
+
+def _search(request: HttpRequest, example: Item, options: dict[str, Any]) -> str:
+    """Returns the name under which `_recall` finds it."""
+    found = search_like(example, actor=actor_of(request), **{name: value for name, value in options.items() if value})
+    answer = {
+        "name": uuid.uuid4().hex[:12],
+        "example": example.pk,
+        "options": options,
+        "window": f"{when(found.since)} to {when(found.until)}",
+        "notes": list(map(labelled, found.notes)),
+        "refusals": [
+            {"label": r.label, "condition": r.condition, "reason": labelled(r.reason)} for r in found.refusals
+        ],
+        "proposals": [
+            {name: getattr(each, name) for name in ("count", "triaged", "share", "nearly_all")}
+            | {"why": each.probe.why, "condition": str(each.condition), "url": cohort_url(**each.selection)}
+            for each in found.proposals
+        ],
+    }
+    request.session["searches"] = [answer, *request.session.get("searches", [])][:_KEPT]
+    return str(answer["name"])
+
+
+def _recall(request: HttpRequest, name: str) -> dict[str, Any]:
+    for answer in request.session.get("searches", []):
+        if answer["name"] == name:
+            return answer
+    raise Refused("That search has expired, or it was made by someone else. Paste the item's id to search again.")

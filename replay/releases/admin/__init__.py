@@ -1,0 +1,1 @@
+from replay.releases.admin import releases  # noqa: F401
