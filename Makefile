@@ -16,8 +16,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	$(BIN)/papayya demo $(ARGS)
 
+# On every core. ARGS="-n 0" runs the tests in one process.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n logical $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -10,7 +10,7 @@ from papayya.ledger.models import ApiKey
 from tests.factories import ProjectFactory
 from tests.support import Result
 
-pytest_plugins = ["tests.server"]
+pytest_plugins = ["tests.server", "tests.services"]
 
 settings.register_profile(
     "quick",

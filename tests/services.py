@@ -1,0 +1,20 @@
+"""Marks as `services` the tests that DATABASE_URL and CELERY_BROKER_URL can affect, so that CI repeats only those.
+
+No other test can reach those services by accident: pytest-django blocks the database, and `plain_env` removes both
+variables. One that uses them without a fixture, through `scratch_services`, is skipped where they are unset, and so a
+`skipif` counts too.
+"""
+
+import pytest
+
+_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "django_db_blocker", "installation"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "services: uses the database, the broker or a server; added automatically")
+
+
+def pytest_itemcollected(item: pytest.Item):
+    fixtures = getattr(item, "fixturenames", ())
+    if _FIXTURES.intersection(fixtures) or item.get_closest_marker("django_db") or item.get_closest_marker("skipif"):
+        item.add_marker("services")
