@@ -102,7 +102,7 @@ class SignalView(ProjectViewSet):
     @extend_schema(request=SignalBatch, responses={200: SignalBatchReceipt})
     @action(detail=False, methods=["post"])
     def batch(self, request: Request) -> Response:
-        """Record up to 1,000 signals. A rejected one costs no other."""
+        """Record up to 1,000 signals. One that is rejected does not stop the others."""
         results = record_signals(self.project, self.body(SignalBatch)["signals"], actor=self.actor)
         receipt: dict[str, Any] = {"stored": 0, "duplicates": 0, "unmatched": [], "rejected": []}
         for index, result in enumerate(results):

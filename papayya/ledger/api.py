@@ -46,7 +46,7 @@ class IngestView(ProjectViewSet):
 
     @extend_schema(request=Batch, responses={200: ReceiptSerializer})
     def create(self, request: Request) -> Response:
-        """Store a batch of records. It is safe to send again, and a rejected record costs no other."""
+        """Store a batch of records. It is safe to send again, and one rejected record does not stop the others."""
         batch = self.body(Batch)
         receipt = ingest(self.project, batch["items"], origin=batch["origin"])
         if batch["lost"]:
@@ -98,9 +98,8 @@ class RateView(mixins.ListModelMixin, ProjectViewSet):
     @extend_schema(responses={200: RateSerializer})
     def create(self, request: Request) -> Response:
         """Add or replace a model's line, and reprice its stored calls."""
-        return Response(
-            RateSerializer(rates.set_rate(self.project, actor=self.actor, **self.body(RateSerializer))).data
-        )
+        rate = rates.set_rate(self.project, actor=self.actor, **self.body(RateSerializer))
+        return Response(RateSerializer(rate).data)
 
     def destroy(self, request: Request, model: str) -> Response:
         """Remove a model's line, and reprice its stored calls."""

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 from django.http import HttpResponse
@@ -12,7 +13,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
-from papayya.core.messages import Message, term
 from papayya.core.text import identifier
 from papayya.core.times import parse_bound
 from papayya.operations import purging, retention, tasks
@@ -39,6 +39,7 @@ class MetricsView(ProjectViewSet):
 
 
 class PurgeRequest(Strict):
+    terms = ("older_than",)
     older_than = serializers.CharField(required=False, help_text="A time, or a span such as 90d.")
     agent = serializers.CharField(required=False, trim_whitespace=False)
     tenant = serializers.CharField(required=False, trim_whitespace=False)
@@ -48,12 +49,13 @@ class PurgeRequest(Strict):
     def validate(self, terms: dict[str, Any]) -> dict[str, Any]:
         for name in terms.keys() & {"agent", "tenant", "item_id"}:
             identifier(terms[name], name)
-        if "older_than" in terms:
-            try:
-                terms["older_than"] = parse_bound(terms["older_than"], timezone.now())
-            except Refused as error:
-                raise Refused(Message(term("older_than"), ": ", error.message), field="older_than") from None
         return terms
+
+    def validate_older_than(self, text: str) -> datetime:
+        try:
+            return parse_bound(text, timezone.now())
+        except Refused as error:
+            raise serializers.ValidationError(error.message) from None
 
 
 class PurgePlanSerializer(serializers.Serializer):

@@ -170,7 +170,7 @@ class RunView(mixins.ListModelMixin, ProjectViewSet):
     scopes = {"list": "read", "retrieve": "read"} | dict.fromkeys(("create", "stage", "start", "destroy"), "operate")
     serializer_class = RunSerializer
     queryset = Run.objects.select_related("project", "version__agent")
-    lookup_field, lookup_url_kwarg = "uuid", "id"
+    lookup_field = "uuid"
 
     @extend_schema(request=NewRun, responses={201: RunSerializer})
     def create(self, request: Request) -> Response:

@@ -96,16 +96,8 @@ class TriageView(_Listing):
                 raise Refused("Name items or give a selection, not both.")
             items = self.get_queryset().filter(pk__in=[find_item(self.project, id).pk for id in body["items"]])
         elif is_unbounded(read_terms(terms)) and not body["all"]:
-            raise Refused(
-                Message(
-                    "Name items, give a term such as ",
-                    term("agent"),
-                    ", or take the whole feed with ",
-                    term("all", True),
-                    ".",
-                ),
-                code="unbounded",
-            )
+            narrow = Message("Name items, or give a term such as ", term("agent"))
+            raise Refused(Message(narrow, ". To take the whole feed, use ", term("all", True), "."), code="unbounded")
         else:
             reopening = body["action"] == "reopen" and "preview" not in terms
             items = actions.feed(self.project, terms | {"include_triaged": True} if reopening else terms)

@@ -4,11 +4,11 @@ import pytest
 import typer
 
 from papayya.cli.commands.pull.command import app as pull
-from papayya.console.forms import PredicateForm
 from papayya.core.messages import Message, as_parameter, term, worded
 from papayya.core.terms import TERMS
 from papayya.core.text import flag_of
 from recovery.cohorts.filters import CohortFilter, FlagFilter
+from recovery.cohorts.forms import PredicateForm
 
 
 def test_the_filter_the_form_and_the_options_are_the_declared_terms():
@@ -45,3 +45,9 @@ def test_a_saved_note_keeps_a_tenant_that_looks_like_a_flag(api, cli):
 
     assert pulled["notes"] == notes
     assert api.get(f"/api/v1/previews/{pulled['preview']}/").json()["notes"] == notes
+
+
+def test_a_bad_option_of_a_request_body_is_named_as_its_flag(api, cli):
+    assert api.post("/api/v1/purges/", {"older_than": "old"}, format="json").json()["error"]["field"] == "older_than"
+    assert '--older-than: "old" is not a time.' in cli("purge", "--older-than", "old", "--dry-run").err
+    assert "--max-cost: Write dollars" in cli("release", "--all", "--max-cost", "lots").err

@@ -26,7 +26,7 @@ class Pages(CursorPagination):
         try:
             return super().paginate_queryset(queryset, request, view)
         except (ValueError, OverflowError):
-            raise Refused("The cursor is not one of ours. Follow the `next` link of a page.") from None
+            raise Refused("The cursor is not valid. Take it from the `next` link of the page before.") from None
 
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"results": data, "next": self.get_next_link(), "total": self.total})

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 
 from papayya.core import money
 from papayya.core.errors import Refused
+from papayya.core.messages import Message, term
 from papayya.core.text import clip, storable, suggestion
 from papayya.site.api import pagination
 from papayya.site.api.bodies import is_chunked
@@ -52,7 +53,7 @@ class ProjectViewSet(viewsets.GenericViewSet):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         if not all(storable(str(value)) for value in kwargs.values()):
-            raise Refused("This project has nothing with that name.", code="not_found", status=404)
+            raise Refused("This project has nothing with that name. Check its spelling.", code="not_found", status=404)
         refuse_unknown(request.query_params, self._parameters(), "parameter")
         for name, values in request.query_params.lists():
             if len(values) > 1 or not values[0].strip():
@@ -79,6 +80,8 @@ class ProjectViewSet(viewsets.GenericViewSet):
 class Strict(serializers.Serializer):
     """A request body that refuses unknown keys: a misspelt term must never widen what is done."""
 
+    terms: Collection[str] = ()  # the fields that are also flags, and that a refusal therefore names as data
+
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
             refuse_unknown(data, self.fields, "field")
@@ -104,5 +107,8 @@ class Usd(OptionalText):
 
 def _validated(serializer: type[serializers.Serializer], data: Any) -> dict[str, Any]:
     checked = serializer(data=data)
-    checked.is_valid(raise_exception=True)
+    if not checked.is_valid():
+        if name := next((name for name in checked.errors if name in getattr(checked, "terms", ())), None):
+            raise Refused(Message(term(name), f": {checked.errors[name][0]}"), field=name)
+        raise serializers.ValidationError(checked.errors)
     return dict(checked.validated_data)

@@ -145,24 +145,9 @@ class Plan:
 def _check(preview: Preview, options: Options) -> None:
     terms = preview.terms
     if terms.get("flagged") and not terms.keys() & {"outcome", "probe", "drift_episode", "preview"}:
-        raise Refused(
-            Message(
-                "Most flagged items ended ok, so say which to re-drive: ",
-                term("outcome", "any"),
-                " for all of them, or ",
-                term("outcome", "not_ok"),
-                " for only those that are degraded or failed.",
-            ),
-            code="outcome_needed",
-        )
+        every = Message("Most flagged items ended ok. To re-drive them all, use ", term("outcome", "any"))
+        message = Message(every, ". To re-drive only the degraded and failed, use ", term("outcome", "not_ok"), ".")
+        raise Refused(message, code="outcome_needed")
     if is_unbounded(terms) and not options.all:
-        raise Refused(
-            Message(
-                "This would re-drive everything that is not ok, of every agent. Add a term such as ",
-                term("agent"),
-                ", or confirm with ",
-                term("all", True),
-                ".",
-            ),
-            code="unbounded",
-        )
+        wide = "This would re-drive everything that is not ok, of every agent. Add a term such as "
+        raise Refused(Message(wide, term("agent"), ", or confirm with ", term("all", True), "."), code="unbounded")

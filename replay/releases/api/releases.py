@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
@@ -53,24 +55,19 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     @action(detail=True, methods=["post"])
     def pause(self, request: Request, id: str) -> Response:
         """Start nothing more. What has started finishes."""
-        return Response(
-            ReleaseSerializer(controls.pause(reports.find_release(self.project, id), actor=self.actor)).data
-        )
+        return self._control(controls.pause, id)
 
     @extend_schema(request=forms.Limits, responses=ReleaseSerializer)
     @action(detail=True, methods=["post"])
     def resume(self, request: Request, id: str) -> Response:
         """Go on, with any new limits."""
-        release = reports.find_release(self.project, id)
-        return Response(ReleaseSerializer(controls.resume(release, actor=self.actor, **self.body(forms.Limits))).data)
+        return self._control(controls.resume, id, **self.body(forms.Limits))
 
     @extend_schema(request=None, responses=ReleaseSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, id: str) -> Response:
         """Stop what has not started, give its quota back, and return its sources to triage."""
-        return Response(
-            ReleaseSerializer(controls.cancel(reports.find_release(self.project, id), actor=self.actor)).data
-        )
+        return self._control(controls.cancel, id)
 
     @extend_schema(request=None, responses={201: PreviewSerializer})
     @action(detail=True, methods=["post"])
@@ -91,6 +88,10 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
             members = members.filter(pk__in=[reports.find_member(release, item).pk for item in body["items"]])
         reviewed = controls.review(release, members, accept=body["decision"] == "accept", actor=self.actor)
         return Response({"reviewed": reviewed})
+
+    def _control(self, control: Callable[..., Release], id: str, **limits: object) -> Response:
+        release = control(reports.find_release(self.project, id), actor=self.actor, **limits)
+        return Response(ReleaseSerializer(release).data)
 
     def _request(self) -> tuple[Preview, Options]:
         body = self.body(forms.ReleaseRequest)

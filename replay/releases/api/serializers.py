@@ -40,6 +40,7 @@ def parse_dollars(text: str) -> int:
 
 
 class Limits(Strict):
+    terms = ("rate", "max_cost", "max_failures", "canary")
     rate = serializers.CharField(required=False, allow_null=True, help_text="Such as 5/s or 120/m. Null is no limit.")
     max_cost = serializers.CharField(required=False, allow_null=True, help_text="In dollars. Null is no limit.")
     max_failures = serializers.IntegerField(
@@ -56,11 +57,11 @@ class Limits(Strict):
 class ReleaseRequest(Limits):
     preview = serializers.UUIDField()
     latest = serializers.BooleanField(required=False, help_text="Run on current versions, not on the original ones.")
-    all = serializers.BooleanField(required=False, help_text="Needed for a preview that no term bounds.")
+    all = serializers.BooleanField(required=False, help_text="Needed when the preview's selection has no term.")
     versions = serializers.DictField(
         child=serializers.CharField(), required=False, help_text="With latest: refuse unless each agent is at this one."
     )
-    include_superseded = serializers.BooleanField(required=False, help_text="Also those with a later item that is ok.")
+    include_superseded = serializers.BooleanField(required=False, help_text="Also items that a later ok item replaced.")
     reuse_recorded = serializers.BooleanField(required=False, help_text="Answer unchanged model calls from the source.")
     effects = serializers.ChoiceField(
         Release.Effects.values, required=False, help_text="With defer, steps marked as effects are left out."

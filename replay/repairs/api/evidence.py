@@ -71,11 +71,8 @@ class ObservationView(mixins.ListModelMixin, ProjectViewSet):
             raise Refused(
                 'Approving needs the "operate" scope. Use a key that has it.', code="missing_scope", status=403
             )
-        name, sightings = (
-            body.pop("integration"),
-            [observations.Sighting(**given) for given in body.pop("observations")],
-        )
-        receipt = observations.observe(self.project, name, sightings, actor=self.actor, **body)
+        sightings = [observations.Sighting(**given) for given in body.pop("observations")]
+        receipt = observations.observe(self.project, body.pop("integration"), sightings, actor=self.actor, **body)
         return Response(answers.ObservedSerializer(receipt).data)
 
     @extend_schema(

@@ -54,7 +54,7 @@ class NewObservation(Strict):
 
     def validate_object_type(self, value: str | None) -> str | None:
         if value is not None and not is_type_name(value):
-            raise serializers.ValidationError("It is a short name, such as customer or checkout.session.")
+            raise serializers.ValidationError("Give a short name, such as customer or checkout.session.")
         return value
 
 
@@ -79,7 +79,9 @@ class IncidentRequest(Strict):
 
     def validate(self, data: dict[str, Any]) -> dict[str, Any]:
         if data.keys() & ({"since", "until"} if "selection" in data else {"step"}):
-            raise serializers.ValidationError("step goes with a selection; since and until go without one, or in it.")
+            raise serializers.ValidationError(
+                "Give step only with a selection. With one, put since and until inside it."
+            )
         return data
 
 
