@@ -7,7 +7,7 @@ variables. One that uses them without a fixture, through `scratch_services`, is 
 
 import pytest
 
-_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "django_db_blocker", "installation"}
+_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "installation"}
 
 
 def pytest_configure(config):
