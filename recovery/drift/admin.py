@@ -37,7 +37,7 @@ class _DriftAdmin(RecordAdmin):
 
 @admin.register(Episode)
 class EpisodeAdmin(_DriftAdmin):
-    empty = f"Nothing has moved. A step is watched once its baseline has learned from {Baseline.needed} items."
+    empty = f"Nothing has moved. Papayya starts to watch a step after it has seen {Baseline.needed} items."
     list_display = (
         column("what moved", lambda episode: episode.sentence),
         column("state", lambda episode: badge(episode.state)),
@@ -64,14 +64,13 @@ def detail(request: HttpRequest, episode: Episode) -> HttpResponse:
     normal, moved = charts.examples_of(episode)
     terms = {"drift_episode": episode.uuid}
     context = _charts(episode) | {
-        "title": f"Episode {str(episode)[:8]}",
         "live": episode.state in Episode.LIVE,
         "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
         "thresholds": [_threshold(episode, each) for each in episode.conditions[:_THRESHOLDS_SHOWN]],
         "cohort": cohort_url(**terms),
         "pull": pull_command(terms),
     }
-    return render(request, "admin/drift/episode.html", row=episode, **context)
+    return render(request, "admin/drift/episode.html", f"Episode {str(episode)[:8]}", row=episode, **context)
 
 
 @operation("triage", Episode.objects)
@@ -133,7 +132,7 @@ class BaselineAdmin(_DriftAdmin):
 
 @admin.register(Notice)
 class NoticeAdmin(_DriftAdmin):
-    empty = "No provider has started to answer with another model between deploys."
+    empty = "No provider has changed the model that answers your calls between two deploys."
     list_display = (
         column("model", lambda row: f"{row.before} → {row.after}"),
         _AGENT,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -41,27 +40,6 @@ def search(request: HttpRequest) -> HttpResponse:
         if refusal.code != "ambiguous_item":
             raise
         return _candidates(request, refusal)
-    name = _search(request, example, options)
-    return redirect(f"{reverse('admin:recovery_preview_like')}?search={name}")
-
-
-@page("view")
-def like(request: HttpRequest) -> HttpResponse:
-    found = _recall(request, request.GET.get("search", ""))
-    example = find_row(request, Item.objects.select_related("project", "agent", "version"), str(found["example"]))
-    form = ExampleForm(initial=found["options"] | {"like": example.uuid})
-    context = {"found": found, "example": example, "rows": rows_of(example.project, [example]), "form": form}
-    return render(request, "admin/probes/like.html", f"Everything like {example}", **context)
-
-
-def _candidates(request: HttpRequest, refusal: Refused) -> HttpResponse:
-    project, ids = project_of(request), [each["id"] for each in refusal.details["candidates"]]
-    rows = rows_of(project, project.items.filter(uuid__in=ids).select_related("agent", "version").order_by("-pk"))
-    return render(request, "admin/probes/candidates.html", "Which one?", rows=rows, **refusal.details)
-
-
-def _search(request: HttpRequest, example: Item, options: dict[str, Any]) -> str:
-    """Returns the name under which `_recall` finds it."""
     found = search_like(example, actor=actor_of(request), **{name: value for name, value in options.items() if value})
     answer = {
         "name": uuid.uuid4().hex[:12],
@@ -79,11 +57,21 @@ def _search(request: HttpRequest, example: Item, options: dict[str, Any]) -> str
         ],
     }
     request.session["searches"] = [answer, *request.session.get("searches", [])][:_KEPT]
-    return str(answer["name"])
+    return redirect(f"{reverse('admin:recovery_preview_like')}?search={answer['name']}")
 
 
-def _recall(request: HttpRequest, name: str) -> dict[str, Any]:
-    for answer in request.session.get("searches", []):
-        if answer["name"] == name:
-            return answer
-    raise Refused("That search has expired, or it was made by someone else. Paste the item's id to search again.")
+@page("view")
+def like(request: HttpRequest) -> HttpResponse:
+    found = {each["name"]: each for each in request.session.get("searches", [])}.get(request.GET.get("search"))
+    if found is None:
+        raise Refused("That search has expired, or it was made by someone else. Paste the item's id to search again.")
+    example = find_row(request, Item.objects.select_related("project", "agent", "version"), str(found["example"]))
+    form = ExampleForm(initial=found["options"] | {"like": example.uuid})
+    context = {"found": found, "example": example, "rows": rows_of(example.project, [example]), "form": form}
+    return render(request, "admin/probes/like.html", f"Everything like {example}", **context)
+
+
+def _candidates(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    project, ids = project_of(request), [each["id"] for each in refusal.details["candidates"]]
+    rows = rows_of(project, project.items.filter(uuid__in=ids).select_related("agent", "version").order_by("-pk"))
+    return render(request, "admin/probes/candidates.html", "Which one?", rows=rows, **refusal.details)

@@ -82,7 +82,10 @@ def _items(project: Project) -> Iterator[Concern]:
 def _models(project: Project) -> Iterator[Concern]:
     notices = project.model_notices.filter(at__gte=timezone.now() - _RECENT).select_related("agent").order_by("-at")
     for notice in notices[:_NAMED]:
-        text, detail = f"{notice.agent} is now answered by {notice.after}", f"It was {notice.before}, with no deploy"
+        text, detail = (
+            f"{notice.agent} is now answered by {notice.after}",
+            f"The model changed from {notice.before} without a deploy",
+        )
         yield Concern("info", "swap_horiz", text, detail, reverse("admin:drift_notice_changelist"), notice.at)
 
 
@@ -91,4 +94,6 @@ def _losses(project: Project) -> Iterator[Concern]:
     if reports := list(entries.order_by("at").values_list("at", "detail__lost")):
         text = f"An SDK lost {counted(sum(lost for _, lost in reports), 'record')} in the last {_RECENT.days} days"
         link = reverse("admin:ledger_auditentry_changelist") + "?action=records.lost"
-        yield Concern("bad", "cloud_off", text, "Those items ran, and are in no count or cohort", link, reports[-1][0])
+        yield Concern(
+            "bad", "cloud_off", text, "Those items ran, but no count or cohort includes them", link, reports[-1][0]
+        )

@@ -13,13 +13,13 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.shortcuts import redirect
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 from papayya.core.errors import Refused
-from papayya.site.admin.access import allowed, project_of, projects_of, require
+from papayya.site.admin.access import allowed, project_of, require
 from papayya.site.admin.display import COUNT_CAP, labelled, url_of
 from papayya.site.admin.navigation import entry_of
 from papayya.site.admin.views import find_row, is_key, refuse_control_characters
@@ -40,20 +40,19 @@ def button(row: Any, route: str, label: str, confirm: str = "") -> str:
     return format_html(html, "pp-danger" if confirm else "", url_of(row, route), confirm, label)
 
 
-def values_filter(field: str, title: str = "") -> type[admin.SimpleListFilter]:
+def values_filter(field: str) -> type[admin.SimpleListFilter]:
     """Django's own filters on text and relations would offer other projects' values."""
 
     class Values(admin.SimpleListFilter):
-        parameter_name = field.partition("__")[0]
+        title = parameter_name = field.partition("__")[0]
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-            values = model_admin.in_project(request).order_by(field).values_list(field, flat=True).distinct()[:200]
+            values = model_admin.get_queryset(request).order_by(field).values_list(field, flat=True).distinct()[:200]
             return [(value, value) for value in dict.fromkeys([*values, self.value()]) if value]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
             return queryset.filter(**{field: self.value()}) if self.value() else queryset
 
-    Values.title = title or field.partition("__")[0]
     return Values
 
 
@@ -68,10 +67,6 @@ class CappedPaginator(Paginator):
 
 class _List(ChangeList):
     model_admin: RecordAdmin
-
-    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
-        self.root_queryset = self.model_admin.in_project(request)
-        return super().get_queryset(request, exclude_parameters)
 
     def get_filters_params(self, params: Any = None) -> Any:
         given = super().get_filters_params(params)
@@ -110,10 +105,7 @@ class RecordAdmin(ModelAdmin):
         """Set attributes on the rows of one page, for columns that would otherwise run a query for each row."""
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).filter(**{f"{self.project_path}__in": projects_of(request)})
-
-    def in_project(self, request: HttpRequest) -> QuerySet[Any]:
-        return self.get_queryset(request).filter(**{self.project_path: project_of(request).pk})
+        return super().get_queryset(request).filter(**{self.project_path: project_of(request)})
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _List
@@ -131,20 +123,16 @@ class RecordAdmin(ModelAdmin):
             return super().changelist_view(request, context)
         except Refused as refusal:
             messages.error(request, labelled(refusal.message))
-            return redirect(request.get_full_path() if request.method == "POST" else self._list_url)
+            return redirect(request.get_full_path() if request.method == "POST" else request.path)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         """Reached only for a row that has no page of its own."""
         require(request, self.view_needs)
         find_row(request, self.model.objects, object_id, self.project_path)
-        return HttpResponseNotAllowed(["GET"]) if request.method == "POST" else redirect(self._list_url)
+        return HttpResponseNotAllowed(["GET"]) if request.method == "POST" else redirect("../../")
 
     def get_urls(self) -> list[URLPattern]:
         return [url for url in super().get_urls() if not (url.name or "").endswith(("_history", "_delete"))]
-
-    @property
-    def _list_url(self) -> str:
-        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return allowed(request, self.view_needs)

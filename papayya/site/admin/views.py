@@ -41,8 +41,8 @@ def _guarded(view: Callable, needs: str, rows: Any, via: str, methods: list[str]
     @wraps(view)
     def guarded(request: HttpRequest, object_id: str = "") -> HttpResponse:
         require(request, needs)
-        if refusal := refuse_control_characters(request):
-            return refusal
+        if response := refuse_control_characters(request):
+            return response
         if request.method not in methods:
             return HttpResponseNotAllowed(methods)
         found = [] if rows is None else [find_row(request, rows, object_id, via)]

@@ -103,7 +103,6 @@ def detail(request: HttpRequest, release: Release) -> HttpResponse:
     members = release.members.filter(verdict=verdict) if verdict in counts else release.members.all()
     limits = {"rate": _rate(release), "max_cost": money.usd(release.max_cost), "max_failures": release.max_failures}
     context = {
-        "title": f"Release {str(release)[:8]}",
         "live": release.state not in ENDED,
         "counts": counts,
         "verdict": verdict if verdict in counts else "",
@@ -117,7 +116,7 @@ def detail(request: HttpRequest, release: Release) -> HttpResponse:
         "limits": limits,
         "form": LimitsForm(initial=limits),
     }
-    return render(request, "admin/releases/release.html", row=release, **context)
+    return render(request, "admin/releases/release.html", f"Release {str(release)[:8]}", row=release, **context)
 
 
 @page("view", Release.objects)

@@ -62,26 +62,24 @@ class IncidentAdmin(RecordAdmin):
     search_fields = ("integration__name",)
     search_help_text = "Integration"
 
-    def in_project(self, request: HttpRequest) -> QuerySet[Incident]:
-        return evidence.with_standing(super().in_project(request))
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Incident]:
+        return evidence.with_standing(super().get_queryset(request))
 
     def links(self, row: Incident) -> str:
         standing = evidence.standing(row)
         return f"{standing.missing:,} missing, {standing.reconciled:,} reconciled"
 
 
-@page("view", Incident.objects)
+@page("view", evidence.with_standing(Incident.objects.select_related("integration", "agent")))
 def detail(request: HttpRequest, row: Incident) -> HttpResponse:
     repair = request.GET.get("tab") == "repair"
-    row = evidence.with_standing(Incident.objects.select_related("integration", "agent")).get(pk=row.pk)
     context = {
-        "title": f"Incident {str(row)[:8]}",
         "repair": repair,
         "state": _state(row),
         "standing": evidence.standing(row),
         "payloads": _payloads(row),
     } | (review.repair_tab if repair else review.evidence_tab)(request, row)
-    return render(request, "admin/repairs/incident.html", row=row, **context)
+    return render(request, "admin/repairs/incident.html", f"Incident {str(row)[:8]}", row=row, **context)
 
 
 @page("triage", post=True)

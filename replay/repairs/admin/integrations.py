@@ -70,8 +70,8 @@ class IntegrationAdmin(RecordAdmin):
     search_fields = ("name",)
     ordering = ("name",)
 
-    def in_project(self, request: HttpRequest) -> QuerySet[Integration]:
-        return with_adapters(super().in_project(request))
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Integration]:
+        return with_adapters(super().get_queryset(request))
 
 
 @page("view", Integration.objects)
