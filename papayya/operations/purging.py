@@ -84,8 +84,8 @@ def advance(job: Purge) -> None:
 def _checked(project: Project, terms: dict[str, Any]) -> Purge:
     job = Purge(project=project, **terms)
     if not (job.older_than or job.tenant or job.item_id):
-        terms = term("older_than"), ", ", term("tenant"), " or ", term("item_id")
-        raise Refused(Message("A purge needs ", *terms, ". Nothing was deleted."), code="unbounded")
+        needed = term("older_than"), ", ", term("tenant"), " or ", term("item_id")
+        raise Refused(Message("A purge needs ", *needed, ". Nothing was deleted."), code="unbounded")
     if job.agent:
         find_agent(project, job.agent)
     return job

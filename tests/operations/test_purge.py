@@ -221,7 +221,7 @@ def test_nothing_is_purged_until_retention_is_set(project):
     [
         (["purge", "-y"], "needs --older-than, --tenant or --item-id"),
         (["purge", "--tenant", "", "--older-than", "1s", "-y"], "tenant: This field may not be blank"),
-        (["purge", "--older-than", "90", "-y"], "A span such as"),
+        (["purge", "--older-than", "90", "-y"], "a span such as"),
         (["purge", "--tenant", "acme", "--agent", "sumarizer", "-y"], 'Did you mean "summarizer"'),
         (["purge", "--tenant", "acme"], "Pass -y"),
         (["retention", "set", "--items", "30"], "Pass -y"),

@@ -1,5 +1,7 @@
 """Every surface takes the declared terms, and words a term in its own way without touching users' text."""
 
+import html
+
 import pytest
 import typer
 
@@ -7,6 +9,7 @@ from papayya.cli.commands.pull.command import app as pull
 from papayya.core.messages import Message, as_parameter, term, worded
 from papayya.core.terms import TERMS
 from papayya.core.text import flag_of
+from papayya.site.admin.links import cohort_url
 from recovery.cohorts.filters import CohortFilter, FlagFilter
 from recovery.cohorts.forms import PredicateForm
 
@@ -51,3 +54,11 @@ def test_a_bad_option_of_a_request_body_is_named_as_its_flag(api, cli):
     assert api.post("/api/v1/purges/", {"older_than": "old"}, format="json").json()["error"]["field"] == "older_than"
     assert '--older-than: "old" is not a time.' in cli("purge", "--older-than", "old", "--dry-run").err
     assert "--max-cost: Write dollars" in cli("release", "--all", "--max-cost", "lots").err
+
+
+def test_the_admin_names_the_field_and_keeps_a_tenant_that_looks_like_a_flag(admin_client, project):
+    def page(**terms):
+        return html.unescape(admin_client.get(cohort_url(**terms)).text)
+
+    assert 'No item has the tenant "--since --max-cost".' in page(tenant="--since --max-cost")
+    assert '"Since": "--until now" is not a time.' in page(since="--until now")
