@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from functools import singledispatch
 
 from django.db.models import Exists, OuterRef, Q
 
-from papayya.core.conditions import Condition
-from papayya.core.paths import ABSENT, BLANK
+from papayya.core.conditions import KINDS, Condition, FieldCondition, Threshold
 from papayya.ledger.models import Agent, Shape, ShapePath, Step
 
 
-def _path_is(path: str, *states: str) -> Q:
-    listed = ShapePath.objects.filter(shape=OuterRef("pk"), path=path)
-    return Q(Exists(listed.filter(state__in=states))) | Q(~Exists(listed), partial=False)
+@singledispatch
+def sql(condition: Condition) -> Q:
+    """A filter on shapes if the kind is `in_shape`, and otherwise on steps."""
+    raise NotImplementedError(f"Register the SQL form of {condition.name} in {__name__}.")
 
 
-_OF_SHAPE: dict[str, Callable[[Any], Q]] = {
-    "verdict": lambda reason: Q(outcome="degraded", reason=reason),
-    "error": lambda kind: Q(error_type=kind),
-    "error_category": lambda category: Q(error_category=category),
-    "field_missing": lambda path: _path_is(path, ABSENT),
-    "field_blank": lambda path: _path_is(path, ABSENT, BLANK),
-    "truncated": lambda _: Q(stop_reason="length"),
-}
-_OF_STEP = {"below_size_floor": "size__lt", "above_size_ceiling": "size__gt", "below_count_floor": "count__lt"}
+@sql.register
+def _field(condition: FieldCondition) -> Q:
+    listed = ShapePath.objects.filter(shape=OuterRef("pk"), path=condition.key)
+    return Q(Exists(listed.filter(state__in=condition.states))) | Q(~Exists(listed), partial=False)
+
+
+sql.register(Threshold, lambda c: Q((f"{c.measure}__{'gt' if c.ceiling else 'lt'}", c.threshold)))
+sql.register(KINDS["truncated"], lambda c: Q(stop_reason="length"))
+sql.register(KINDS["verdict"], lambda c: Q(outcome="degraded", reason=c.key))
+sql.register(KINDS["error"], lambda c: Q(error_type=c.key))
+sql.register(KINDS["error_category"], lambda c: Q(error_category=c.key))
 
 
 def step_matches(agent: Agent | int, label: str, condition: Condition) -> Q:
     """A filter on steps."""
     shapes = Shape.objects.filter(agent=agent, label=label)
-    if condition.name in _OF_STEP:
-        return Q(shape__in=shapes, **{_OF_STEP[condition.name]: condition.threshold})
-    return Q(shape__in=shapes.filter(_OF_SHAPE[condition.name](condition.key)))
+    return Q(shape__in=shapes.filter(sql(condition))) if condition.in_shape else Q(sql(condition), shape__in=shapes)
 
 
 def item_matches(agent: Agent | int, label: str, condition: Condition) -> Q:

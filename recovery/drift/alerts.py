@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from papayya.alerts.outbox import announce
 from papayya.core.conditions import Condition
 from papayya.core.times import iso
@@ -62,4 +64,4 @@ def _announce(episode: Episode, kind: str, title: str) -> None:
 
 def _safe(condition: str) -> str:
     """A check's reason is free text, and may quote the output."""
-    return "verdict:user:…" if condition.startswith("verdict:user:") else condition
+    return str(replace(parsed, key="user:…")) if (parsed := Condition.parse(condition)).is_own_check() else condition

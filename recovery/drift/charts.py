@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, QuerySet, Subquery
 
-from papayya.core.conditions import Condition
+from papayya.core.conditions import Condition, Threshold
 from papayya.ledger.models import Item, Step
 from recovery.drift.models import Episode
 from recovery.drift.selecting import crossed, items_of, judged_items
 
-_MEASURED = {"below_size_floor": "size", "above_size_ceiling": "-size", "below_count_floor": "count"}
 _BEFORE, _AFTER, _POINTS = 1_000, 3_000, 60
 
 
@@ -45,9 +44,10 @@ class Chart:
 
 
 def chart_of(episode: Episode) -> Chart:
-    order = _MEASURED.get(Condition.parse(episode.conditions[0]).name)
-    measure = order and order.lstrip("-")
-    values = _steps(episode).order_by(order or "size").exclude(**{measure or "size": None}).values(measure or "size")
+    first = Condition.parse(episode.conditions[0])
+    measure, sign = (first.measure, "-" * first.ceiling) if isinstance(first, Threshold) else (None, "")
+    column = measure or "size"
+    values = _steps(episode).order_by(sign + column).exclude(**{column: None}).values(column)
     items = _judged(episode).annotate(
         hit=ExpressionWrapper(crossed(episode), output_field=BooleanField()), value=Subquery(values[:1])
     )

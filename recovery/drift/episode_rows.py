@@ -1,4 +1,4 @@
-"""From the detector's story to the episode's row."""
+"""Turning the detector's live episode into an `Episode` row."""
 
 from __future__ import annotations
 
@@ -14,35 +14,35 @@ from recovery.drift.detector.live_episodes import POOLED, LiveEpisode
 from recovery.drift.models import Episode
 from recovery.drift.selecting import items_of
 
-_TOLD = (
+_SCANNED_COLUMNS = (
     *("thresholds", "outside", "first_sequence", "last_sequence", "tenants", "more_tenants", "count"),
     *("rate_before", "rate_after", "changes", "first_item", "onset_at", "closed_at"),
 )
 
 
-def account_of(project: Project, agent: int, label: str, story: LiveEpisode, after: int, through: int) -> Episode:
+def row_of(project: Project, agent: int, label: str, live: LiveEpisode, after: int, through: int) -> Episode:
     """The episode as it stands once the items up to `through` are scanned. This reads, and saves nothing."""
-    names: Any = {"project": project, "agent_id": agent, "label": label, "number": story.number}
+    names: Any = {"project": project, "agent_id": agent, "label": label, "number": live.number}
     episode = Episode.objects.filter(**names).first() or Episode(**names)
     selection = (episode.first_sequence, episode.thresholds)
     if episode.pk is None:
-        episode.detected_item_id, episode.detected_at = _item(project, story.detected)
-    if episode.first_sequence != story.first:
-        episode.first_item_id, episode.onset_at = _item(project, story.first)
-    if story.last is not None:
-        episode.closed_at = _item(project, story.last)[1]
-    episode.first_sequence, episode.last_sequence = story.first, story.last
+        episode.detected_item_id, episode.detected_at = _item(project, live.detected)
+    if episode.first_sequence != live.first:
+        episode.first_item_id, episode.onset_at = _item(project, live.first)
+    if live.last is not None:
+        episode.closed_at = _item(project, live.last)[1]
+    episode.first_sequence, episode.last_sequence = live.first, live.last
     episode.thresholds = [
         {"tenant": None if scope == POOLED else scope, "condition": condition, "normal_share": rate}
-        for family in story.recoveries
-        for scope, frozen in story.scopes.items()
+        for family in live.recoveries
+        for scope, frozen in live.scopes.items()
         if family in frozen
         for condition, rate, _ in [frozen[family]]
     ]
-    episode.outside, episode.changes = story.outside, story.changes
-    episode.tenants, episode.more_tenants = sorted(story.tenants), story.more_tenants
+    episode.outside, episode.changes = live.outside, live.changes
+    episode.tenants, episode.more_tenants = sorted(live.tenants), live.more_tenants
     episode.rate_before = episode.thresholds[0]["normal_share"]
-    episode.rate_after = round(next(iter(story.recoveries.values())).rate, 6)
+    episode.rate_after = round(next(iter(live.recoveries.values())).rate, 6)
     scanned = items_of(episode).filter(sequence__lte=through)
     if selection == (episode.first_sequence, episode.thresholds):
         episode.count += scanned.filter(sequence__gt=after).count()
@@ -52,13 +52,15 @@ def account_of(project: Project, agent: int, label: str, story: LiveEpisode, aft
 
 
 def record(episode: Episode) -> tuple[bool, bool]:
-    """Save an account, with its alerts. Returns whether that opened the episode, and whether it closed it."""
+    """Save a row from `row_of`, with its alerts. Returns whether that opened the episode, and whether it closed it."""
     opened, closed = episode.pk is None, episode.last_sequence is not None
     named = [pk for pk in (episode.first_item_id, episode.detected_item_id) if pk]
     kept = set(Item.objects.filter(pk__in=named).values_list("pk", flat=True))  # a purge may have come between
     episode.first_item_id = episode.first_item_id if episode.first_item_id in kept else None
     episode.detected_item_id = episode.detected_item_id if episode.detected_item_id in kept else None
-    episode.save(update_fields=None if opened else _TOLD)  # not `state`: an operator may just have acknowledged it
+    episode.save(
+        update_fields=None if opened else _SCANNED_COLUMNS
+    )  # not `state`: an operator may just have acknowledged it
     if opened:
         audit.note(episode.project, audit.SYSTEM, "episode.open", episode)
         alerts.opened(episode)

@@ -15,7 +15,7 @@ from papayya.ledger.models import Project
 from recovery.drift import alerts
 from recovery.drift.models import Cursor, Episode
 from recovery.drift.selecting import items_of, parts_of, symptom_of
-from recovery.drift.store import Memory
+from recovery.drift.store import Store
 
 __all__ = ["accept", "acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
 
@@ -47,16 +47,13 @@ def accept(episode: Episode, *, actor: str) -> Episode:
         return episode
     if episode.state not in Episode.LIVE:
         raise _over(episode, "accepted")
-    memory = Memory(episode.agent_id)
-    watcher = memory.watcher(episode.label)
+    store = Store(episode.agent_id)
+    watcher = store.watcher(episode.label)
     assert watcher is not None
     watcher.accept(episode.number)
-    memory.writes().save()
-    episode.state, episode.closed_at, episode.last_sequence = (
-        Episode.State.ACCEPTED,
-        timezone.now(),
-        cursor.get().sequence,
-    )
+    store.writes().save()
+    episode.state, episode.closed_at = Episode.State.ACCEPTED, timezone.now()
+    episode.last_sequence = cursor.get().sequence
     episode.save(update_fields=["state", "closed_at", "last_sequence"])
     audit.note(episode.project, actor, "episode.accept", episode)
     alerts.closed(episode)

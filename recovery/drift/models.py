@@ -33,14 +33,14 @@ class Watch(models.Model):
 
 
 class Baseline(models.Model):
-    """What a step's facts normally are, for one tenant or for the pool. The other columns are read off the last two."""
+    """What is normal for a step, for one tenant or the pool. `state` and `learned` decide the other columns."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="baselines", db_index=False)
     label = models.CharField(max_length=255)
     pooled = models.BooleanField(default=False)
     tenant = models.CharField(max_length=255, blank=True)
     armed = models.BooleanField(default=False)
-    seen = models.BigIntegerField(default=0)  # the quiet items that it has taken in
+    seen = models.BigIntegerField(default=0)  # the items that it has learned from
     size_floor = models.BigIntegerField(null=True, blank=True)
     size_ceiling = models.BigIntegerField(null=True, blank=True)
     count_floor = models.BigIntegerField(null=True, blank=True)

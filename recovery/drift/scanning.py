@@ -20,13 +20,13 @@ from recovery.drift.detector.watchers import Seen
 from recovery.drift.models import Cursor
 from recovery.drift.notices import Swap
 from recovery.drift.reading import Arrival
-from recovery.drift.store import Memory
+from recovery.drift.store import Store
 
 
 @dataclass
 class Scanned:
     items: int = 0
-    behind: int = 0  # those that had finished when it began, and that it left for the next
+    behind: int = 0  # items that had finished when the scan began, and that it left for the next scan
     opened: int = 0
     closed: int = 0
     notices: int = 0
@@ -55,17 +55,17 @@ def scan(project: Project, *, seconds: float | None = None, give_way: bool = Fal
 def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned) -> bool:
     stretch = reading.read(project, cursor.sequence, last)
     tenants = stretch.tenants()
-    memories: dict[int, Memory] = {}
+    stores: dict[int, Store] = {}
     swaps: list[Swap] = []
     for arrival in stretch.arrivals():
-        if arrival.agent not in memories:
-            memories[arrival.agent] = Memory(arrival.agent, tenants)
-        swaps += _fold(memories[arrival.agent], arrival)
-    writes = [memory.writes() for memory in memories.values()]
+        if arrival.agent not in stores:
+            stores[arrival.agent] = Store(arrival.agent, tenants)
+        swaps += _fold(stores[arrival.agent], arrival)
+    writes = [store.writes() for store in stores.values()]
     episodes = [
-        episode_rows.account_of(project, agent, label, story, cursor.sequence, stretch.through)
-        for agent, memory in memories.items()
-        for label, story in memory.stories()
+        episode_rows.row_of(project, agent, label, live, cursor.sequence, stretch.through)
+        for agent, store in stores.items()
+        for label, live in store.episodes()
     ]
     with transaction.atomic():
         unchanged = Cursor.objects.filter(project=project, revision=cursor.revision)
@@ -82,7 +82,7 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
     return True
 
 
-def _fold(memory: Memory, arrival: Arrival) -> list[Swap]:
+def _fold(store: Store, arrival: Arrival) -> list[Swap]:
     swaps = []
     seen: Seen | None = None
     raised = ""
@@ -91,12 +91,9 @@ def _fold(memory: Memory, arrival: Arrival) -> list[Swap]:
         # The return value of the step before, or its exception on the way out, makes one episode and not two.
         repeats = label == OUTPUT and (step.echo or (raised and raised == step.error_type))
         raised = step.error_type
-        watcher = memory.watcher(label, declares=bool(sample.profile.declared))
+        watcher = store.watcher(label, declares=bool(sample.profile.declared))
         seen = watcher.observe(sample, seen if repeats else None) if watcher else None
-        if (
-            watcher
-            and label in arrival.models
-            and (before := watcher.serving.replaced_by(sample.model, sample.version))
-        ):
+        history = watcher.model_history if watcher and label in arrival.models else None
+        if history is not None and (before := history.replaced_by(sample.model, sample.version)):
             swaps.append(Swap(arrival.agent, sample.version, before, sample.model, sample.sequence))
     return swaps

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Q, QuerySet
 
-from papayya.core.conditions import Condition
+from papayya.core.conditions import Condition, Threshold
 from papayya.core.verdicts import Symptom
 from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Item
@@ -19,14 +19,14 @@ def items_of(episode: Episode) -> QuerySet[Item]:
 
 
 def symptom_of(episode: Episode, tenant: str | None = None) -> Symptom:
-    """Thresholds differ by tenant. With none given, the outermost stand in, which no tenant's normal items cross."""
+    """Thresholds differ by tenant. With no tenant given, this uses the lowest floor and the highest ceiling."""
     by_scope = _by_scope(episode)
     scope = tenant if tenant in by_scope else None
     if tenant is not None and scope in by_scope:
         return _symptom(episode, by_scope[scope])
     outermost: dict[tuple[str, str], Condition] = {}
     for condition in map(Condition.parse, episode.conditions):
-        pick = max if condition.name == "above_size_ceiling" else min
+        pick = max if isinstance(condition, Threshold) and condition.ceiling else min
         kind = (condition.name, condition.key)
         outermost[kind] = pick(condition, outermost.get(kind, condition))
     return _symptom(episode, map(str, outermost.values()))

@@ -18,7 +18,7 @@ class ItemName(OptionalText):
 
 
 class ThresholdSerializer(serializers.Serializer):
-    pooled = serializers.BooleanField(help_text="It holds for the small tenants, and names none.")
+    pooled = serializers.BooleanField(help_text="True if it applies to all tenants that have no baseline of their own.")
     tenant = OptionalText()
     condition = serializers.CharField()
     sentence = serializers.CharField()
@@ -39,12 +39,14 @@ class EpisodeSerializer(serializers.Serializer):
     sentence = serializers.CharField()
     conditions = serializers.ListField(child=serializers.CharField())
     tenants = serializers.ListField(child=OptionalText(read_only=False), help_text="Null is the items with no tenant.")
-    more_tenants = serializers.BooleanField(help_text="There are too many to name them all.")
+    more_tenants = serializers.BooleanField(help_text="True if more tenants are affected than `tenants` lists.")
     count = serializers.IntegerField(help_text="The items that it selects, as of the last scan.")
-    threshold = serializers.IntegerField(allow_null=True, help_text="That of the first condition.")
-    normal_share = serializers.FloatField(help_text="The highest of those in `thresholds`.")
+    threshold = serializers.IntegerField(
+        allow_null=True, help_text="The threshold of the first condition, if it has one."
+    )
+    normal_share = serializers.FloatField(help_text="The highest `normal_share` in `thresholds`.")
     thresholds = serializers.SerializerMethodField()
-    rate_before = serializers.FloatField(help_text="Of the first condition.")
+    rate_before = serializers.FloatField(help_text="The share of items that met the first condition before the onset.")
     rate_after = serializers.FloatField()
     changes = ChangeSerializer(many=True, help_text="What changed at the onset.")
     first_item = OptionalText(source="first_item.uuid")
@@ -68,7 +70,9 @@ class BaselineSerializer(serializers.ModelSerializer):
     agent = serializers.CharField(source="agent.name")
     tenant = OptionalText()
     needed = serializers.IntegerField()
-    unwatched_steps = serializers.IntegerField(help_text="On the pooled `output`: steps under labels past the limit.")
+    unwatched_steps = serializers.IntegerField(
+        help_text="Steps past the limit on labels. Only the pooled `output` has it."
+    )
 
     class Meta:
         model = Baseline

@@ -15,7 +15,7 @@ from recovery.drift.detector import limits, stored
 from recovery.drift.detector.baselines import BaselineState
 from recovery.drift.detector.live_episodes import POOLED, LiveEpisode
 from recovery.drift.detector.rates import TIGHT
-from recovery.drift.detector.samples import FEW, LONG, SHORT
+from recovery.drift.detector.samples import MEASURES
 from recovery.drift.detector.watchers import Watcher
 from recovery.drift.models import Baseline, Watch
 
@@ -39,8 +39,8 @@ class Writes:
             Watch.objects.filter(agent=self.agent, label=OUTPUT).update(unwatched_steps=counted)
 
 
-class _Shelf:
-    """An agent's stored baselines. Apart from `Memory`, so that no cycle keeps a finished stretch alive."""
+class _StoredBaselines:
+    """This is not part of `Store`, so that no reference cycle keeps a finished stretch in memory."""
 
     def __init__(self, agent: int, tenants: Collection[str]) -> None:
         self.agent = agent
@@ -64,13 +64,13 @@ class _Shelf:
         }
 
 
-class Memory:
+class Store:
     """Only what a stretch of items touches is loaded. `tenants` are those whose baselines it will probably need."""
 
     def __init__(self, agent: int, tenants: Collection[str] = ()) -> None:
         self.agent = agent
         self.unwatched_steps = 0
-        self._shelf = _Shelf(agent, tenants)
+        self._baselines = _StoredBaselines(agent, tenants)
         self._watchers: dict[str, Watcher] = {}
         self._keys: dict[str, int | None] = dict(Watch.objects.filter(agent=agent).values_list("label", "pk"))
 
@@ -79,17 +79,17 @@ class Memory:
         if label not in self._watchers:
             if key := self._keys.get(label):
                 saved = stored.loads(Watch.objects.values_list("state", flat=True).get(pk=key))
-                self._watchers[label] = Watcher.load(saved, partial(self._shelf.fetch, label))
+                self._watchers[label] = Watcher.load(saved, partial(self._baselines.fetch, label))
             elif label == OUTPUT or len(self._keys) < limits.STEPS * (1 + declares):
                 self._keys[label], self._watchers[label] = None, Watcher()
             else:
                 self.unwatched_steps += 1
         return self._watchers.get(label)
 
-    def stories(self) -> Iterator[tuple[str, LiveEpisode]]:
+    def episodes(self) -> Iterator[tuple[str, LiveEpisode]]:
         for label, watcher in self._watchers.items():
-            for story in watcher.changed[1]:
-                yield label, story
+            for episode in watcher.changed[1]:
+                yield label, episode
 
     def writes(self) -> Writes:
         writes = Writes(self.agent, self.unwatched_steps)
@@ -97,24 +97,22 @@ class Memory:
             named = {"agent_id": self.agent, "label": label}
             key = self._keys[label]
             writes.watches.append(({"id": key} if key else named) | {"state": stored.versioned(watcher)})
-            for scope, normal in watcher.changed[0].items():
-                key = self._shelf.keys.get((label, scope))
+            for scope, baseline in watcher.changed[0].items():
+                key = self._baselines.keys.get((label, scope))
                 new = named | {"pooled": scope == POOLED, "tenant": "" if scope == POOLED else scope}
-                writes.baselines.append(({"id": key} if key else new) | _columns(normal))
+                writes.baselines.append(({"id": key} if key else new) | _columns(baseline))
         return writes
 
 
-def _columns(normal: BaselineState) -> dict[str, Any]:
-    norms = normal.norms
-    levels = norms.levels if norms else {}
+def _columns(baseline: BaselineState) -> dict[str, Any]:
+    rates = baseline.rates
+    levels = rates.levels if rates else {}
     columns = {
-        "armed": norms is not None,
-        "seen": normal.seen,
-        "size_floor": levels.get(SHORT, {}).get(TIGHT),
-        "size_ceiling": levels.get(LONG, {}).get(TIGHT),
-        "count_floor": levels.get(FEW, {}).get(TIGHT),
-        "watched_fields": len(norms.fields) if norms else 0,
-        "unwatched": norms.unwatched if norms else 0,
-        "state": stored.versioned(normal),
+        "armed": rates is not None,
+        "seen": baseline.seen,
+        **{kind.column: levels.get(name, {}).get(TIGHT) for name, kind in MEASURES.items() if kind.column},
+        "watched_fields": len(rates.fields) if rates else 0,
+        "unwatched": rates.unwatched if rates else 0,
+        "state": stored.versioned(baseline),
     }
-    return columns | ({"learned": stored.dumps(normal.newly_learned)} if normal.newly_learned else {})
+    return columns | ({"learned": stored.dumps(baseline.newly_learned)} if baseline.newly_learned else {})

@@ -1,7 +1,7 @@
 """Counting every proposal at once, from facts.
 
-Items with one outline have the same shapes, so one aggregate over items, with the steps of one item a group, answers
-every condition on shapes. Sizes and counts are not in a shape: one more aggregate takes all conditions on those.
+Items with one outline have the same shapes. So one query groups the items by outline, and one item of each group
+answers every condition that shapes decide. A second query counts all the other conditions, such as those on sizes.
 """
 
 from __future__ import annotations
@@ -49,22 +49,22 @@ class ProposalCounts:
         return found[False], found[True]
 
 
-def tally(scope: Scope, agent: int, measures: Mapping[str, Collection[Condition]]) -> dict[str, ProposalCounts]:
-    """For each label of `measures`, whose values are the size and count conditions that will be asked of it."""
-    tallies = {label: ProposalCounts() for label in measures}
+def count_by_label(scope: Scope, agent: int, wanted: Mapping[str, Collection[Condition]]) -> dict[str, ProposalCounts]:
+    """`wanted` has the conditions that will be counted for each label. Those that are `in_shape` may be left out."""
+    counts = {label: ProposalCounts() for label in wanted}
     rows = _shapes_by_outline(scope)
-    facts = _facts_of(list({shape for *_, shape in rows}), list(measures))
+    facts = _facts_of(list({shape for *_, shape in rows}), list(wanted))
     groups: dict[tuple[str, int, str, int], list[Facts]] = defaultdict(list)
     for one, triage, items, shape in rows:
         if shape in facts:
             groups[facts[shape].label, one, triage, items].append(facts[shape])
     for (label, _, triage, items), steps in groups.items():
-        tallies[label].groups.append(Group(steps, bool(triage), items))
+        counts[label].groups.append(Group(steps, bool(triage), items))
 
-    asked = [(label, condition) for label, conditions in measures.items() for condition in conditions]
+    asked = [(label, condition) for label in wanted for condition in wanted[label] if not condition.in_shape]
     for (label, condition), found in zip(asked, _measure(scope, agent, asked), strict=True):
-        tallies[label].measured[condition] = found
-    return tallies
+        counts[label].measured[condition] = found
+    return counts
 
 
 def _shapes_by_outline(scope: Scope) -> list[tuple[int, str, int, int]]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from papayya.core.conditions import Condition
+from papayya.core.conditions import Condition, Example, FieldCondition, Threshold, kinds
 from papayya.core.facts import Facts
 from papayya.core.paths import FILLED
-from recovery.drift.thresholds import Borrowed
+from recovery.drift.detector.limits import NEEDED
+from recovery.drift.thresholds import Thresholds
 from recovery.probes.counts import ProposalCounts
 
 MOST_FIELDS = 25  # for one step
@@ -24,37 +25,28 @@ class Refusal:
     reason: str
 
 
-def measures_of(steps: Sequence[Facts], baseline: Borrowed) -> Iterator[Condition | Refusal]:
-    """The size and count conditions. `steps` share one label."""
-    sized, counted = (any(getattr(step, name) is not None for step in steps) for name in ("size", "count"))
-    for name, threshold, applies in (
-        ("below_size_floor", baseline.size_floor, sized),
-        ("above_size_ceiling", baseline.size_ceiling, sized),
-        ("below_count_floor", baseline.count_floor, counted),
-    ):
-        if applies and not baseline.armed:
-            yield Refusal(steps[0].label, name, _why_not(baseline))
-        elif threshold is not None and any(map(Condition(name, threshold=threshold).holds, steps)):
-            yield Condition(name, threshold=threshold)
-
-
-def _why_not(baseline: Borrowed) -> str:
+def thresholds_of(steps: Sequence[Facts], baseline: Thresholds) -> tuple[list[Condition], list[Refusal]]:
+    """The thresholds that the steps cross, or else why none can be asked about yet. `steps` share one label."""
+    measured = [kind for kind in kinds(Threshold) if any(getattr(step, kind.measure) is not None for step in steps)]
+    if baseline.armed:
+        return [found for kind in measured for found in kind.propose(Example(steps, thresholds=baseline.by_kind))], []
+    reason = "no baseline exists for this step yet, so there is nothing to compare with"
     if baseline.seen:
-        return f"this step's baseline is still learning, {baseline.seen:,} of {baseline.needed:,} items"
-    return "no baseline exists for this step yet, so there is nothing to compare with"
+        reason = f"this step's baseline is still learning, {baseline.seen:,} of {NEEDED:,} items"
+    return [], [Refusal(steps[0].label, kind.name, reason) for kind in measured]
 
 
-def fields_of(steps: Sequence[Facts], known: Iterable[str], tally: ProposalCounts) -> tuple[list[Condition], int]:
+def fields_of(steps: Sequence[Facts], known: Iterable[str], counts: ProposalCounts) -> tuple[list[Condition], int]:
     """The field conditions, and the number of paths that were left out. The paths that most items fill are kept."""
     every = {*known, *(path for step in steps for path in step.paths)}
-    paths = [path for path in every if any(map(Condition("field_blank", path).holds, steps))]
+    found = [condition for kind in kinds(FieldCondition) for condition in kind.propose(Example(steps, list(every)))]
+    paths = {condition.key for condition in found}
     filled = Counter[str]()
-    for group in tally.groups:
+    for group in counts.groups:
         for path in {path for step in group.steps for path, state in step.paths.items() if state == FILLED}:
             filled[path] += group.items
     kept = sorted(paths, key=lambda path: (-filled[path], len(path), path))[:MOST_FIELDS]
     if len(paths) > MOST_FIELDS:
-        rare = (1 - NEARLY_ALL) * sum(tally.count())
+        rare = (1 - NEARLY_ALL) * sum(counts.count())
         kept = kept[: sum(filled[path] > rare for path in kept) + _MOST_RARE_FIELDS]
-    conditions = [Condition(name, path) for path in kept for name in ("field_blank", "field_missing")]
-    return [condition for condition in conditions if any(map(condition.holds, steps))], len(paths) - len(kept)
+    return [condition for path in kept for condition in found if condition.key == path], len(paths) - len(kept)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,19 +16,19 @@ from django.utils import timezone
 from papayya.core.conditions import Condition, outcomes_of
 from papayya.core.errors import Refused
 from papayya.core.facts import Facts
+from papayya.core.messages import Message, moment, term
 from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger import audit
 from papayya.ledger.models import Item, Sequence, ShapePath
 from recovery.cohorts.selection import read_terms
-from recovery.drift.thresholds import borrow
+from recovery.drift.thresholds import thresholds_for
 from recovery.models import Probe
-from recovery.probes.counts import ProposalCounts, tally
-from recovery.probes.proposals import NEARLY_ALL, Refusal, fields_of, measures_of
+from recovery.probes.counts import ProposalCounts, count_by_label
+from recovery.probes.proposals import NEARLY_ALL, Refusal, fields_of, thresholds_of
 
 REACH = timedelta(days=60)
 MOST_STEPS = 50
-_FIRST = ("verdict", "error", "error_category")
 
 
 @dataclass
@@ -45,8 +46,8 @@ class Proposal:
 
     @property
     def nearly_all(self) -> bool:
-        """Such a condition describes the step, and not an incident. A verdict is never of that kind."""
-        return self.share >= NEARLY_ALL and self.condition.name not in _FIRST
+        """A condition that nearly every item meets describes the step, unless it is a fault in itself."""
+        return self.share >= NEARLY_ALL and not self.condition.is_fault
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -95,7 +96,7 @@ def search_like(
     search.notes += _why_left_out(search, include_triaged)
     for label, conditions, counts in _candidates(search, scope):
         search.proposals += _proposals(scope, label, conditions, counts, include_triaged)
-    search.proposals.sort(key=_rank)
+    search.proposals.sort(key=lambda one: (one.nearly_all, one.condition.order if one.condition.is_fault else math.inf))
     with transaction.atomic():
         Probe.objects.bulk_create(proposal.probe for proposal in search.proposals)
         audit.note(example.project, actor, "probe.derive", example.uuid, probes=len(search.proposals))
@@ -114,39 +115,37 @@ def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
 def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     example, notes = search.example, []
     if example.triage and not include_triaged:
-        notes.append(f"The example is triaged ({example.triage}), so no count holds it. --include-triaged admits it.")
-    if not search.since <= example.created_at < search.until:
-        day = example.created_at.date()
-        flag = f"--since {day}" if example.created_at < search.since else f"--until {day + timedelta(days=1)}"
-        notes.append(f"The example is from {iso(example.created_at)}, outside the window. {flag} admits it.")
+        said = f"The example is triaged ({example.triage}), so it is not counted. Add "
+        notes.append(Message(said, term("include_triaged", True), " to count it."))
+    if not search.since <= (at := example.created_at) < search.until:
+        wider = term("since", str(at.date())) if at < search.since else term("until", str(at.date() + timedelta(1)))
+        notes.append(Message("The example is from ", moment(at), ", outside the window. Add ", wider, " to count it."))
     return notes
 
 
 def _candidates(search: Search, scope: Probe) -> list[tuple[str, list[Condition], ProposalCounts]]:
     steps, outcomes = _steps(search)
-    measures: dict[str, list[Condition]] = {label: [] for label in outcomes}
+    crossed: dict[str, list[Condition]] = {label: [] for label in outcomes}
     for label, facts in steps.items():
-        for found in measures_of(facts, borrow(scope.agent, label, None if scope.all_tenants else scope.tenant)):
-            if isinstance(found, Refusal):
-                search.refusals.append(found)
-            else:
-                measures[label].append(found)
-    tallies = tally(scope.scope, scope.agent_id, measures)
+        baseline = thresholds_for(scope.agent, label, None if scope.all_tenants else scope.tenant)
+        crossed[label], refusals = thresholds_of(facts, baseline)
+        search.refusals += refusals
+    counts = count_by_label(scope.scope, scope.agent_id, {label: outcomes[label] + crossed[label] for label in crossed})
     candidates = []
     for label, conditions in outcomes.items():
         known = ShapePath.objects.filter(shape__agent=scope.agent, shape__label=label).values_list("path", flat=True)
-        fields, left_out = fields_of(steps[label], known.distinct(), tallies[label]) if label in steps else ([], 0)
+        fields, left_out = fields_of(steps[label], known.distinct(), counts[label]) if label in steps else ([], 0)
         if left_out:
             search.notes.append(
                 f'The "{label}" step has no value for {counted(left_out, "more key")}, '
-                "which other items fill less often than those listed."
+                "which are not listed because other items fill them less often."
             )
-        candidates.append((label, [*conditions, *fields, *measures[label]], tallies[label]))
+        candidates.append((label, [*conditions, *fields, *crossed[label]], counts[label]))
     return candidates
 
 
 def _steps(search: Search) -> tuple[dict[str, list[Facts]], dict[str, list[Condition]]]:
-    """By label: the example's facts, and what is true of their outcomes. An echo adds only what is new."""
+    """The example's facts and outcome conditions, by label. A step that echoes another adds only new conditions."""
     steps: dict[str, list[Facts]] = {}
     outcomes: dict[str, list[Condition]] = {}
     before: list[Condition] = []
@@ -162,7 +161,7 @@ def _steps(search: Search) -> tuple[dict[str, list[Facts]], dict[str, list[Condi
     kept = set(sorted(labels, key=lambda label: bool(outcomes[label]))[-MOST_STEPS:])
     if len(labels) > MOST_STEPS:
         search.notes.append(
-            f"Searched {MOST_STEPS} of the example's {len(labels):,} steps: those not ok, then the last."
+            f"Searched {MOST_STEPS} of the example's {len(labels):,} steps: those not ok first, then the latest."
         )
     return {k: v for k, v in steps.items() if k in kept}, {k: v for k, v in outcomes.items() if k in kept}
 
@@ -177,14 +176,9 @@ def _proposals(
     found, (step_items, _) = {condition: count(condition) for condition in conditions}, count(None)
     proposals = []
     for condition, (items, triaged) in found.items():
-        if condition.name == "field_missing" and items == found[Condition("field_blank", condition.key)][0]:
+        if (wider := condition.wider()) in found and items == found[wider][0]:
             continue
         probe = copy.copy(scope)
         probe.uuid, probe.label, probe.condition = uuid.uuid4(), label, str(condition)
         proposals.append(Proposal(probe, condition, items, triaged, step_items, include_triaged))
     return proposals
-
-
-def _rank(proposal: Proposal) -> tuple[bool, int]:
-    name = proposal.condition.name
-    return proposal.nearly_all, _FIRST.index(name) if name in _FIRST else len(_FIRST)

@@ -2,7 +2,7 @@ from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from papayya.core.conditions import KINDS, Condition
+from papayya.core.conditions import KINDS, Condition, Example, kinds
 from papayya.core.grading import grade
 from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Item
@@ -22,15 +22,13 @@ steps = st.fixed_dictionaries(
         "error": st.just({"type": "OSError", "category": "timeout"}),
     },
 )
-CONDITIONS = [
-    *(f"{name}:{path}" for name in ("field_missing", "field_blank") for path in ("a", "a.b", "[].a", "*", "never")),
-    *(f"{name}:{n}" for name in ("below_size_floor", "above_size_ceiling", "below_count_floor") for n in (1, 4)),
-    "verdict:conservation:field:a",
-    "verdict:empty_none",
-    "error:OSError",
-    "error_category:timeout",
-    "truncated",
-]
+PATHS = ["a", "a.b", "[].a", "*", "never"]
+
+
+def conditions_for(facts):
+    """What each registered kind would consider for these steps, so that a new kind is covered with no entry here."""
+    examples = [Example(facts, PATHS, dict.fromkeys(KINDS, threshold)) for threshold in (1, 4)]
+    return {condition for kind in KINDS.values() for example in examples for condition in kind.candidates(example)}
 
 
 def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project):
@@ -41,8 +39,10 @@ def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project):
     def check(traces):
         with transaction.atomic():
             items = store(project, [RecordFactory(steps=trace) for trace in traces])
-            facts = {item.pk: [f for f in grade(item.record.load()).steps if f.label == "work"] for item in items}
-            for condition in map(Condition.parse, CONDITIONS):
+            graded = {item.pk: grade(item.record.load()).steps for item in items}
+            facts = {pk: [step for step in found if step.label == "work"] for pk, found in graded.items()}
+            for condition in conditions_for([step for found in graded.values() for step in found]):
+                assert Condition.parse(str(condition)) == condition
                 selected = Item.objects.filter(item_matches(items[0].agent_id, "work", condition))
                 expected = {pk for pk, found in facts.items() if any(map(condition.holds, found))}
                 assert set(selected.values_list("pk", flat=True)) == expected, condition
@@ -50,4 +50,12 @@ def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project):
             transaction.set_rollback(True)
 
     check()
-    assert held == set(KINDS)
+    assert held == set(KINDS), "No generated step meets this kind. Add one that does to `steps`."
+
+
+def test_each_kind_has_its_own_order_and_the_released_ones_keep_theirs():
+    released = "truncated verdict error error_category field_blank field_missing"
+    released += " below_size_floor above_size_ceiling below_count_floor"  # baselines store their series in this order
+
+    assert [kind.name for kind in kinds(Condition)][:9] == released.split()
+    assert len({kind.order for kind in KINDS.values()}) == len(KINDS)

@@ -1,1 +1,1 @@
-"""Change detection as a fold over items. It does no I/O, and all that it remembers is JSON."""
+"""Change detection, one item at a time. It does no I/O, and all of its state can be stored as JSON."""

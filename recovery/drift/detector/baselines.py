@@ -1,4 +1,4 @@
-"""One baseline: it arms after 200 items, and then learns only what has proved quiet."""
+"""One baseline: it is armed after 200 items, and from then on learns only from items that showed no drift."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, evidence
 from recovery.drift.detector.limits import NEEDED
 from recovery.drift.detector.rates import LOOSE, TIGHT, Rates, family_of, fit
-from recovery.drift.detector.samples import LONG, MEASURES, Sample, crosses
+from recovery.drift.detector.samples import MEASURES, Sample, crosses
 from recovery.drift.detector.tracks import Track
 
 BLOCK = 50
@@ -19,10 +19,12 @@ BLOCK = 50
 
 @dataclass
 class BaselineState:
-    """Items gather in `fresh`, and wait a block in `held`: the start of a change is not yet known to be one."""
+    """Items gather in `fresh`, then wait in `held` for one more block, in case they are the start of a change."""
+
+    STORED_AS = {"rates": "norms"}
 
     track: Track = field(default_factory=Track)
-    norms: Rates | None = None  # until it is armed
+    rates: Rates | None = None  # until it is armed
     fresh: Counts = field(default_factory=Counts)
     held: Counts = field(default_factory=Counts)
     absorbed: int = 0
@@ -33,7 +35,7 @@ class BaselineState:
     def load(cls, saved: dict[str, Any], learned: str) -> BaselineState:
         parts: dict[str, Any] = {
             "track": Track.load(saved["track"]),
-            "norms": saved["norms"] and Rates(**saved["norms"]),
+            "rates": (rates := saved.pop("norms")) and Rates(**rates),
             "fresh": Counts(**saved["fresh"]),
             "held": Counts(**saved["held"]),
         }
@@ -47,17 +49,17 @@ class BaselineState:
     def newly_learned(self) -> Counts | None:
         return None if isinstance(self._learned, str) else self._learned
 
-    def arm(self, tally: Counts) -> None:
-        self._learned, self.norms, self.absorbed, self.fresh = tally, fit(tally), int(tally.items), Counts()
+    def arm(self, counts: Counts) -> None:
+        self._learned, self.rates, self.absorbed, self.fresh = counts, fit(counts), int(counts.items), Counts()
 
     def start_again(self) -> None:
         self.track.gauges.clear()
         self._learned, self.held, self.fresh = Counts(), Counts(), Counts()
-        self.norms, self.absorbed, self.accepted = None, 0, True
+        self.rates, self.absorbed, self.accepted = None, 0, True
 
     def learn(self, sample: Sample) -> None:
         self.fresh.add(sample)
-        if self.norms is None:
+        if self.rates is None:
             if self.fresh.items >= NEEDED:
                 self.arm(self.fresh)
         elif self.fresh.items >= BLOCK:
@@ -65,26 +67,26 @@ class BaselineState:
                 learned = self._learned = self.newly_learned or Counts(**json.loads(str(self._learned)))
                 learned.absorb(self.held)
                 self.absorbed += int(self.held.items)
-                self.norms = fit(learned)
+                self.rates = fit(learned)
                 for measure in MEASURES:
-                    if measure not in self.norms.levels:  # too few recent items have it
+                    if measure not in self.rates.levels:  # too few recent items have it
                         self.track.forget(measure)
             self.held, self.fresh = self.fresh, Counts()
 
     def freeze(self, key: str, since: int) -> tuple[str, float, float]:
-        """For an episode: the condition as text, its normal rate and the bound of that. What was waiting is dropped."""
-        assert self.norms is not None
+        """Returns an episode's condition as text, its normal rate and that rate's bound. Drops unlearned items."""
+        assert self.rates is not None
         family, condition = family_of(key), key
         if family in MEASURES:
-            level = self._level(self.norms, family, since)
-            key, condition = f"{family}:{level}", f"{family}:{self.norms.levels[family][level]}"
+            level = self._level(self.rates, family, since)
+            key, condition = f"{family}:{level}", f"{family}:{self.rates.levels[family][level]}"
         self.held, self.fresh = Counts(), Counts()
         self.track.forget(family)
-        return condition, self.norms.rate(key), self.norms.bound(key)
+        return condition, self.rates.rate(key), self.rates.bound(key)
 
-    def _level(self, norms: Rates, measure: str, since: int) -> str:
+    def _level(self, rates: Rates, measure: str, since: int) -> str:
         """The tight threshold selects fewer normal items, so it is taken unless it would leave out moved ones."""
-        levels = norms.levels[measure]
+        levels = rates.levels[measure]
         hits = self.track.since(f"{measure}:{LOOSE}", since)
         if LOOSE not in levels or not hits:
             return TIGHT
@@ -92,10 +94,10 @@ class BaselineState:
         if not beyond:
             return LOOSE
         items = self.track.tick - hits[0].tick + 1
-        normal = max(1e-6, norms.bound(f"{measure}:{LOOSE}") - norms.rate(f"{measure}:{TIGHT}"))
+        normal = max(1e-6, rates.bound(f"{measure}:{LOOSE}") - rates.rate(f"{measure}:{TIGHT}"))
         if evidence(len(hits) - len(beyond), items - len(beyond), normal) >= 2:
             return LOOSE
         # With only a few items to go by, values just past the threshold say that others will fall just short of it.
         middle = statistics.median(beyond)
-        near = middle * 0.75 < levels[TIGHT] if measure == LONG else middle > levels[TIGHT] * 0.75
+        near = middle * 0.75 < levels[TIGHT] if MEASURES[measure].ceiling else middle > levels[TIGHT] * 0.75
         return LOOSE if near and 2 * len(beyond) >= items else TIGHT

@@ -1,4 +1,4 @@
-"""The counts that a baseline learns from. A tally stays small however many items, keys or reasons it meets."""
+"""The counts that a baseline learns from. They stay small however many items, keys or reasons there are."""
 
 from __future__ import annotations
 
@@ -26,12 +26,13 @@ _PATHS = 3 * limits.FIELDS
 class Counts:
     items: float = 0
     marks: Any = field(default_factory=Counter)
-    series: list[list[int]] = field(default_factory=lambda: [[] for _ in MEASURES])
+    series: list[list[int]] = field(default_factory=list)  # recent values, in the order of MEASURES
     dropped: int = 0  # keys and reasons for which there was no room
     room: int = 2 * _PATHS  # the number of marks at which it is next pruned
 
     def __post_init__(self) -> None:
         self.marks = Counter(self.marks)
+        self.series += [[] for _ in range(len(self.series), len(MEASURES))]  # stored counts may predate a kind
 
     def add(self, sample: Sample) -> None:
         self.items += 1
@@ -62,13 +63,13 @@ class Counts:
         """The paths or conditions that have this kind of mark, commonest first."""
         return [mark[1:] for mark in sorted((m for m in self.marks if m[0] == kind), key=lambda m: -self.marks[m])]
 
-    def lacking(self, path: str) -> tuple[float, float, float]:
-        """Of the items since the path appeared: those that left it out, those with no value for it, and all."""
+    def lacking(self, path: str) -> tuple[dict[str, float], float]:
+        """Of the items since the path first appeared: how many had it absent and blank, and how many there were."""
         marks = self.marks
         older = marks[_OLDER + path]
         unlisted = max(0, marks[_COMPLETE] - older - marks[LISTED + path] + marks[_UNSURE + path])
         missing = unlisted + marks[_OF_STATE[ABSENT] + path]
-        return missing, missing + marks[_OF_STATE[BLANK] + path], self.items - older
+        return {ABSENT: missing, BLANK: marks[_OF_STATE[BLANK] + path]}, self.items - older
 
     def _prune(self) -> None:
         paths, events = self.named(LISTED), self.named(EVENT)

@@ -3,7 +3,7 @@
 NEEDED = 200  # items before a baseline arms
 STEPS = 100  # labels of an agent; as many again for steps that declare fields
 OWN_TENANTS = 250  # with a baseline of their own, for each step
-LEARNERS = 500  # small tenants on their way to one
+LEARNERS = 500  # tenants that have no baseline yet; past this, the one silent longest is forgotten
 FIELDS = 100  # watched by a baseline, beside the declared ones
 DECLARED_FIELDS = 1_000
 REASONS = 100  # verdicts and errors whose rate a baseline remembers

@@ -10,11 +10,11 @@ from papayya.core.conditions import Condition
 from recovery.drift.detector import limits
 from recovery.drift.detector.cusum import THRESHOLD, Recovery
 from recovery.drift.detector.pool import AGREEING
-from recovery.drift.detector.samples import Sample
+from recovery.drift.detector.samples import MEASURES, Sample
 from recovery.drift.detector.tracks import Onset
 
 POOLED = "\0"  # as a scope, which is otherwise a tenant; no tenant's name can hold it
-PATIENCE = 2_000  # of the step's items, for which a silent tenant is waited
+PATIENCE = 2_000  # items of the step; an episode waits no longer than this for a silent tenant
 _CALM = 3
 _parse = lru_cache(maxsize=4_096)(Condition.parse)
 
@@ -36,12 +36,19 @@ class LiveEpisode:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> LiveEpisode:
-        story = cls(**saved)
-        story.recoveries = {family: Recovery(**one) for family, one in saved["recoveries"].items()}
-        return story
+        episode = cls(**saved)
+        episode.recoveries = {family: Recovery(**one) for family, one in saved["recoveries"].items()}
+        return episode
 
     def selects(self, scope: str, sample: Sample) -> bool:
         return any(self._met(scope, sample).values())
+
+    def covers(self, scope: str, family: str) -> bool:
+        """Whether it has this condition for the scope, or one that accounts for it, such as the enclosing field."""
+        frozen = self.scopes.get(scope, {})
+        if family in frozen or family in MEASURES:
+            return family in frozen
+        return any(_parse(text).covers(_parse(family)) for text, _, _ in frozen.values())
 
     def join(self, scope: str, family: str, frozen: tuple[str, float, float], onset: Onset, tick: int) -> None:
         if onset.sequence < self.first:
@@ -82,7 +89,8 @@ class LiveEpisode:
     def _met(self, scope: str, sample: Sample) -> dict[str, bool]:
         if scope == POOLED and sample.tenant in self.outside:
             return {}
-        return {family: sample.meets(_parse(frozen[0])) for family, frozen in self.scopes.get(scope, {}).items()}
+        frozen = self.scopes.get(scope, {})
+        return {family: any(map(_parse(text).holds, sample.steps)) for family, (text, _, _) in frozen.items()}
 
     def _speaks_for(self, scope: str, tenant: str, tick: int) -> bool:
         """When one or two small tenants broke, the rest of the pool being well says nothing about them."""

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-_SETTLED = 10  # answers under a version, before another model is news
+_SETTLED = 10  # answers under a version, before another model counts as a change
 _AWAY = 1_000  # answers; a model that comes back sooner is one of several in use
 _KEPT = 50
 
 
 @dataclass
-class Serving:
+class ModelHistory:
     answers: int = 0
     models: dict[str, int] = field(default_factory=dict)  # the number of its last answer
     versions: dict[str, int] = field(default_factory=dict)  # its answers
 
     def replaced_by(self, model: str, version: str) -> str | None:
-        """Take in an answer. Returns the model that answered until now, if this one is news."""
+        """Count an answer. If its model is a new one, returns the model that answered until now."""
         self.answers += 1
         before = None
         if self.answers - self.models.get(model, -_AWAY) > _AWAY and self.versions.get(version, 0) >= _SETTLED:

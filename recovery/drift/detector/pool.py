@@ -36,7 +36,7 @@ class Pool:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Pool:
-        learners = {tenant: Counts(**tally) for tenant, tally in saved["learners"].items()}
+        learners = {tenant: Counts(**counts) for tenant, counts in saved["learners"].items()}
         apart = {
             tenant: {measure: Apart(**one | {"moved": _load_onset(one["moved"])}) for measure, one in measures.items()}
             for tenant, measures in saved["apart"].items()
@@ -45,37 +45,37 @@ class Pool:
 
     def learn(self, sample: Sample) -> Counts:
         known = sample.tenant in self.learners
-        tally = self.learners[sample.tenant] = self.learners.pop(sample.tenant) if known else Counts()
-        if tally.items < limits.NEEDED:
-            tally.add(sample)
-            self.largest = max(self.largest, int(tally.items))
+        counts = self.learners[sample.tenant] = self.learners.pop(sample.tenant) if known else Counts()
+        if counts.items < limits.NEEDED:
+            counts.add(sample)
+            self.largest = max(self.largest, int(counts.items))
         if len(self.learners) > limits.LEARNERS:
             self.leave(next(iter(self.learners)))
-        return tally
+        return counts
 
     def leave(self, tenant: str) -> None:
         del self.learners[tenant]
         self.apart.pop(tenant, None)
 
     def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int, tick: int) -> list[tuple[str, int]]:
-        """The hits that count. The pool's sizes mean nothing while half of what it knows is one tenant's."""
-        ignored = MEASURES if seen <= 2 * self.largest else tuple(self.apart.get(tenant, ()))
+        """The hits that count. Sizes are ignored while half or more of the pool's items come from one tenant."""
+        ignored = MEASURES if seen <= 2 * self.largest else self.apart.get(tenant, {})
         if tenant in self.apart:
             self._follow(tenant, {family_of(key) for key, _ in hits}, tick)
         return [hit for hit in hits if family_of(hit[0]) not in ignored] if ignored else hits
 
-    def agreed(self, key: str, track: Track, norms: Rates) -> Onset | None:
+    def agreed(self, key: str, track: Track, rates: Rates) -> Onset | None:
         """For a size or count whose sum has crossed the threshold: its onset, if enough tenants bear it out."""
         onset, measure = track.onset(key), family_of(key)
         leaders = Counter(hit.tenant for hit in onset.hits).most_common(AGREEING - 1)
         theirs = sum(count for _, count in leaders)
-        if evidence(len(onset.hits) - theirs, onset.items - theirs, norms.bound(key)) >= RESTLESS:
+        if evidence(len(onset.hits) - theirs, onset.items - theirs, rates.bound(key)) >= RESTLESS:
             return onset
         tenant, count = Counter(hit.tenant for hit in track.gauges[key].hits).most_common(1)[0]
         if count < _HITS_ALONE or tenant not in self.learners:
             return None
         own = [hit for hit in onset.hits if hit.tenant == tenant]
-        was_normal = self._was_normal(tenant, measure, norms.levels[measure][key.partition(":")[2]], count)
+        was_normal = self._was_normal(tenant, measure, rates.levels[measure][key.partition(":")[2]], count)
         moved = Onset(own, own[-1].tick - own[0].tick + 1, onset.changes) if own and was_normal else None
         self.apart.setdefault(tenant, {})[measure] = Apart(moved, track.tick)
         votes = sorted(self._votes(measure, track.tick), key=lambda vote: vote.sequence)
@@ -89,7 +89,7 @@ class Pool:
         return None
 
     def unlike(self, measure: str) -> list[str]:
-        """The tenants for which crossing the pool's threshold is normal. The others' votes are spent."""
+        """The tenants that normally cross the pool's threshold. Those whose sizes moved rejoin the pool."""
         for measures in self.apart.values():
             if measure in measures and measures[measure].moved:
                 del measures[measure]
@@ -102,7 +102,7 @@ class Pool:
 
     def _was_normal(self, tenant: str, measure: str, threshold: int, hits: int) -> bool:
         """Whether the tenant had items before these hits, and they were like the pool's."""
-        crossed = [crosses(measure, v, threshold) for v in self.learners[tenant].series[MEASURES.index(measure)]]
+        crossed = [crosses(measure, v, threshold) for v in self.learners[tenant].series[[*MEASURES].index(measure)]]
         while crossed and hits > 1:  # the last hit has not been learned yet
             hits -= crossed.pop()
         return len(crossed) >= 3 and 4 * sum(crossed) <= len(crossed)

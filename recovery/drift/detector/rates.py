@@ -1,7 +1,7 @@
-"""What a tally says is normal: the conditions to watch, each with its rate.
+"""What a baseline's counts say is normal: the conditions to watch, each with its rate.
 
-A condition is watched under a key. That is its text, but for sizes and counts, whose thresholds move as the baseline
-learns: there it is the condition's name and a level, such as `below_size_floor:tight`.
+A condition is watched under a key, which is usually its text. A threshold moves as the baseline learns, so its key is
+the kind's name and a level, such as `below_size_floor:tight`.
 """
 
 from __future__ import annotations
@@ -11,12 +11,14 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from papayya.core.conditions import FieldCondition, kinds
 from papayya.core.paths import ABSENT, FILLED
 from recovery.drift.detector import limits
 from recovery.drift.detector.counts import DECLARED, EVENT, LISTED, Counts
-from recovery.drift.detector.samples import FEW, LONG, MEASURES, SHORT, UNMEASURED, Sample, crosses
+from recovery.drift.detector.samples import MEASURES, UNMEASURED, Sample, crosses
 
 TIGHT, LOOSE = "tight", "loose"
+_FIELD_KINDS = kinds(FieldCondition)[::-1]  # the narrowest first, so that it is the one to name an episode
 _PERCENTILES = {TIGHT: 2, LOOSE: 20}
 _LEAST_MEASURED = 50
 _LARGEST = 999_999_999  # that a condition can hold
@@ -53,17 +55,16 @@ class Rates:
         if not self._fields <= profile.filled:
             for path in self.fields:
                 state = profile.paths.get(path, FILLED if profile.partial else ABSENT)
-                if state == ABSENT:
-                    keys.append(f"field_missing:{path}")
                 if state != FILLED:
-                    keys.append(f"field_blank:{path}")
+                    keys += [f"{kind.name}:{path}" for kind in _FIELD_KINDS if state in kind.states]
         found = [(key, 0) for key in keys]
         if keys and any(map(self.is_rare, keys)):
             return found
-        for measure, index, key, threshold in self._levels:
-            value = sample.measures[index]
-            if crosses(measure, value, threshold) and (measure == FEW or (_TOO_FEW, sample.measures[2]) not in found):
-                found.append((key, value))
+        explained: tuple[str, ...] = ()
+        for name, index, key, threshold in self._levels:
+            if crosses(name, sample.measures[index], threshold) and MEASURES[name].measure not in explained:
+                found.append((key, sample.measures[index]))
+                explained += (MEASURES[name].explains,) if key.endswith(TIGHT) else ()
         return found
 
     @cached_property
@@ -73,13 +74,10 @@ class Rates:
     @cached_property
     def _levels(self) -> list[tuple[str, int, str, int]]:
         return [
-            (measure, MEASURES.index(measure), f"{measure}:{level}", threshold)
-            for measure in (FEW, SHORT, LONG)
-            for level, threshold in self.levels.get(measure, {}).items()
+            (name, index, f"{name}:{level}", threshold)
+            for index, name in sorted(enumerate(MEASURES), key=lambda pair: not MEASURES[pair[1]].explains)
+            for level, threshold in self.levels.get(name, {}).items()
         ]
-
-
-_TOO_FEW = f"{FEW}:{TIGHT}"
 
 
 def family_of(key: str) -> str:
@@ -88,26 +86,26 @@ def family_of(key: str) -> str:
     return name if name in MEASURES else key
 
 
-def fit(tally: Counts) -> Rates:
-    norms = Rates(upper_bound(0, tally.items))
-    for event in tally.named(EVENT):
-        _set(norms, event, tally.marks[EVENT + event], tally.items)
-    paths, declared = tally.named(LISTED), set(tally.named(DECLARED))
+def fit(counts: Counts) -> Rates:
+    rates = Rates(upper_bound(0, counts.items))
+    for event in counts.named(EVENT):
+        _set(rates, event, counts.marks[EVENT + event], counts.items)
+    paths, declared = counts.named(LISTED), set(counts.named(DECLARED))
     room = limits.FIELDS
     for path in paths:
-        missing, blank, items = tally.lacking(path)
+        lacking, items = counts.lacking(path)
         # A key that is new, or that nearly every item lacks, has no rate from which it could be seen to rise.
-        if path in declared or (room and items >= limits.NEEDED * 0.75 and missing < 0.9 * items):
+        if path in declared or (room and items >= limits.NEEDED * 0.75 and lacking[ABSENT] < 0.9 * items):
             room -= path not in declared
-            norms.fields.append(path)
-            for name, count in (("field_missing", missing), ("field_blank", blank)):
-                if count or items < tally.items:
-                    _set(norms, f"{name}:{path}", count, items)
-    norms.fields.sort()
-    norms.unwatched = tally.dropped + len(paths) - len(norms.fields)
-    for measure, values in zip(MEASURES, tally.series, strict=True):
-        _fit_levels(norms, measure, values)
-    return norms
+            rates.fields.append(path)
+            for kind in _FIELD_KINDS:
+                if (count := sum(lacking[state] for state in kind.states)) or items < counts.items:
+                    _set(rates, f"{kind.name}:{path}", count, items)
+    rates.fields.sort()
+    rates.unwatched = counts.dropped + len(paths) - len(rates.fields)
+    for measure, values in zip(MEASURES, counts.series, strict=True):
+        _fit_levels(rates, measure, values)
+    return rates
 
 
 def upper_bound(hits: float, items: float) -> float:
@@ -118,21 +116,21 @@ def upper_bound(hits: float, items: float) -> float:
     return min(0.999, (hits + _Z**2 / 2 + spread) / (items + _Z**2))
 
 
-def _set(norms: Rates, key: str, hits: float, items: float) -> None:
+def _set(rates: Rates, key: str, hits: float, items: float) -> None:
     items = max(items, hits, 1)
-    norms.rates[key] = [round(hits / items, 6), round(upper_bound(hits, items), 6)]
+    rates.rates[key] = [round(hits / items, 6), round(upper_bound(hits, items), 6)]
 
 
-def _fit_levels(norms: Rates, measure: str, values: list[int]) -> None:
+def _fit_levels(rates: Rates, measure: str, values: list[int]) -> None:
     """A floor is 0.8 times a low percentile, and a ceiling a high one divided by 0.8."""
     ordered = sorted(values)
     del ordered[: bisect_right(ordered, UNMEASURED)]
     if len(ordered) < _LEAST_MEASURED:
         return
-    levels = norms.levels[measure] = {}
+    levels = rates.levels[measure] = {}
     for level, percent in _PERCENTILES.items():
-        rank = -(-len(ordered) * (100 - percent if measure == LONG else percent) // 100)
-        if measure == LONG:
+        rank = -(-len(ordered) * (100 - percent if MEASURES[measure].ceiling else percent) // 100)
+        if MEASURES[measure].ceiling:
             threshold = min(_LARGEST, ordered[rank - 1] * 5 // 4)
             beyond = len(ordered) - bisect_right(ordered, threshold)
         else:
@@ -140,4 +138,4 @@ def _fit_levels(norms: Rates, measure: str, values: list[int]) -> None:
             beyond = bisect_left(ordered, threshold)
         if threshold not in levels.values():
             levels[level] = threshold
-            _set(norms, f"{measure}:{level}", beyond, len(values))
+            _set(rates, f"{measure}:{level}", beyond, len(values))

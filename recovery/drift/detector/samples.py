@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from papayya.core.conditions import Condition, outcomes_of
+from papayya.core.conditions import Threshold, kinds, outcomes_of
 from papayya.core.facts import Facts
 from papayya.core.paths import ABSENT, FILLED, STATES
 
-SHORT, LONG, FEW = MEASURES = ("below_size_floor", "above_size_ceiling", "below_count_floor")
+MEASURES = {kind.name: kind for kind in kinds(Threshold)}
+_VALUES = attrgetter(*(kind.measure for kind in MEASURES.values()))
 UNMEASURED = -1
 
 
 class Profile:
-    """All but the sizes and counts of an item's steps with one label. Most items share theirs.
+    """The facts of an item's steps with one label, without sizes and counts, so that many items share one profile.
 
     A condition holds for the item when it holds for any of those steps.
     """
@@ -23,13 +25,13 @@ class Profile:
         self.partial = all(step.partial for step in steps)
         self.failed = all(step.error_type for step in steps)
         self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared if path))
-        self.events = tuple(dict.fromkeys(str(event) for step in steps for event in outcomes_of(step)))
+        self.events = {str(event): event for step in steps for event in outcomes_of(step)}
         self.paths = {
             path: max((step.paths.get(path, FILLED if step.partial else ABSENT) for step in steps), key=STATES.index)
             for path in sorted({path for step in steps for path in step.paths if path})
         }
         self.filled = frozenset(path for path, state in self.paths.items() if state == FILLED)
-        self.marks: tuple[str, ...] = ()  # what a tally counts of it; filled in by the first
+        self.marks: tuple[str, ...] = ()  # a cache of what `Counts` counts for it
 
 
 class Sample(NamedTuple):
@@ -39,20 +41,18 @@ class Sample(NamedTuple):
     model: str  # the step's own, or else the item's last
     profile: Profile
     steps: Sequence[Facts]
-    measures: tuple[int, int, int]  # in the order of MEASURES
-
-    def meets(self, condition: Condition) -> bool:
-        return any(condition.holds(step) for step in self.steps)
+    measures: Sequence[int]  # in the order of MEASURES
 
 
-def measures_of(steps: Sequence[Facts]) -> tuple[int, int, int]:
+def measures_of(steps: Sequence[Facts]) -> list[int]:
+    """For each kind of threshold, the value among the steps that comes closest to crossing it."""
     if len(steps) == 1:
-        size, count = steps[0].size, steps[0].count
-        size = UNMEASURED if size is None else size
-        return size, size, UNMEASURED if count is None else count
-    sizes = [step.size for step in steps if step.size is not None] or [UNMEASURED]
-    return min(sizes), max(sizes), min((step.count for step in steps if step.count is not None), default=UNMEASURED)
+        return [UNMEASURED if value is None else value for value in _VALUES(steps[0])]
+    return [
+        (max if kind.ceiling else min)((value for value in values if value is not None), default=UNMEASURED)
+        for kind, values in zip(MEASURES.values(), zip(*map(_VALUES, steps), strict=True), strict=True)
+    ]
 
 
 def crosses(measure: str, value: int, threshold: int) -> bool:
-    return value > threshold if measure == LONG else 0 <= value < threshold
+    return value > threshold if MEASURES[measure].ceiling else 0 <= value < threshold

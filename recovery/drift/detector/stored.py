@@ -1,4 +1,4 @@
-"""The detector's memory as text."""
+"""The detector's state as JSON text."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ VERSION = 1
 
 
 def dumps(part: object) -> str:
-    """Of a dataclass, and those within it, every field whose name has no leading underscore."""
+    """Write a dataclass, leaving out fields with a leading underscore. `STORED_AS` gives a field another key."""
     return json.dumps(part, default=_fields, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
@@ -25,4 +25,5 @@ def loads(text: str) -> dict[str, Any]:
 
 
 def _fields(part: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(part).items() if name[0] != "_"}
+    keys = getattr(part, "STORED_AS", {})
+    return {keys.get(name, name): value for name, value in vars(part).items() if name[0] != "_"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from papayya.core.conditions import KINDS
 from recovery.drift.detector import limits
 from recovery.drift.detector.cusum import Gauge, Hit, evidence
 from recovery.drift.detector.rates import family_of
@@ -54,7 +55,7 @@ class Track:
     def settle(self) -> float:
         """Drop the gauges that are at rest, and the weakest of too many reasons. Returns the highest sum."""
         sums = {key: top for key, gauge in self.gauges.items() if (top := gauge.at(self.tick)) > 0}
-        reasons = [key for key in sums if key.startswith(("verdict:", "error:"))]
+        reasons = [key for key in sums if KINDS[key.partition(":")[0]].open_ended]
         for key in sorted(reasons, key=sums.__getitem__)[: -limits.REASONS]:
             del sums[key]
         self.gauges = {key: self.gauges[key] for key in sums}

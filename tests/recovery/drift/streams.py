@@ -37,7 +37,7 @@ class Stream:
             self.add(size=round(median * chance.lognormvariate(0, spread)), tenant=tenants[at % len(tenants)])
 
     @property
-    def stories(self):
+    def episodes(self):
         """Closed ones too."""
         return self.watcher.changed[1]
 

@@ -3,13 +3,13 @@ from recovery.drift.detector import limits
 from recovery.drift.episodes import items_of
 from recovery.drift.models import Baseline, Episode, Watch
 from recovery.drift.scanning import scan
-from recovery.drift.thresholds import Borrowed, borrow
+from recovery.drift.thresholds import Thresholds, thresholds_for
 from tests.factories import AgentFactory
 from tests.recovery.drift.support import BLANK, GOOD, feed, records, send
 
 
-def borrowed(tenant="acme"):
-    return borrow(Agent.objects.get(), "output", tenant)
+def thresholds(tenant="acme"):
+    return thresholds_for(Agent.objects.get(), "output", tenant)
 
 
 def name(number):
@@ -19,32 +19,34 @@ def name(number):
 
 def test_a_baseline_arms_at_the_200th_item_with_its_floors_and_ceiling(project):
     AgentFactory(project=project)
-    assert borrowed() == Borrowed(False, 0)
+    assert thresholds() == Thresholds(False, 0, {})
     outputs = [["x" * 10] * count for count in range(10, 210)]
 
     feed(project, outputs[:57])
-    assert borrowed() == Borrowed(False, 57)
+    assert thresholds() == Thresholds(False, 57, {})
     feed(project, outputs[57:199])
-    assert not borrowed().armed
+    assert not thresholds().armed
     feed(project, outputs[199:])
 
     # The 2nd percentile is the 4th value, 13 elements; the 98th is the 196th, 205.
-    assert borrowed() == Borrowed(True, 200, size_floor=104, size_ceiling=2_562, count_floor=11)
+    assert thresholds() == Thresholds(
+        True, 200, {"below_size_floor": 104, "above_size_ceiling": 2_562, "below_count_floor": 11}
+    )
 
 
 def test_a_large_tenant_has_its_own_and_small_ones_share(project):
     feed(project, ["x" * 100] * 200, [f"t{n}" for n in range(20)])
     feed(project, ["x" * 1_000] * 200, ["large"])
 
-    assert [borrowed(tenant).size_floor for tenant in ("t3", "unheard-of", "large")] == [80, 80, 800]
-    assert (borrowed(None).size_floor, borrowed(None).size_ceiling) == (80, 1_250)
+    assert [thresholds(tenant).by_kind["below_size_floor"] for tenant in ("t3", "unheard-of", "large")] == [80, 80, 800]
+    assert (thresholds(None).by_kind["below_size_floor"], thresholds(None).by_kind["above_size_ceiling"]) == (80, 1_250)
     assert not Episode.objects.exists()
 
 
 def test_it_goes_on_learning_while_it_is_quiet(project):
     feed(project, ["x" * 100] * 200 + ["x" * 120] * 150)
 
-    assert (borrowed().seen, borrowed().size_ceiling) == (350, 150)
+    assert (thresholds().seen, thresholds().by_kind["above_size_ceiling"]) == (350, 150)
 
 
 def test_it_learns_nothing_from_an_episode_not_even_its_first_items(project):
@@ -61,7 +63,7 @@ def test_re_drives_neither_teach_nor_trip_nor_are_selected(project):
 
     feed(project, [GOOD] * 200)
     redrive([BLANK] * 20 + [GOOD] * 20)
-    assert (borrowed().seen, Episode.objects.count()) == (200, 0)
+    assert (thresholds().seen, Episode.objects.count()) == (200, 0)
 
     feed(project, [BLANK] * 5)
     redrive([BLANK] * 5 + [GOOD] * 60)

@@ -1,15 +1,14 @@
 import json
 
 from papayya.alerts.models import Alert
-from recovery.drift import api as views
-from recovery.drift import reading
+from recovery.drift import api, reading
 from tests.recovery.drift.support import BLANK, GOOD, feed, records, send
 from tests.support import MARKER
 
 
 def test_an_operator_scans_looks_acknowledges_and_accepts(project, cli, monkeypatch):
     monkeypatch.setattr(reading, "ITEMS", 120)
-    monkeypatch.setattr(views, "_SCAN_SECONDS", 0)
+    monkeypatch.setattr(api, "_SCAN_SECONDS", 0)
     assert "no baseline yet" in cli("drift", "baselines").out
     send(project, records([GOOD] * 57, agent_version="v1"))
     assert cli("drift", "scan").code == 0

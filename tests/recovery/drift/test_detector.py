@@ -32,10 +32,10 @@ def test_a_halved_or_doubled_median_size_opens_one_episode(tenants, median, meas
     stream.sizes(1_000, 400, tenants)
     stream.sizes(300, median, tenants)
 
-    [story] = stream.stories
-    assert 980 < story.first < story.detected < 1_050
-    assert list(story.recoveries) == [measure]
-    assert set(story.tenants) == set(tenants)
+    [episode] = stream.episodes
+    assert 980 < episode.first < episode.detected < 1_050
+    assert list(episode.recoveries) == [measure]
+    assert set(episode.tenants) == set(tenants)
 
 
 def test_a_deploy_that_breaks_twenty_large_tenants_shows_as_soon_as_in_one():
@@ -45,9 +45,9 @@ def test_a_deploy_that_breaks_twenty_large_tenants_shows_as_soon_as_in_one():
     for n in range(20):
         stream.add(blank=1, tenant=f"t{n}", version="v2")
 
-    [story] = stream.stories
-    assert (story.first, story.detected, len(story.scopes)) == (4_001, 4_004, 20)
-    assert story.changes == [{"what": "version", "before": "v1", "after": "v2"}]
+    [episode] = stream.episodes
+    assert (episode.first, episode.detected, len(episode.scopes)) == (4_001, 4_004, 20)
+    assert episode.changes == [{"what": "version", "before": "v1", "after": "v2"}]
 
 
 def test_a_deploy_is_named_although_the_first_bad_item_came_well_after_it():
@@ -57,8 +57,8 @@ def test_a_deploy_is_named_although_the_first_bad_item_came_well_after_it():
     for bit in [*[0] * 19, 1] * 10:
         stream.add(bit, version="v2")
 
-    [story] = stream.stories
-    assert (story.first, story.changes[0]["after"]) == (1_020, "v2")
+    [episode] = stream.episodes
+    assert (episode.first, episode.changes[0]["after"]) == (1_020, "v2")
 
 
 def test_a_deploy_long_before_the_onset_is_not_blamed():
@@ -67,7 +67,7 @@ def test_a_deploy_long_before_the_onset_is_not_blamed():
         for _ in range(count):
             stream.add(bit, version=version)
 
-    assert [(story.first, story.changes) for story in stream.stories] == [(361, [])]
+    assert [(episode.first, episode.changes) for episode in stream.episodes] == [(361, [])]
 
 
 def test_models_that_take_turns_are_not_blamed():
@@ -75,7 +75,7 @@ def test_models_that_take_turns_are_not_blamed():
     for n in range(320):
         stream.add(int(n >= 300), model=["large", "small"][n % 2])
 
-    assert [story.changes for story in stream.stories] == [[]]
+    assert [episode.changes for episode in stream.episodes] == [[]]
 
 
 def test_new_tenants_with_shorter_outputs_are_not_drift_and_hide_none():
@@ -84,13 +84,13 @@ def test_new_tenants_with_shorter_outputs_are_not_drift_and_hide_none():
     for tenant in ("terse", "curt", "brief", "laconic"):
         stream.sizes(80, 40, [tenant])
     stream.sizes(100, 400, SMALL)
-    assert stream.stories == []
+    assert stream.episodes == []
 
     stream.sizes(20, 40, SMALL)
 
-    [story] = stream.stories
-    assert story.first == 1_021
-    assert story.outside == ["terse", "curt", "brief", "laconic"]
+    [episode] = stream.episodes
+    assert episode.first == 1_021
+    assert episode.outside == ["terse", "curt", "brief", "laconic"]
 
 
 @pytest.mark.parametrize(("moving", "episodes"), [(2, 0), (3, 1)])
@@ -100,7 +100,7 @@ def test_it_takes_three_small_tenants_to_say_that_sizes_moved(moving, episodes):
     for tenant in SMALL[:moving]:
         stream.sizes(40, 40, [tenant])
 
-    assert [(story.first, list(story.tenants)) for story in stream.stories] == [(601, SMALL[:3])] * episodes
+    assert [(episode.first, list(episode.tenants)) for episode in stream.episodes] == [(601, SMALL[:3])] * episodes
 
 
 def test_small_tenants_are_not_held_to_the_sizes_of_one_large_tenant():
@@ -108,20 +108,20 @@ def test_small_tenants_are_not_held_to_the_sizes_of_one_large_tenant():
     stream.sizes(300, 4_000, ["large"])
     stream.sizes(1_000, 100, SMALL)
 
-    assert stream.stories == []
+    assert stream.episodes == []
 
 
 def test_a_partial_fix_does_not_close_an_episode_and_a_whole_one_does():
     stream = Stream()
     for bit in bits(0, (500, 0), (50, 1), (500, 0.2)):
         stream.add(bit)
-    [story] = stream.stories
-    assert story.last is None
+    [episode] = stream.episodes
+    assert episode.last is None
 
     for _ in range(100):
         stream.add()
 
-    assert 1_050 < story.last <= 1_150
+    assert 1_050 < episode.last <= 1_150
 
 
 @pytest.mark.parametrize("others", [["globex"], SMALL], ids=["large", "small"])
@@ -134,28 +134,28 @@ def test_an_episode_stays_open_until_its_last_tenant_recovers(others):
         stream.add(1, tenant=tenants[n % 2])
     for n in range(300):
         stream.add(tenant=["acme", *others[1:]][n % len(others)])
-    [story] = stream.stories
-    assert (story.last, set(story.tenants)) == (None, set(tenants))
+    [episode] = stream.episodes
+    assert (episode.last, set(episode.tenants)) == (None, set(tenants))
 
     for _ in range(50):
         stream.add(tenant=others[0])
 
-    assert story.last is not None
+    assert episode.last is not None
 
 
 def test_memory_stops_growing_however_many_tenants_appear():
     stream, sizes = Stream(), []
     for wave in range(2):
         stream.sizes(3_000, 400, [f"{wave}-{n:04}" for n in range(3_000)])
-        normals = stream.watcher.changed[0]
-        sizes.append(len(stored.dumps([stream.watcher, normals, normals[POOLED].newly_learned])))
+        baselines = stream.watcher.changed[0]
+        sizes.append(len(stored.dumps([stream.watcher, baselines, baselines[POOLED].newly_learned])))
 
     assert len(stream.watcher.pool.learners) == limits.LEARNERS
     assert sizes[1] < sizes[0] * 1.05
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_traffic_leaves_sound_stories_that_can_be_stored(seed):
+def test_any_traffic_leaves_sound_episodes_that_can_be_stored(seed):
     chance, stream = random.Random(seed), Stream()
     for _ in range(60):
         tenants = chance.choice([["a"], ["b"], ["a", "b", "c"], SMALL, SMALL[:3], [f"new-{chance.random()}"], [""]])
@@ -163,13 +163,13 @@ def test_any_traffic_leaves_sound_stories_that_can_be_stored(seed):
         for _ in range(chance.choice([3, 30, 250])):
             size = round(median * chance.random()) if median else None
             stream.add(int(chance.random() < blank), size, chance.choice(tenants), version=f"v{stream.items // 900}")
-        if stream.watcher.stories and chance.random() < 0.3:
-            stream.watcher.accept(chance.choice(stream.watcher.stories).number)
+        if stream.watcher.episodes and chance.random() < 0.3:
+            stream.watcher.accept(chance.choice(stream.watcher.episodes).number)
         saved = stored.versioned(stream.watcher)
         assert stored.versioned(Watcher.load(stored.loads(saved), None)) == saved
 
-    assert stream.stories
-    for story in stream.stories:
-        assert story.first <= story.detected <= (story.last or stream.items)
-        assert story.tenants
-        assert all(0 < recovery.rate <= 1 for recovery in story.recoveries.values())
+    assert stream.episodes
+    for episode in stream.episodes:
+        assert episode.first <= episode.detected <= (episode.last or stream.items)
+        assert episode.tenants
+        assert all(0 < recovery.rate <= 1 for recovery in episode.recoveries.values())

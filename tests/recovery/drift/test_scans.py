@@ -96,13 +96,13 @@ def test_a_scan_that_dies_while_saving_loses_and_repeats_nothing(project, monkey
 def test_accepting_during_a_scan_is_not_overwritten_by_it(project, monkeypatch):
     feed(project, [GOOD] * 200 + [BLANK] * 10)
     send(project, records([BLANK] * 5))
-    account_of = episode_rows.account_of
+    row_of = episode_rows.row_of
 
     def meanwhile(*arguments):
         accept(Episode.objects.get(), actor="user:ops")
-        return account_of(*arguments)
+        return row_of(*arguments)
 
-    monkeypatch.setattr(episode_rows, "account_of", meanwhile)
+    monkeypatch.setattr(episode_rows, "row_of", meanwhile)
     scan(project)
 
     episode = Episode.objects.get()

@@ -28,13 +28,13 @@ STEPS = st.builds(
 )
 
 
-@given(st.lists(STEPS, min_size=1, max_size=3), st.sampled_from(MEASURES))
+@given(st.lists(STEPS, min_size=1, max_size=3), st.sampled_from(list(MEASURES)))
 def test_a_key_is_hit_exactly_when_its_condition_holds_for_one_of_the_steps(steps, measure):
     common = {key: [0.5, 0.6] for key in FIELD_KEYS + EVENTS}  # so that none stands in for a size
-    norms = Rates(0.01, PATHS, common, {measure: {"tight": 5}})
+    rates = Rates(0.01, PATHS, common, {measure: {"tight": 5}})
     sample = Sample(1, "acme", "", "", Profile(steps), steps, measures_of(steps))
     conditions = {key: key for key in common} | {measure: f"{measure}:5"}
 
-    hit = {family_of(key) for key, _ in norms.hits(sample)}
+    hit = {family_of(key) for key, _ in rates.hits(sample)}
 
     assert hit == {key for key, text in conditions.items() if any(map(Condition.parse(text).holds, steps))}

@@ -7,15 +7,14 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from papayya.core.conditions import KINDS
+from papayya.core.conditions import KINDS, Threshold, kinds
 from papayya.core.errors import Refused
 from papayya.core.times import iso
 from papayya.ledger.models import Item
 from recovery.cohorts.selection import explain, select
 from recovery.drift.models import Baseline
 from recovery.drift.scanning import scan
-from recovery.drift.thresholds import Borrowed
-from recovery.probes import search as examples
+from recovery.drift.thresholds import Thresholds
 from recovery.probes.search import search_like
 from tests.factories import RecordFactory, make_item, make_items, store
 from tests.ledger.test_matching import steps, values
@@ -36,7 +35,8 @@ def days_ago(days):
 
 
 def test_each_count_equals_its_cohort_and_an_untriaged_example_is_in_it(project, monkeypatch):
-    monkeypatch.setattr(examples, "borrow", lambda *_: Borrowed(True, 200, 200, 2, 5, 2))
+    learned = {kind.name: 5 if kind.ceiling else 2 for kind in kinds(Threshold)}
+    monkeypatch.setattr("recovery.probes.search.thresholds_for", lambda *_: Thresholds(True, 200, learned))
     proposed = set()
     items = st.fixed_dictionaries(
         {
@@ -159,8 +159,8 @@ def test_an_example_that_is_triaged_or_old_says_which_flag_admits_it(project):
 
     search = like(example)
     assert search.proposals[0].count == 0
-    assert "--include-triaged admits it" in search.notes[0]
-    assert "--since 2020-02-03 admits it" in search.notes[1]
+    assert "--include-triaged to count it" in search.notes[0]
+    assert "--since 2020-02-03 to count it" in search.notes[1]
 
     [left_out] = like(example, since="2020-02-03").proposals
     assert (left_out.count, left_out.triaged) == (0, 1)
@@ -176,7 +176,7 @@ def test_a_probe_can_only_shrink(project):
 
     wider = select(project, probe | {"since": "90d"})
     assert set(wider.items) == {middle, recent}
-    assert "can only shrink" in " ".join(explain(wider, 2))
+    assert "selects nothing outside its own window" in " ".join(explain(wider, 2))
     assert list(select(project, probe | {"until": "2d"}).items) == [middle]
     for term in ({"agent": "summarizer"}, {"outcome": "any"}, {"drift_episode": "abcd"}):
         with pytest.raises(Refused, match="frozen selection"):
@@ -194,4 +194,4 @@ def test_of_very_many_steps_those_that_are_not_ok_are_searched(project):
     search = like(make_item(project, steps=trace))
 
     assert str(search.proposals[0].condition) == "verdict:empty_string"
-    assert search.notes == ["Searched 50 of the example's 81 steps: those not ok, then the last."]
+    assert search.notes == ["Searched 50 of the example's 81 steps: those not ok first, then the latest."]
