@@ -19,7 +19,7 @@ Row = Mapping[str, Any]  # by attribute name, such as `agent_id`; all rows of on
 
 
 def insert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
-    """Columns that the rows lack get their field's default, computed once."""
+    """Columns that the rows lack get their field's default. A callable one is called for each row."""
     if not rows:
         return
     fields = [f for f in model._meta.concrete_fields if f.attname in rows[0] or not isinstance(f, models.AutoField)]
@@ -68,12 +68,16 @@ def insert_selected(model: type[models.Model], columns: Sequence[str], selected:
 def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:
     columns: list[Iterable[Any]] = []
     for field in fields:
-        if field.attname not in rows[0]:
-            columns.append(repeat(field.get_db_prep_save(field.get_default(), connection), len(rows)))
-        elif adapt := _adapter(field):
-            columns.append([None if value is None else adapt(value) for value in map(itemgetter(field.attname), rows)])
+        values: Iterable[Any]
+        if field.attname in rows[0]:
+            values = map(itemgetter(field.attname), rows)
+        elif field.has_default() and callable(field.default):
+            values = [field.get_default() for _ in rows]
         else:
-            columns.append(map(itemgetter(field.attname), rows))
+            columns.append(repeat(field.get_db_prep_save(field.get_default(), connection), len(rows)))
+            continue
+        adapt = _adapter(field)
+        columns.append([None if value is None else adapt(value) for value in values] if adapt else values)
     return zip(*columns, strict=True)
 
 

@@ -39,7 +39,7 @@ def move_in(home: Path, report: Callable[[str, int], object]) -> None:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             # Migrating made permissions and groups, under other keys than the source's rows point at.
             for model in models:
-                model._base_manager.all()._raw_delete(connection.alias)
+                cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
             for model in models:
                 if copied := _copy(model):
                     report(model._meta.db_table, copied)

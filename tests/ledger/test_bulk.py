@@ -22,6 +22,17 @@ def test_an_update_of_many_rows_stores_each_kind_of_value_exactly(project):
     assert Shape.objects.get(pk=shape.pk).paths == {"a": ["null"]}
 
 
+def test_each_inserted_row_gets_a_default_of_its_own(project):
+    like = make_item(project)
+    row = {name: getattr(like, name) for name in ("project_id", "agent_id", "version_id", "run_id", "origin", "state")}
+
+    bulk.insert_rows(Item, [row | {"item_id": "new"}] * 3)
+
+    inserted = Item.objects.filter(item_id="new")
+    assert len({item.uuid for item in inserted}) == 3
+    assert all(item.created_at >= like.created_at and item.held is False for item in inserted)
+
+
 def test_among_selects_what_in_does_with_any_number_of_keys(project):
     wanted, _ = make_item(project), make_item(project)
 

@@ -93,13 +93,13 @@ class _Workbook:
 
     def _text(self, text: str) -> Any:
         from openpyxl.cell import WriteOnlyCell
+        from openpyxl.cell.rich_text import CellRichText
 
         cell: Any = WriteOnlyCell(self._sheet)
-        # Set directly: openpyxl would make a formula of `=…`, and cut a long text.
         if type(text) is Unusable:  # it must stay a fault until someone corrects it
-            cell.data_type, cell._value = "e", text if text.startswith("#") else "#N/A"
-        else:
-            cell.data_type, cell._value = "s", _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+            cell.value, cell.data_type = text if text.startswith("#") else "#N/A", "e"
+        elif text:  # as plain text, openpyxl would make a formula of `=…`, and cut a long one
+            cell.value = CellRichText(_NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         cell.number_format = "@"
         return cell
 

@@ -135,6 +135,18 @@ def test_a_named_pipe_is_read():
     assert fields("pipe") == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["café €5", "naïve™", "25°C ±2", "Grüße aus Köln", "¿Qué tal?"])
+def test_a_short_file_keeps_its_accents_and_signs(encoding, text):
+    assert column("output", save("a.csv", f"id,output\na,{text}\n".encode(encoding))) == [text]
+
+
+def test_a_stray_byte_spoils_only_its_own_row():
+    saved = save("a.csv", "id,output\na,café\n".encode() + b"b,caf\xe9\n" + "c,Köln\n".encode())
+    with open_rows(Path(saved), LAYOUT, Reading()) as rows:
+        assert [raw.line if raw.problem else raw.value[1] for raw in rows.raw] == ["café", 3, "Köln"]
+
+
 def test_an_accent_far_into_the_file_decides_its_encoding():
     saved = save("late.csv", ("id,output\n" + f"a,{'x' * 60_000}\n" * 20 + "b,café €5\n").encode("cp1252"))
     assert column("output", saved)[-1] == "café €5"
@@ -142,9 +154,9 @@ def test_an_accent_far_into_the_file_decides_its_encoding():
 
 @pytest.mark.parametrize(("encoding", "text"), [("cp1251", "Привет всем"), ("shift_jis", "こんにちは世界")])
 def test_another_encoding_is_asked_for_and_not_guessed(encoding, text):
-    saved = save("a.csv", f"id,output\na,{text}\n".encode(encoding))
+    saved = save("a.csv", ("id,output\n" + "a,Plain words\n" * 200 + f"a,{text}\n").encode(encoding))
     assert "--encoding" in refusal(saved)
-    assert column("output", saved, encoding=encoding) == [text]
+    assert column("output", saved, encoding=encoding)[-1] == text
     assert 'no encoding "rot13"' in refusal(saved, encoding="rot13")
 
 
@@ -165,7 +177,7 @@ def test_another_encoding_is_asked_for_and_not_guessed(encoding, text):
         ("a.json", "[" * 5_000, "nested over"),
         ("a.gz", gzip.compress(CSV.encode())[:-12], "damaged or cut short"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as .xlsx"),
-        ("a.png", bytes(range(256)) * 4, "is not text"),
+        ("a.png", b"\x89PNG" + bytes(range(256)), "not text"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )

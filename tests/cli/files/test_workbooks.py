@@ -5,9 +5,10 @@ from datetime import date, datetime
 from pathlib import Path
 
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
-from openpyxl.xml.constants import SHARED_STRINGS
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from papayya.cli.files.formats import source
+from papayya.cli.files.formats import workbook as workbooks
 from tests.cli.files.support import column, fields, refusal, repack, save, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -38,15 +39,18 @@ def test_cells_keep_their_meaning():
 def test_texts_as_excel_stores_them():
     texts = (
         '<x:sst xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><x:si><x:t>output</x:t></x:si>'
-        "<x:si><x:r><x:t>one_x000D_\n</x:t></x:r><x:r><x:t>two</x:t></x:r><x:rPh><x:t>reading</x:t></x:rPh></x:si></x:sst>"
+        "<x:si><x:r><x:t>one_x000D_\n</x:t></x:r><x:r><x:t>a_x005F_x0020_b</x:t></x:r>"
+        '<x:rPh sb="0" eb="1"><x:t>reading</x:t></x:rPh></x:si></x:sst>'
     )
     cells = ['<c t="s"><v>0</v></c>', '<c t="s"><v>1</v></c>', '<c t="str"><f>A2</f><v>worked out</v></c>']
-    sheet = f"<worksheet><sheetData>{''.join(f'<row>{cell}</row>' for cell in cells)}</sheetData></worksheet>"
+    cells.append('<c t="str"><f>""</f><v></v></c><c><v>1</v></c>')
+    rows = "".join(f"<row>{cell}</row>" for cell in cells)
+    sheet = f'<worksheet xmlns="{SHEET_MAIN_NS}"><dimension ref="A1"/><sheetData>{rows}</sheetData></worksheet>'
     saved = repack(workbook(Data=ANSWERS), "xl/sharedStrings.xml", lambda _: texts)
-    assert "is missing" in refusal(repack(saved, SHEET, lambda _: sheet))
+    assert "cannot be read as a workbook" in refusal(repack(saved, SHEET, lambda _: sheet))
     listing = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{SHARED_STRINGS}"/></Types>'.encode()
     repack(saved, "[Content_Types].xml", lambda xml: xml.replace(b"</Types>", listing))
-    assert column("output", saved) == ["one\r\ntwo", "worked out"]
+    assert column("output", saved) == ["one\r\na_x0020_b", "worked out", ""]
 
 
 def test_a_cell_that_lost_its_value_is_not_an_answer():
@@ -77,10 +81,34 @@ def test_what_is_no_sound_workbook_is_refused(monkeypatch):
     assert "Unpack it" in refusal("a.zip")
     assert "cannot be read as a workbook" in refusal(save("a.xlsx", Path(workbook(Data=ANSWERS)).read_bytes()[:-99]))
     assert "cannot be read as a workbook" in refusal(repack(workbook(Data=ANSWERS), SHEET, lambda xml: xml[:-30]))
-    entities = b'<!DOCTYPE a [<!ENTITY b "c">]>'
-    assert "entities" in refusal(repack(workbook(Data=ANSWERS), SHEET, lambda xml: entities + xml))
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(6))
+    bomb = f'<!DOCTYPE a [<!ENTITY e0 "{"x" * 1000}">{entities}]>'.encode()
+    saved = repack(workbook(Data=ANSWERS), SHEET, lambda xml: bomb + xml.replace(b"fine", b"&e6;"))
+    assert "amplification" in refusal(saved)
+    saved = repack(workbook(Data=ANSWERS), SHEET, lambda xml: xml.replace(b'<row r="2"', b'<row r="2000000000"'))
+    monkeypatch.setattr(workbooks, "_MOST_ROWS", 100)
+    assert "over 100 rows" in refusal(saved)
     monkeypatch.setattr(source, "_PACKED_BYTES", 1_000_000)
     assert "over 200 times its size" in refusal(repack(workbook(Data=ANSWERS), SHEET, lambda xml: xml + b" " * 9**7))
+
+
+def test_a_workbook_has_a_limit(monkeypatch):
+    monkeypatch.setattr(workbooks, "_UNPACKED_BYTES", 100_000)
+    assert "the limit for a workbook" in refusal(repack(workbook(Data=ANSWERS), SHEET, lambda xml: xml + b" " * 10**5))
+
+
+def test_a_rejected_row_keeps_its_texts_whole(cli):
+    texts = ["=1+1", " a\rb ", "_x000D_", "#N/A", "long " * 8_000]
+    rows = [["id", "output"], ["a", "fine"], *([1e18, f"text {at}"] for at in range(len(texts)))]
+
+    def fill(xml):
+        for at, text in enumerate(texts):
+            stored = text.replace("_x", "_x005F_x").replace("\r", "_x000D_")
+            xml = xml.replace(f"text {at}".encode(), stored.encode())
+        return xml
+
+    cli("import", repack(workbook(Data=rows), SHEET, fill), "--agent", "a", "--skip-bad-rows")
+    assert column("output", "book.rejects.xlsx", maps=["id=none"]) == texts
 
 
 def test_without_openpyxl_the_way_out_is_named(monkeypatch):

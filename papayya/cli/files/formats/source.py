@@ -27,6 +27,8 @@ _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as .xlsx with no password",
     b"PAR1\x15": "a Parquet file. Export it as JSON Lines or CSV",
     b"%PDF-": "a PDF. Export the data as JSON Lines or CSV",
+    b"\x89PNG": "an image, and not text. Give JSON Lines, JSON, CSV, TSV or xlsx",
+    b"\xff\xd8\xff": "an image, and not text. Give JSON Lines, JSON, CSV, TSV or xlsx",
     b"SQLite format 3": "a database. Export the table as JSON Lines or CSV",
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it first",
     b"\xfd7zXZ": "packed with xz. Unpack it first",
@@ -63,7 +65,7 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        return encodings.named(self._encoding) if self._encoding else encodings.detect(self.chunks(), self.name)
+        return encodings.named(self._encoding) if self._encoding else encodings.detect(self.chunks())
 
     @cached_property
     def head(self) -> str:
@@ -89,7 +91,7 @@ class Source:
 
     def chunks(self) -> Iterator[Any]:
         with self.bytes() as file:
-            while chunk := file.read(limits.MIB):
+            while chunk := file.read(limits.MIB) + file.readline(limits.MIB):  # so as not to cut a character
                 self.check_unpacked(file.tell())
                 yield chunk
 

@@ -2,143 +2,154 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 import warnings
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Any
-from xml.parsers.expat import ExpatError
 
-from papayya.cli.files.formats import sheetxml
 from papayya.cli.files.formats.header import extent
 from papayya.cli.files.formats.rows import Raw, Unusable
-from papayya.cli.files.formats.source import ROW_CHARS, Source
-from papayya.cli.files.lookup import Lookup
+from papayya.cli.files.formats.source import Source
 from papayya.core import limits
 from papayya.core.errors import Refused
 
-_STYLES = "xl/styles.xml"
-_STREAMED = re.compile(r"xl/(worksheets/[^/]+|sharedStrings[^/]*)$", re.IGNORECASE)
-_LOADED = re.compile(r"(\.rels|\[Content_Types\]\.xml|workbook[^/]*|styles\.xml)$", re.IGNORECASE)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ExpatError, EOFError, LookupError, ValueError, TypeError, SyntaxError)
+_UNPACKED_BYTES = 1024 * limits.MIB  # openpyxl holds a workbook's texts in memory
+_SETTINGS_BYTES = 32 * limits.MIB  # it parses these parts whole, into many times their size
+_SETTINGS = re.compile(r"(\.rels|\[Content_Types\]\.xml|workbook[^/]*|styles\.xml)$", re.IGNORECASE)
+_MOST_ROWS = 1_048_576  # as in Excel
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_FORMULA = re.compile(rb"[<:]f[ />]")
+# What XML cannot hold is stored escaped, as `_x000D_` is a carriage return, and openpyxl leaves it so.
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|D[89A-F][0-9A-F]{2}|FFF[EF])_", re.IGNORECASE)
 
 
 class Workbook:
     def __init__(self, source: Source, stack: ExitStack) -> None:
+        self.source, self._stack = source, stack
+        warnings.filterwarnings("ignore", module="openpyxl")  # they are of features that it would not save
+        with self.undamaged():
+            self.results = self._open(data_only=True)
+            paths = {sheet.name: link.target for sheet, link in self.results.parser.find_sheets()}
+            self.sheets = {sheet.title: Sheet(self, sheet, paths[sheet.title]) for sheet in self.results.wb.worksheets}
+        self.visible = [sheet for sheet in self.sheets.values() if sheet.is_visible]
+
+    @cached_property
+    def formulas(self) -> Any:
+        """openpyxl gives a cell's formula or its result, so it takes a second reading to see that one has no result."""
+        return self._open(data_only=False).wb
+
+    def _open(self, *, data_only: bool) -> Any:
+        """The steps of `load_workbook` that cells need. The others fail on details such as a broken print area."""
         try:
             from openpyxl.reader.excel import ExcelReader
-            from openpyxl.xml.constants import SHARED_STRINGS
+            from openpyxl.styles.stylesheet import apply_stylesheet
         except ImportError:
-            message = f"Reading {source.name} needs openpyxl. Run `pip install openpyxl`, or save the sheet as CSV."
+            message = f"Reading {self.source.name} needs openpyxl. Run `pip install openpyxl`, or save it as CSV."
             raise Refused(message, code="missing_package") from None
-        self._source, self._texts = source, Lookup()
-        stack.callback(self._texts.close)
-        with self._undamaged(), warnings.catch_warnings(action="ignore"):  # of features that openpyxl would not save
-            reader: Any = ExcelReader(stack.enter_context(source.bytes()), read_only=True, keep_links=False)
-            self._archive = stack.enter_context(reader.archive)
-            self._check_parts()
-            reader.read_manifest()
-            reader.read_workbook()
-            found = [(sheet, link) for sheet, link in reader.parser.find_sheets() if "chartsheet" not in link.Type]
-            self.sheets = {sheet.name: Sheet(self, sheet.name, link.target) for sheet, link in found}
-            self.visible = [self.sheets[sheet.name] for sheet, _ in found if sheet.state == "visible"]
-            self._epoch = reader.wb.epoch
-            self._dates, self._widths = self._styles()
-            if shared := reader.package.find(SHARED_STRINGS):
-                with self._archive.open(shared.PartName[1:]) as part:
-                    for index, text in sheetxml.read_part(part):
-                        self._texts.add(index, text)
+        file = self._stack.enter_context(self.source.bytes())
+        reader: Any = ExcelReader(file, read_only=True, data_only=data_only, keep_links=False)
+        self._check_parts(self._stack.enter_context(reader.archive).infolist())
+        reader.read_manifest()
+        if data_only:
+            reader.read_strings()
+        else:
+            reader.shared_strings = self.results.shared_strings
+        reader.read_workbook()
+        apply_stylesheet(reader.archive, reader.wb)
+        reader.read_worksheets()
+        for sheet in reader.wb.worksheets:
+            sheet.reset_dimensions()  # some programs declare too few rows, and openpyxl would stop there
+        return reader
 
-    def rows(self, path: str) -> Iterator[Raw]:
-        with self._undamaged():
-            with self._archive.open(path) as part:
-                merged = sheetxml.merged_down(part)
-            held: dict[int, tuple[int, Any]] = {}  # by column: the last row of a merged cell, and its value
-            with self._archive.open(path) as part:
-                for number, cells in sheetxml.read_part(part):
-                    values = {column: self._value(*cell) for column, *cell in cells if cell[1] is not None or cell[2]}
-                    if merged and values:
-                        values |= {column: value for column, (last, value) in held.items() if number <= last}
-                        held |= {at: (merged[number, at], values[at]) for at in values if (number, at) in merged}
-                    row = [values.get(column, "") for column in range(max(values, default=-1) + 1)]
-                    if extent(row):
-                        yield Raw(number, row)
-
-    def _value(self, attributes: Any, text: Any, is_formula: Any) -> Any:
-        kind = attributes.get("t", "n")
-        if kind == "s":
-            if (shared := self._texts.get(int(text))) is None:
-                raise ValueError(f"the text of cell {attributes.get('r', '')} is missing")
-            return sheetxml.unescape(shared)
-        if is_formula and not text and kind != "str":
-            return Unusable("a formula with no saved result")
-        if kind == "e":
-            return Unusable(text)
-        if kind != "n" or not text:
-            return text in ("1", "true") if kind == "b" else sheetxml.unescape(text or "")
-        number = int(text) if text.lstrip("-").isdecimal() else float(text)
-        style = attributes.get("s", "0")
-        if style in self._dates:
-            return self._date(number, self._dates[style])
-        if type(number) is float and number.is_integer() and abs(number) < 1e15:
-            number = int(number)
-        if style in self._widths and type(number) is int:
-            return str(number).zfill(self._widths[style])  # an id that is shown as 00042
-        return number if math.isfinite(number) else Unusable(text)
-
-    def _date(self, serial: float, has_time: bool) -> Any:
-        from openpyxl.utils.datetime import from_excel
-
-        try:
-            moment: Any = from_excel(serial, self._epoch)
-        except (OverflowError, ValueError):
-            return serial
-        whole_day = isinstance(moment, datetime) and not has_time and serial == int(serial)
-        return (moment.date() if whole_day else moment).isoformat()
-
-    def _styles(self) -> tuple[dict[str, bool], dict[str, int]]:
-        """By style: those of dates, with whether they show a time, and those that pad with zeros, with their width."""
-        from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-        from openpyxl.styles.stylesheet import Stylesheet
-        from openpyxl.xml.functions import fromstring
-
-        if _STYLES not in self._archive.namelist():
-            return {}, {}
-        styles: Any = Stylesheet.from_tree(fromstring(self._archive.read(_STYLES)))
-        codes = {**BUILTIN_FORMATS, **styles.custom_formats}
-        used = {str(at): codes.get(style.numFmtId, "") for at, style in enumerate(styles.cellXfs.xf)}
-        dates = {at: code for at, code in used.items() if is_date_format(code) and not is_timedelta_format(code)}
-        widths = {at: len(code) for at, code in used.items() if re.fullmatch("0{2,255}", code)}
-        return {at: "h" in code.lower() for at, code in dates.items()}, widths
-
-    def _check_parts(self) -> None:
-        parts = self._archive.infolist()
+    def _check_parts(self, parts: list[Any]) -> None:
+        name, size = self.source.name, sum(part.file_size for part in parts)  # zipfile reads no more than is declared
         if not any(part.filename.startswith("xl/") and part.filename.endswith(".xml") for part in parts):
-            raise Refused(f"{self._source.name} is a zip file, but no xlsx workbook. Unpack it, or save it as .xlsx.")
-        self._source.check_unpacked(sum(part.file_size for part in parts))  # zipfile reads no more than is declared
+            raise Refused(f"{name} is a zip file, and not an xlsx workbook. Unpack it, or save it as .xlsx.")
+        self.source.check_unpacked(size)
+        if size > _UNPACKED_BYTES:
+            raise Refused(f"{name} unpacks to over 1 GiB, the limit for a workbook. Save the sheet as CSV.")
         for part in parts:
-            if part.file_size > ROW_CHARS and _LOADED.search(part.filename) and not _STREAMED.match(part.filename):
-                raise ValueError(f"{part.filename} is over {ROW_CHARS // limits.MIB} MiB")
+            if part.file_size > _SETTINGS_BYTES and _SETTINGS.search(part.filename):
+                raise ValueError(f"{part.filename} is over {_SETTINGS_BYTES // limits.MIB} MiB")
 
     @contextmanager
-    def _undamaged(self) -> Iterator[None]:
+    def undamaged(self) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, RuntimeError, OverflowError) as error:  # zipfile asks for a password with a RuntimeError
-            message = f"{self._source.name} cannot be read as a workbook ({error}). Save it again, as .xlsx or CSV."
+        except Refused:
+            raise
+        except Exception as error:  # openpyxl has no one error for a damaged file
+            message = f"{self.source.name} cannot be read as a workbook ({error}). Save it again, as .xlsx or CSV."
             raise Refused(message) from None
 
 
 class Sheet:
     delimiter = ""
 
-    def __init__(self, workbook: Workbook, name: str, path: str) -> None:
-        self._workbook, self.name, self._path = workbook, name, path
-        self.format = f'xlsx, sheet "{name}"'
+    def __init__(self, workbook: Workbook, sheet: Any, path: str) -> None:
+        self._workbook, self._sheet, self._path = workbook, sheet, path
+        self.name, self.is_visible = sheet.title, sheet.sheet_state == "visible"
+        self.format = f'xlsx, sheet "{self.name}"'
 
     def __iter__(self) -> Iterator[Raw]:
-        return self._workbook.rows(self._path)
+        with self._workbook.undamaged():
+            merged, has_formulas = self._features
+            written = self._workbook.formulas[self.name].values if has_formulas else itertools.repeat(())
+            held: dict[int, tuple[int, Any]] = {}  # by column: the last row of a merged cell, and its value
+            for number, (cells, formulas) in enumerate(zip(self._sheet.rows, written, strict=False), 1):
+                if number > _MOST_ROWS:
+                    raise ValueError(f"a sheet has over {_MOST_ROWS:,} rows")
+                row = list(itertools.starmap(_value, itertools.zip_longest(cells, formulas)))
+                if not extent(row):
+                    continue
+                if merged:
+                    for at, (last, value) in held.items():
+                        if number <= last:
+                            row += [""] * (at + 1 - len(row))
+                            row[at] = value
+                    held |= {at: (merged[number, at], cell) for at, cell in enumerate(row) if (number, at) in merged}
+                while row[-1] == "":  # cells that have only a style
+                    row.pop()
+                yield Raw(number, row)
+
+    @cached_property
+    def _features(self) -> tuple[dict[tuple[int, int], int], bool]:
+        """What openpyxl does not tell of a sheet that it streams: the last row of each cell that is merged downwards,
+        by its first (row, column), and whether the sheet has any formula."""
+        from openpyxl.utils import range_boundaries
+
+        merged: dict[tuple[int, int], int] = {}
+        has_formulas, chunk = False, b""
+        with self._workbook.results.archive.open(self._path) as part:
+            while more := part.read(limits.MIB):
+                chunk = chunk[-64:] + more
+                has_formulas = has_formulas or bool(_FORMULA.search(chunk))
+                ranges: Any = (range_boundaries(found.decode()) for found in _MERGED.findall(chunk))
+                merged |= {(first, column - 1): last for column, first, _, last in ranges if first != last}
+        return merged, has_formulas
+
+
+def _value(cell: Any, formula: Any) -> Any:
+    value = cell.value
+    if value is None:  # the type "str" marks a formula whose result is an empty text
+        return "" if not formula or cell.data_type == "str" else Unusable("a formula with no saved result")
+    if cell.data_type == "e" or (type(value) is float and not math.isfinite(value)):
+        return Unusable(value)
+    if type(value) is str:
+        return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value)
+    if type(value) is datetime and value.time() == time() and "h" not in cell.number_format.lower():
+        value = value.date()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if type(value) is timedelta:
+        value /= timedelta(days=1)  # the number that the cell stores
+    if type(value) is float and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    if type(value) is int and re.fullmatch("0{2,255}", cell.number_format):
+        return str(value).zfill(len(cell.number_format))  # an id that is shown as 00042
+    return value
