@@ -116,7 +116,7 @@ class Agent(Generic[P, R]):
         elif self.references:
             value = self.references.load_again(values.decode(work["input_ref"], self._namespace))
         else:
-            raise Refused("Only a reference to the input was recorded, and the agent has no load_input. Add one.")
+            raise Refused("Only a reference to the input was recorded. Give the agent load_input= to load it.")
         return binding.arguments(self.__signature__, value)
 
     def execute(self, work: Work, steps: list[Step] | None = None) -> Record:

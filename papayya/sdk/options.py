@@ -65,7 +65,9 @@ def contract_of(options: Mapping[str, Any], args: tuple[Any, ...], kwargs: dict[
                 values.encode(v)[0] for v in (ids(*args, **kwargs) if callable(ids) else ids)
             ]
     except Exception as error:
-        say_once(f"An expect_count or expect_coverage function raised {type(error).__name__}, so it was left out.")
+        say_once(
+            f"An expect_count or expect_coverage function raised {type(error).__name__}, so its check was skipped."
+        )
     return contract
 
 

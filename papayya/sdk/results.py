@@ -48,7 +48,7 @@ class Result:
             how = "was not recorded" if self.output_problem == "none" else f"is {self.output_problem}"
             raise Refused(
                 f"The output of {self.item_id or self.id} {how}, so it must not be written back. "
-                "Pass over results that have an output_problem, and release them again with their effects.",
+                "Skip any result whose output_problem is set, and release its item again with --effects run.",
                 code="no_output",
             )
         return values.decode(self._output)

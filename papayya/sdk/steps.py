@@ -69,7 +69,9 @@ def wrap(fn: Any, label: object, options: dict[str, Any], *, llm: bool, trace: T
 
     def start(*args: Any, **kwargs: Any) -> Call:
         parent = current.get()
-        owner = trace or (parent.trace if parent else _no_item(name))
+        if not (trace or parent):
+            _warn_of_no_item(f'The step "{name}"')
+        owner = trace or (parent.trace if parent else unrecorded())
         return StepCall(
             owner, fn, args, kwargs, options, name, llm, parent if parent and parent.trace is owner else None
         )
@@ -102,14 +104,9 @@ def like(fn: Any, start: Callable[..., Call]) -> Any:
 def _warn_of_no_item(what: str) -> None:
     if executing or config.connection():
         say_once(
-            f"{what} ran outside any item, so it was not recorded. Call it inside a @papayya.agent function; "
-            "from another thread, go through run.step(...) or contextvars.copy_context().run."
+            f"{what} ran outside any item, so it was not recorded. Call it inside a @papayya.agent function. "
+            "In a thread that the agent starts, wrap the call in run.step(...) or contextvars.copy_context().run."
         )
-
-
-def _no_item(label: str) -> Trace:
-    _warn_of_no_item(f'The step "{label}"')
-    return unrecorded()
 
 
 def unrecorded() -> Trace:

@@ -88,10 +88,6 @@ def mappings(value: Any) -> list[Body]:
     return [entry for entry in value if type(entry) is dict] if type(value) is list else []
 
 
-def kind_of(body: Body) -> str:
-    return str(body.get("type"))
-
-
 def has(body: Body, *names: str) -> bool:
     return any(name in body for name in names)
 
@@ -112,11 +108,10 @@ def joined(parts: list[Body], name: str) -> str:
 
 
 def _count(body: Body, *names: str) -> int | None:
-    value = None
     for name in names:  # `first`, without the call: this runs many times for every reply
         if (value := body.get(name)) is not None:
             break
-    if value is None:
+    else:
         return None
     if (type(value) is float and value.is_integer()) or (type(value) is str and value.isdecimal() and len(value) < 12):
         value = int(value)

@@ -5,7 +5,6 @@ from papayya.core.providers.common import (
     first,
     has,
     joined,
-    kind_of,
     last,
     mapping,
     mappings,
@@ -13,6 +12,8 @@ from papayya.core.providers.common import (
     reply_of,
 )
 from papayya.core.record import Llm
+
+_USERS_TOOLS = ("function_call", "custom_tool_call")
 
 
 def read_reply(body: Body) -> Llm | None:
@@ -31,7 +32,7 @@ def read_reply(body: Body) -> Llm | None:
 def read_stream(events: list[Body]) -> Llm | None:
     if any(type(event.get("choices")) is list for event in events):
         return _chat_stream(events)
-    return _responses_stream(events) if any(kind_of(event).startswith("response.") for event in events) else None
+    return _responses_stream(events) if any(str(e.get("type")).startswith("response.") for e in events) else None
 
 
 def _chat(body: Body) -> Llm:
@@ -56,7 +57,7 @@ def _responses(body: Body) -> Llm:
         (item.get("name", item["type"]), first(item, "arguments", "input", "action"))
         for item in items
         # A tool that the provider ran itself is only the way to the text.
-        if item.get("type") in ("function_call", "custom_tool_call") or (not parts and kind_of(item).endswith("_call"))
+        if item.get("type") in _USERS_TOOLS or (not parts and str(item.get("type")).endswith("_call"))
     ]
     stop = "refusal" if any(part.get("type") == "refusal" for part in parts) else ""
     if why := mapping(body.get("incomplete_details")).get("reason"):

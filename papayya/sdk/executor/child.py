@@ -47,7 +47,7 @@ def failed_record(work: Work, error: Error, steps: list[Step] | None = None, sec
 
 
 def timeout_error(seconds: float) -> Error:
-    message = f"The item ran past max_duration_seconds={seconds:g}. Raise that, or give the slow call a timeout."
+    message = f"The item ran past max_duration_seconds={seconds:g}. Raise that limit, or give the slow call a timeout."
     return {"type": "TimeoutError", "category": "timeout", "message": message}
 
 
@@ -182,7 +182,7 @@ def _load(source: str, name: str, outbox: _Outbox) -> Any:
     try:
         agents = load_agents(source)
         if name not in agents:
-            raise Refused(f'{source} defines no agent "{name}" when it is imported here. Define it unconditionally.')
+            raise Refused(f'{source} defines no agent "{name}" when a worker imports it. Define it outside any `if`.')
     except Refused as refusal:
         cause = refusal.__cause__ or refusal.__context__
         error = {"type": type(cause).__name__ if cause else "ImportError", "category": "code"}

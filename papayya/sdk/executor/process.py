@@ -43,7 +43,7 @@ class Child:
         self._on_output = launch.on_output
         (its_in, to_child), (from_child, its_out), (its_lifeline, self._lifeline) = os.pipe(), os.pipe(), os.pipe()
         its_ends = (its_in, its_out, its_lifeline)
-        # -P keeps `sdk/` off the import path, where its modules would shadow the user's.
+        # -P keeps this folder off the import path, where its modules would shadow the user's.
         options = ["-P", "-u", "-X", "utf8", "-X", "faulthandler"]
         try:
             self._process = subprocess.Popen(

@@ -120,11 +120,8 @@ class Call:
         raise NotImplementedError
 
     def _outcome(self, state: str, value: Any, error: BaseException | None) -> Step:
-        step: Any = {
-            "label": "",
-            "duration_ms": round(max(time.perf_counter() - self.clock, 0) * 1000, 3),
-            **self.notes,
-        }
+        seconds = max(time.perf_counter() - self.clock, 0)
+        step: Any = {"label": "", "duration_ms": round(seconds * 1000, 3), **self.notes}
         if self.chunks is not None:
             step["output"], step["stream"], value = self.chunks, state, self.originals
         elif error is None:

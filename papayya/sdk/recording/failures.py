@@ -14,7 +14,8 @@ from papayya.core.record import Error
 _TRANSIENT = ("rate_limit", "timeout", "provider")
 _MESSAGE_CHARS, _TRACEBACK_CHARS = 4_000, 16_000
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 60.0
-_OWN_FOLDER = os.path.dirname(sdk.__file__)
+_OWN_FOLDER = os.path.dirname(sdk.__file__) + os.sep
+_jitter = random.SystemRandom().uniform  # the shared generator belongs to the user, who may have seeded it
 
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing[_ ](hard|error|not)", re.I
@@ -83,9 +84,6 @@ def delay(error: BaseException, attempt: int) -> float | None:
     except Exception:
         asked = -1
     return min(asked if asked >= 0 else _FIRST_DELAY * 2 ** min(attempt - 1, 10) * _jitter(0.75, 1.25), _LONGEST_DELAY)
-
-
-_jitter = random.SystemRandom().uniform  # the shared generator belongs to the user, who may have seeded it
 
 
 def _category(error: BaseException) -> str:

@@ -15,7 +15,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from string import Template
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -114,15 +114,11 @@ def _opened(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any
             fn, args, kwargs = fn.func, fn.args + args, fn.keywords | kwargs
         elif type(fn) is MethodType:
             fn, owner = fn.__func__, fn.__self__
-        elif (inner := _wrapped(fn)) is not None:
+        elif (inner := _attributes(fn).get("__wrapped__")) is not None:
             fn = inner
         else:
             break
     return fn, owner, args, kwargs
-
-
-def _wrapped(fn: Any) -> Any:
-    return _attributes(fn).get("__wrapped__")
 
 
 def _attributes(value: Any) -> Mapping[str, Any]:
@@ -146,7 +142,7 @@ def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
         yield from _texts(owner, _names(fn.__code__))
 
 
-def _texts(instance: Any, names: set[str]) -> Iterator[str]:
+def _texts(instance: Any, names: Set[str]) -> Iterator[str]:
     held = _attributes(instance)
     for name in sorted(names & held.keys()):
         if type(held[name]) is str and not _is_setting(name, held[name]):
@@ -177,16 +173,16 @@ class _Reach:
         yield from self.scope(fn.__globals__, names)
         yield from self.members(cls, names)
 
-    def members(self, cls: Any, names: set[str]) -> Iterator[str]:
+    def members(self, cls: Any, names: Set[str]) -> Iterator[str]:
         for base in getattr(cls, "__mro__", ())[:-1]:
             for name in sorted(names & vars(base).keys()):
                 yield from self.value(name, vars(base)[name], {}, names, cls)
 
-    def scope(self, scope: Mapping[str, Any], names: set[str]) -> Iterator[str]:
+    def scope(self, scope: Mapping[str, Any], names: Set[str]) -> Iterator[str]:
         for name in sorted(names & scope.keys()):
             yield from self.value(name, scope[name], scope, names)
 
-    def value(self, name: str, value: Any, scope: Mapping[str, Any], names: set[str], cls: Any = None) -> Iterator[str]:
+    def value(self, name: str, value: Any, scope: Mapping[str, Any], names: Set[str], cls: Any = None) -> Iterator[str]:
         kind = type(value)
         if kind is ModuleType:
             file = vars(value).get("__file__")
@@ -267,12 +263,8 @@ def _portable(encoded: Any, name: str = "") -> Any:
 
 
 @functools.lru_cache(maxsize=_MOST_REMEMBERED)
-def _all_names(code: CodeType) -> frozenset[str]:
-    return frozenset(code.co_names).union(*(_all_names(c) for c in code.co_consts if type(c) is CodeType))
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(_all_names(code))
+def _names(code: CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(_names(c) for c in code.co_consts if type(c) is CodeType))
 
 
 def _source(code: CodeType) -> str:

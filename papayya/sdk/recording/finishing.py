@@ -15,9 +15,7 @@ _lock = threading.Lock()
 
 def finish(result: Any) -> None:
     if type(result) in (CoroutineType, AsyncGeneratorType) or (_is_stream(result) and not hasattr(result, "__next__")):
-        import asyncio
-
-        result = asyncio.run_coroutine_threadsafe(_finish(result), _shared_loop()).result()
+        result = resolved(_finish(result))
     if _is_stream(result):
         for _ in result:
             pass

@@ -135,12 +135,12 @@ def _keep(trace: Trace, entry: dict[str, Any]) -> bool:
     if not trace.recording:
         return True
     if trace.closed:
-        say_once(f"An item had ended before its {entry['kind']} was made, so that was not recorded. Wait for it.")
+        say_once(f"run.{entry['kind']}() was called after the agent had returned, so it was not recorded.")
         return True
     size = len(jsontext.dumps(entry))
     # Past the limit there is still room for the small entries that say what is missing.
     if trace.grounding_bytes + size > ITEM_BYTES + (0 if entry.keys() & {"text", "base64"} else limits.MIB):
-        say_once(f"An item's evidence and claims are over {ITEM_BYTES // limits.MIB} MiB, so it cannot be sealed.")
+        say_once(f"An item with over {ITEM_BYTES // limits.MIB} MiB of evidence and claims cannot be sealed.")
         trace.plan = trace.plan | {"grounding_loss": "cut"}
         return False
     trace.grounding_bytes += size

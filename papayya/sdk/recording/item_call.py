@@ -12,6 +12,8 @@ from papayya.sdk.recording.calls import Call
 from papayya.sdk.recording.recorded import NoRecording
 from papayya.sdk.recording.trace import Trace
 
+_streaming: set[ItemCall] = set()
+
 
 class ItemCall(Call):
     def __init__(
@@ -44,9 +46,6 @@ class ItemCall(Call):
             step.pop("output", None)  # what the effect would have returned is not known, so it is not graded
             step["checks"] = self.marks
         self.deliver(self.trace.close(step, self.input_loss))
-
-
-_streaming: set[ItemCall] = set()
 
 
 @atexit.register  # after the sender's handler, and so run before it

@@ -44,7 +44,7 @@ class Recordings:
                 return "its input changed" if known else "the recorded item has no such step"
             if not (same := [step for step in same if code is None or step.get("code", code) == code]):
                 return "its code or prompt changed"
-            why = "it is called more often than it was"
+            why = "it is now called more times than were recorded"
             for step in sorted(same, key=lambda step: "error" in step):
                 if id(step) not in self._used:
                     answer = self._failure(step) if or_raised and "error" in step else self._rebuilt(step)

@@ -79,10 +79,11 @@ def scrubbed(value: Any, hook: Hook) -> Any:
     elif type(value) is list:
         value = [scrubbed(child, hook) for child in value]
     try:
-        given = copy.copy(value)
-        return _as_json(hook(given))
+        return _as_json(hook(copy.copy(value)))
     except Exception as error:
-        say_once(f"The redact hook raised {type(error).__name__}, so that whole value was left out.")
+        say_once(
+            f"The redact hook raised {type(error).__name__}, so the value that it was given is recorded as {REDACTED}."
+        )
         return REDACTED
 
 

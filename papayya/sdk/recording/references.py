@@ -21,7 +21,9 @@ class References:
         if not callable(load):
             raise Refused(NO_LOADER)
         if refer is not None and not callable(refer):
-            raise Refused("On an agent, input_ref must be a function of its arguments. Give a value to agent.run(…).")
+            raise Refused(
+                "On @papayya.agent, input_ref must be a function. To pass a value, use agent.run(input_ref=…)."
+            )
         self._agent = agent
         self._refer: Callable[..., Any] | None = refer
         self._load: Callable[[Any], Any] = load
@@ -33,7 +35,7 @@ class References:
                 given = self._refer(*arguments[0], **arguments[1])
             reference, loss = values.encode(given)
             check_reference(reference)
-            problem = "it has no input_ref" if given is None else loss and "its input_ref is not a plain value"
+            problem = "it has no input_ref" if given is None else loss and "its input_ref is not plain data"
         except Refused:
             problem = "its input_ref is too long"
         except Exception as error:
@@ -53,5 +55,5 @@ class References:
             described = failures.describe(error)
             raise Refused(f"load_input raised {described['type']}: {described['message']}") from error
         if value is None:
-            raise Refused("load_input returned None, so the input is gone.")
+            raise Refused("load_input returned None for this item's reference, so there is no input to run.")
         return value

@@ -72,7 +72,7 @@ class StepCall(Call):
             if self._is_awaited(found):
                 return _raising(found.error)
             raise found.error
-        value = _delivered(found, lambda: self._stop("the recorded stream was not read this far"))
+        value = _delivered(found, lambda: self._stop("the code now reads more of the stream than was recorded"))
         return self._as_called(value, found)
 
     def _reuse(self, answer: Answer) -> None:
@@ -87,7 +87,7 @@ class StepCall(Call):
             self.trace.miss(self.label, reason)
         else:
             for trace in list(executing):
-                trace.miss(self.label, "it ran in a thread that has no item, where nothing is recorded")
+                trace.miss(self.label, "it ran in another thread without run.step(...), so it was not recorded")
         raise NoRecording(f'The "{self.label}" step has no recording: {reason}.')
 
     def _carry_over(self, outer: dict[str, Any]) -> int:

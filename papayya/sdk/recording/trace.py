@@ -60,15 +60,15 @@ class Trace:
 
     def add(self, step: Step) -> None:
         if self.closed:
-            say_once(f'The step "{step["label"]}" ended after its item did, so it was not recorded. Wait for it.')
+            say_once(f'The step "{step["label"]}" was not recorded, as the agent returned without waiting for it.')
             return
         if self.pid != os.getpid():
-            say_once(f'The step "{step["label"]}" ran in another process than its item, so it was not recorded.')
+            say_once(f'The step "{step["label"]}" was not recorded, as it ran outside the process of its agent.')
             return
         room = limits.STEPS_PER_ITEM - len(self.steps)
         if room <= _RESERVED and (room <= _RESERVED // 2 or grade({"id": "", "agent": "", "steps": [step]}).ok):
             self._dropped += 1
-            say_once(f"An item has too many steps; later ones were left out. The limit is {limits.STEPS_PER_ITEM:,}.")
+            say_once(f"An item holds at most {limits.STEPS_PER_ITEM:,} steps, so some later steps were not recorded.")
             return
         kept = redaction.of_step([step], self.redact) if self.redact else step
         with self._lock:

@@ -114,7 +114,7 @@ class Courier:
         body = f'{{"version":{RECORD_VERSION},"items":[{",".join(batch)}]' + (f',"lost":{lost}}}' if lost else "}")
         answer = self._post("ingest", body)
         if "stored" not in answer:
-            raise Later("its answer is not Papayya's; check PAPAYYA_BASE_URL")
+            raise Later("it does not answer like a Papayya server; check PAPAYYA_BASE_URL")
         return [str(rejected.get("message")) for rejected in answer.get("rejected") or []]
 
     def _signal(self, message: str) -> list[str]:
@@ -134,7 +134,7 @@ class Courier:
         if status < 300 and type(answer.body) is dict:
             return answer.body
         if status == 413 or (status in _NEVER and said):  # a bare 400 is a proxy's, or a host that is not allowed
-            raise _Never(said or "it is too large for a proxy on the way")
+            raise _Never(said or "a proxy in front of the server rejects it as too large")
         raise Later(f"it answered {status} {said}".strip(". "), status, answer.wait)
 
 

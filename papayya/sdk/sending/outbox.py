@@ -178,7 +178,7 @@ class Items(_Outbox):
         except Exception as error:
             self._pause = min(max(self._pause * 2, 1, getattr(error, "wait", 0)), _LONGEST_PAUSE)
             self._resume = time.monotonic() + self._pause
-            say_once(f"{self.courier.connection.base_url} is not taking records ({error}). They go to the spool.")
+            say_once(f"{self.courier.connection.base_url} is not taking records ({error}). They will wait on disk.")
         if self._pause and self.spool.is_writable():  # otherwise they wait in memory, for as long as they fit
             self._spill()
 

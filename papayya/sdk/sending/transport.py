@@ -93,12 +93,12 @@ class Transport:
                 if answer.status == 204 or (answer.status < 300 and type(answer.body) is dict):
                     return answer.body
                 if answer.status < 500 and answer.status != 429 and (answer.message or answer.status == 413):
-                    message = answer.message or "The request is too large for a proxy on the way."
+                    message = answer.message or "A proxy in front of the server rejected the request as too large."
                     raise Refused(message, code=str(answer.error.get("code", "too_large")), status=answer.status)
-                problem = f"it answered {answer.status} {answer.message or 'and not as Papayya does'}".rstrip(".")
+                problem = f"it answered {answer.status} {answer.message or 'with no message from Papayya'}".rstrip(".")
                 wait = answer.wait or pause
             if time.monotonic() + wait > deadline:
-                message = f"{self.connection.base_url} is not serving ({problem}). Check it, and PAPAYYA_BASE_URL."
+                message = f"{self.connection.base_url} failed ({problem}). Check the server and PAPAYYA_BASE_URL."
                 raise Refused(message, code="unreachable", status=503)
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)

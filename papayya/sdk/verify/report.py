@@ -99,7 +99,7 @@ def _labels(record: Record) -> dict[str, None]:
 
 
 def expected_spend(cases: Sequence[Case]) -> str:
-    """How many provider calls the fixtures imply, and what they cost last time."""
+    """How many provider calls the fixtures hold, and what they cost last time."""
     calls, costs, unpriced = 0, [], 0
     for fixture in (case.fixture for case in cases if case.fixture and not rec.input_problem(case.fixture.record)):
         if made := sum(map(rec.is_model_call, fixture.record["steps"])):
@@ -113,11 +113,11 @@ def expected_spend(cases: Sequence[Case]) -> str:
             else:
                 unpriced += 1
     if not calls:
-        return "The fixtures imply 0 provider calls. Any that your code makes outside an LLM step are real."
+        return "The fixtures hold no provider calls. If your code calls a provider, that call is really made."
     spent = f"cost an estimated {money.shown(str(sum(costs)))} last time" if costs else "were not priced last time"
     if costs and unpriced:
         spent += f", with {counted(unpriced, 'fixture')} not priced"
-    return f"The fixtures imply {counted(calls, 'provider call')}, which {spent}. With --recorded, none is made."
+    return f"The fixtures hold {counted(calls, 'provider call')}, which {spent}. With --recorded, none is made."
 
 
 def explain(result: Result) -> str:
@@ -164,7 +164,7 @@ def as_junit(results: Sequence[Result], *, strict: bool) -> bytes:
             part.text = _NOT_XML.sub("\ufffd", explain(result))
     if not passes(results, strict=strict) and suite.find("*/failure") is None:
         case = ElementTree.SubElement(suite, "testcase", classname="papayya", name="something was answered")
-        ElementTree.SubElement(case, "failure", message="No fixture could be answered, so nothing was proved.")
+        ElementTree.SubElement(case, "failure", message="No fixture got a verdict, so nothing was proved.")
     for name, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
         suite.set(name, str(len(suite.findall(path))))
     suite.set("errors", "0")

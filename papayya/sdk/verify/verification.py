@@ -106,7 +106,7 @@ def read_case(path: Path) -> Case:
         if not path.is_file():
             raise Refused("It is not a regular file. Move it out of the folder.")
         if path.stat().st_size > FIXTURE_BYTES:
-            raise Refused(f"It is over {FIXTURE_BYTES // limits.MIB} MiB, which no fixture is. Move it out.")
+            raise Refused(f"A fixture is at most {FIXTURE_BYTES // limits.MIB} MiB. Move this file out of the folder.")
         return Case(path, read_fixture(jsontext.loads(path.read_bytes())))
     except (Refused, OSError) as error:
         return Case(path, None, error.message if isinstance(error, Refused) else f"{error.strerror}.")
@@ -170,7 +170,7 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
     result.verdict, result.reason = judge(fixture.outcome, fixture.symptom, result.record, after)
     if result.verdict == FIXED and (label := _unproved_effect(before, result.record)):
         result.verdict = NO_VERDICT
-        result.reason = f'the fault showed in the result of the "{label}" step, an effect, which verify never runs'
+        result.reason = f'the fault was in the result of the "{label}" step, and verify never runs an effect'
     return result
 
 

@@ -104,7 +104,7 @@ class Worker:
             with contextlib.suppress(Refused):  # then it runs out by itself
                 lease.end()
         if broken := slot.executor.broken:
-            self._say(f"{name}: its items fail. {broken.get('message', broken['type'])}")
+            self._say(f"{name}: the agent cannot start, so its items fail. {broken.get('message', broken['type'])}")
         if lease.recorded:
             self._say(f"{name}: executed {counted(lease.recorded, 'item')}.")
 

@@ -53,4 +53,4 @@ def test_verify_announces_the_inner_call_alone(offline_cli, tmp_path):
     save_fixture(tmp_path / "fixtures", execute(around(lambda: inner()["id"]), {}))
     write(tmp_path / "agent.py", "a = papayya.agent(lambda: 'fine', name='a')")
 
-    assert "imply 1 provider call," in offline_cli("verify").err
+    assert "hold 1 provider call," in offline_cli("verify").err

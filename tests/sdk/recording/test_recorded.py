@@ -47,7 +47,7 @@ def test_calls_are_matched_by_label_and_input_and_equal_ones_in_order():
     ("changed", "reason"),
     [
         (lambda run: ask("b"), "its input changed"),
-        (lambda run: [ask("a"), ask("a")], "it is called more often than it was"),
+        (lambda run: [ask("a"), ask("a")], "it is now called more times than were recorded"),
         (lambda run: run.llm_step("new", ask)("a"), "the recorded item has no such step"),
     ],
 )

@@ -161,4 +161,4 @@ def test_a_recording_of_part_of_a_stream_never_passes_for_the_whole():
     ask = papayya.llm("ask")(lambda: iter("abc"))
     record = execute(papayya.agent(lambda: next(ask()), name="a"))
     again = replay(papayya.agent(lambda: list(ask()), name="a"), record)
-    assert again["misses"] == [{"label": "ask", "reason": "the recorded stream was not read this far"}]
+    assert again["misses"] == [{"label": "ask", "reason": "the code now reads more of the stream than was recorded"}]
