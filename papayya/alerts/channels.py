@@ -74,7 +74,7 @@ def retry(delivery: Delivery, *, actor: str) -> None:
 def clean_address(kind: str, address: str) -> str:
     address = address.strip()
     if kind not in Channel.Kind.values:
-        raise Refused('A channel is a "webhook" or an "email".', field="kind")
+        raise Refused('The kind of a channel must be "webhook" or "email".', field="kind")
     if len(address) > ADDRESS_CHARS:
         raise Refused(f"The address has {len(address):,} characters. Shorten it to {ADDRESS_CHARS:,}.", field="address")
     if kind == Channel.Kind.WEBHOOK:

@@ -163,7 +163,7 @@ def _observed(step: dict[str, Any], key: str, at: str) -> None:
     if len(found) > 2 * paths.MOST_PATHS or not all(
         len(path) <= limits.NAME_CHARS and storable(path) and state in paths.STATES for path, state in found.items()
     ):
-        raise Refused(f"{at}paths must map short, plain paths to one of {', '.join(paths.STATES)}.")
+        raise Refused(f"{at}paths must map each field's path to one of {', '.join(paths.STATES)}.")
 
 
 _STEP_PARTS = {

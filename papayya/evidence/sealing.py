@@ -68,7 +68,7 @@ class Sealed:
         self.manifest_digest = self.hashes[layout.MANIFEST] = sha(self.files[layout.MANIFEST])
         if len(self.files[layout.TRACE]) > layout.PARSED_BYTES or len(self.hashes) > layout.MOST_FILES:
             limit = f"{layout.PARSED_BYTES // MIB} MiB of trace or {layout.MOST_FILES:,} files"
-            raise unsealable(f"It comes to over {limit}. Split the work.")
+            raise unsealable(f"The sealed run would have over {limit}. Split the work into smaller items.")
 
     def write(self, out: Path, locate: Locate) -> None:
         """All of it or nothing, and never over another run."""

@@ -33,7 +33,7 @@ def find_by_prefix(rows: QuerySet[Row], reference: str, noun: str, lister: str) 
     if not found:
         raise not_found(f'There is no {noun} "{shown}". `{lister}` shows them.')
     if len(found) > 1:
-        raise Refused(f'"{shown}" starts the id of several {noun}s. Give more of it.', code="ambiguous", status=409)
+        raise Refused(f'Several {noun}s have ids that start "{shown}". Give more of it.', code="ambiguous", status=409)
     return found[0]
 
 

@@ -1,1 +1,1 @@
-"""Running Papayya for a team: readiness, metrics, backups, moving house and purging."""
+"""Running Papayya for a team: readiness, metrics, backups, copying SQLite to PostgreSQL, and purging."""

@@ -44,7 +44,7 @@ class ProjectMetrics:
         yield self._by("alert_deliveries", "Alerts that are not sent.", deliveries, "state", ("pending", "failed"))
         if (left := quota.remaining(project)) is not None:
             yield self._gauge("quota_remaining", "Items that may still be executed this month.", {"": left})
-        yield self._gauge("heartbeat_age_seconds", "Since a task from beat ran.", heartbeat_ages(), "queue")
+        yield self._gauge("heartbeat_age_seconds", "Time since a scheduled task ran.", heartbeat_ages(), "queue")
 
     def _by(self, name: str, text: str, rows: QuerySet[Any], column: str, values: Iterable[str]) -> Metric:
         counts = dict.fromkeys(values, 0)

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 def readyz(request: HttpRequest) -> HttpResponse:
     try:
         if not known_migrations() <= set(MigrationRecorder(connection).applied_migrations()):
-            return _not_ready("The database is behind this release. Run `papayya manage migrate`.")
+            return _not_ready("The database has migrations to apply. Run `papayya manage migrate`.")
         ages = heartbeat_ages()
     except Error:
         logger.warning("The database did not answer.", exc_info=True)

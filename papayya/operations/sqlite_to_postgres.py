@@ -22,7 +22,7 @@ from papayya.ledger import bulk
 from papayya.ledger.models import Project
 from papayya.operations.readiness import known_migrations
 
-_SOURCE = "moving"
+_SOURCE = "sqlite_source"
 _ROWS = 5_000
 _BYTES = 16 * 1024 * 1024
 
@@ -80,7 +80,7 @@ def _opened(home: Path) -> Iterator[None]:
         except DatabaseError as error:
             raise Refused(f"{file} cannot be read ({error}). Restore it from a backup.") from None
         if applied != known_migrations():
-            raise Refused(f"{file} is of another release. Start `papayya up` on it once with this one, then stop it.")
+            raise Refused(f"{file} is from another Papayya version. Run `papayya up` on it once, then try again.")
         try:
             yield
         finally:

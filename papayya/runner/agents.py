@@ -13,7 +13,7 @@ from papayya.core.text import identifier
 from papayya.ledger import audit, locks
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Agent, AgentVersion, Bundle, Deployment, Project
-from papayya.sdk.bundle import archive as bundle
+from papayya.sdk.bundle.archive import digest_of, version_name
 
 LIMITS = ("concurrency", "max_duration_seconds")
 
@@ -29,7 +29,7 @@ def deploy(
 ) -> list[Deployed]:
     """Make `archive` the current version of each of `agents`, which have `name` and their limits."""
     check_names(agents)
-    digest = bundle.digest_of(archive, entry)
+    digest = digest_of(archive, entry)
     with transaction.atomic():
         locks.lock_items(project)  # ingest creates agents and versions under the same lock
         bundles = Bundle.objects.defer("archive")
@@ -52,7 +52,7 @@ def make_current(agent: Agent, version: AgentVersion, *, actor: str) -> None:
 
 def _deploy(project: Project, stored: Bundle, entry: str, declared: dict[str, Any], actor: str) -> Deployed:
     agent, _ = Agent.objects.get_or_create(project=project, name=declared["name"])
-    version, _ = AgentVersion.objects.get_or_create(agent=agent, name=bundle.version_name(stored.digest))
+    version, _ = AgentVersion.objects.get_or_create(agent=agent, name=version_name(stored.digest))
     if version.home and version.bundle_id != stored.pk:
         message = f'"{agent}" already has other code as version {version}. Change any file and deploy again.'
         raise Refused(message, code="conflict", status=409)

@@ -146,7 +146,7 @@ def _runnable_version(agent: Agent) -> AgentVersion:
 
 def _version_of(run: Run) -> AgentVersion:
     if run.origin != Item.Origin.RUN or run.version is None:
-        raise _conflict(f"Run {run} was not submitted to be executed here, so it cannot be changed. Make another run.")
+        raise _conflict(f"Run {run} was not made by `papayya run`, so it cannot be changed. Make another run.")
     return run.version
 
 

@@ -1,4 +1,4 @@
-"""Nothing in a run seals its manifest, so a copy that was edited and sealed again is whole. The server knows better."""
+"""The manifests that the server knows. They expose a copy that was edited and sealed again, which looks intact."""
 
 from __future__ import annotations
 

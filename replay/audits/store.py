@@ -1,4 +1,4 @@
-"""Keeping a run, whether it is uploaded or sealed from an item, and asking for its audit."""
+"""Storing a sealed run, whether it is uploaded or sealed from an item, and asking for its audit."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from papayya.evidence.producers.acts import unsealable
 from papayya.evidence.sealing import Sealed
 from papayya.ledger import audit, claims, locks
 from papayya.ledger.models import Item, Project
-from papayya.sdk.bundle import archive as bundle
+from papayya.sdk.bundle.archive import unpack
 from papayya.site.celery import after_commit
 from replay.audits import manifests
 from replay.audits.models import SealedRun
@@ -33,7 +33,7 @@ def find_run(project: Project, id: str) -> SealedRun:
     try:
         return SealedRun.objects.get(project=project, uuid=uuid.UUID(id))
     except (ValueError, SealedRun.DoesNotExist):
-        raise not_found(f'No sealed run has the id "{clip(id, 60)}". List them to find it.') from None
+        raise not_found(f'No sealed run has the id "{clip(id, 60)}". The admin lists the sealed runs.') from None
 
 
 def upload(project: Project, archive: IO[bytes], name: str, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
@@ -52,8 +52,8 @@ def seal(item: Item, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
         def locate(name: str, path: str, sha256: str) -> Path:
             if sha256 not in deployed:
                 raise Refused(
-                    f'This item pinned "{name}", which is not among the files of its deployed version. Seal it where '
-                    f"that is, with `papayya seal {item.uuid} --out DIR --upload`.",
+                    f'This item pinned "{name}", which is not among the files of its deployed version. '
+                    f"Run `papayya seal {item.uuid} --out DIR --upload` on a machine that has the pinned file.",
                     code="pin_missing",
                     status=409,
                 )
@@ -145,5 +145,5 @@ def _deployed_files(item: Item, folder: Path) -> dict[str, Path]:
     """By hash. A pin's own path is the sender's word, and is never opened here."""
     if not (item.version and item.version.bundle):
         return {}
-    bundle.unpack(bytes(item.version.bundle.archive), folder)
+    unpack(bytes(item.version.bundle.archive), folder)
     return {sha256: folder / path for path, sha256 in Folder(folder).listing().items()}

@@ -46,8 +46,8 @@ def current_evidence(incident: Incident) -> list[Observation]:
     if len(found) > MOST_FIXTURES:
         total = approved.count()
         raise Refused(
-            f"The incident has {total:,} missing links and a replay holds {MOST_FIXTURES:,}. A sample would prove "
-            "nothing of the rest, so nothing was created. Reconciling links brings the number down.",
+            f"The incident has {total:,} missing links, and a replay takes at most {MOST_FIXTURES:,}. A sample would "
+            "not prove the rest, so nothing was created. Reconcile some links, then propose again.",
             code="replay_evidence_capacity_exceeded",
             status=409,
             limit=MOST_FIXTURES,
@@ -133,8 +133,8 @@ def _check_taken(dataset: Dataset, choices: dict[str, Any]) -> None:
     for path in (spell(parse(text)) for text, choice in choices.items() if choice is not None):
         if path not in sourced:
             raise Refused(
-                f"The choice for {path} cannot be used. That must be an expected path which the evidence has lost, "
-                "and its source an observed path whose type converts to it, or which comes with a table of values.",
+                f"The choice for {path} cannot be used. The path must be an expected one that the failing payloads "
+                "lack. Its source must be a path that they have, with a type that converts or a table of values.",
                 code="bad_choice",
             )
 

@@ -69,24 +69,24 @@ def _check_undecided(proposal: Proposal) -> None:
             f"{decision.actor} has {'approved' if decision.approved else 'rejected'} it already.", "already_decided"
         )
     if proposal.state in Proposal.LIVE:
-        raise _no("Its replay has not finished. Wait for it.", "replay_unfinished")
+        raise _no("The proposal's replay has not finished. Wait for it, then try again.", "replay_unfinished")
 
 
 def _check_proved(proposal: Proposal) -> None:
     if proposal.state in (Proposal.State.UNSAFE, Proposal.State.ERROR):
-        raise _no(f"It has no complete, safe replay. {proposal.error}", "repair_not_proved")
+        raise _no(f"The proposal has no complete, safe replay. {proposal.error}", "repair_not_proved")
     replay = proposal.replays.filter(role=Replay.Role.PROPOSED).first()
     passed = replay and replay.parsed["passed"] and replay.parsed["adapter_version"] == version_of(proposal.operations)
     if proposal.state != Proposal.State.PASSED or not passed:
-        raise _no("Its replay did not pass, and nobody can override that. Request another.", "repair_not_proved")
+        raise _no("The proposal's replay did not pass, so it cannot be approved. Propose again.", "repair_not_proved")
     if not proposal.operations:
         raise _no("The evidence passes with no repair, so there is no adapter to approve.", "nothing_to_approve")
     if proposal.dataset.digest != proposal.dataset_digest or not datasets.is_intact(proposal.dataset):
-        raise _no("Its dataset no longer matches its hashed manifest. Request a new proposal.", "dataset_damaged")
+        raise _no("The proposal's dataset no longer matches its hashed manifest. Propose again.", "dataset_damaged")
     datasets.check_current(proposal.dataset, proposal.incident)
     current = proposal.incident.integration.current
     if json.loads(proposal.baseline) != (current.file["operations"] if current else []):
-        raise _no("Another adapter has been approved since it was requested. Request a new one.", "repair_superseded")
+        raise _no("Another adapter was approved after this proposal was made. Propose again.", "repair_superseded")
 
 
 def _no(message: str, code: str) -> Refused:

@@ -129,7 +129,7 @@ def reconcile_by_hand(incident: Incident, observations: QuerySet[Observation], n
         raise Refused("Say in a note how these payloads were recovered.", field="note")
     if not (count := _reconcile(unreleasable(incident).filter(observation__in=observations), clip(actor, 200))):
         raise Refused(
-            "No missing link here is without an item that can be run again. A release reconciles what it recovers.",
+            "Nothing here needs reconciling by hand. If a payload's item can be run again, release that item instead.",
             code="nothing_to_reconcile",
             status=409,
         )

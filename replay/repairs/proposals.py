@@ -26,7 +26,7 @@ def propose(
     if dataset is None:
         dataset = datasets.prepare(incident, actor=actor, choices=choices)
     elif choices:
-        raise Refused("A dataset has its choices fixed already. Give either a dataset or choices.")
+        raise Refused("A dataset already contains its choices. Give either a dataset or choices.")
     else:
         datasets.check_current(dataset, incident)
     with transaction.atomic():

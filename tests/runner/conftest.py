@@ -4,7 +4,7 @@ import pytest
 
 from papayya.ledger.models import AgentVersion
 from papayya.runner import agents, runs, workspaces
-from papayya.sdk.bundle import archive as bundle
+from papayya.sdk.bundle.archive import pack
 from tests.runner.agents import write_agent
 
 
@@ -13,7 +13,7 @@ def deploy(project, tmp_path):
     """Deploy the obedient agent. Other options make another version."""
 
     def deploy(**options):
-        archive = bundle.pack({"agent.py": write_agent(tmp_path, **options)})
+        archive = pack({"agent.py": write_agent(tmp_path, **options)})
         declared = {"name": "obedient", "concurrency": options.get("concurrency", 1), "max_duration_seconds": 60}
         (deployed,) = agents.deploy(project, archive, "agent.py", [declared], actor="tests")
         return AgentVersion.objects.get(agent__project=project, name=deployed.version)

@@ -9,9 +9,9 @@ from papayya.cli.client import Client, in_path
 from papayya.core.text import counted
 
 app = typer.Typer(
-    help="See where a step's outputs moved.\n\nExample: papayya drift list", no_args_is_help=True, rich_markup_mode=None
+    help="See which steps' outputs changed.\n\nExample: papayya drift list", no_args_is_help=True, rich_markup_mode=None
 )
-Id = Annotated[str, typer.Argument(metavar="EPISODE", help="Its id, or a unique prefix of it.")]
+Id = Annotated[str, typer.Argument(metavar="EPISODE", help="The episode's id, or a unique prefix of it.")]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's.")]
 _LIMIT = 100
 _NAMED = 10
@@ -45,10 +45,10 @@ def scan(as_json: output.Json = False) -> None:
 def list_(
     agent: Agent = None,
     state: Annotated[str | None, typer.Option(metavar="WORD", help="open, acknowledged, closed or accepted.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most to show.")] = _LIMIT,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most episodes to show.")] = _LIMIT,
     as_json: output.Json = False,
 ) -> None:
-    """List episodes, newest first, and the models that arrived with no deploy.
+    """List episodes, newest first, and any change of model that came without a deploy.
 
     Example: papayya drift list --agent summarizer --state open
     """
@@ -57,7 +57,7 @@ def list_(
 
 @app.command()
 def show(id: Id, as_json: output.Json = False) -> None:
-    """Show what moved, since when, for whom, and which items that selects.
+    """Show what changed in an episode, since when, for which tenants, and which items it selects.
 
     Example: papayya drift show 7f3a
     """
@@ -80,7 +80,7 @@ def show(id: Id, as_json: output.Json = False) -> None:
         if text:
             output.say(f"  {name:<9} {text}")
     output.say()
-    output.say(f"It selects {counted(episode['count'], 'item')} from the onset on, by any of these:")
+    output.say(f"The episode selects {counted(episode['count'], 'item')} since its onset, by any of these conditions:")
     rows = [(_scope(t), t["condition"], _percent(t["normal_share"])) for t in episode["thresholds"]]
     output.table([("FOR", "CONDITION", "SHARE OF NORMAL ITEMS"), *rows], indent="  ")
     output.say()
@@ -98,7 +98,7 @@ def acknowledge(id: Id, as_json: output.Json = False) -> None:
 
 @app.command()
 def accept(id: Id, as_json: output.Json = False) -> None:
-    """Make this the new normal. The episode ends, and its baselines arm again from the next 200 items.
+    """Make this the new normal. The episode ends, and its baselines are learned again from the next 200 items.
 
     Example: papayya drift accept 7f3a
     """
@@ -122,7 +122,7 @@ def baselines(agent: Agent = None, as_json: output.Json = False) -> None:
     output.table([("AGENT", "STEP", "FOR", "STATE", *(name.replace("_", " ").upper() for name in columns)), *rows])
     for baseline in found:
         if skipped := baseline["unwatched_steps"]:
-            output.note(f"{baseline['agent']} has too many labels, so {counted(skipped, 'step')} went unwatched.")
+            output.note(f"{baseline['agent']} has too many step labels, so {counted(skipped, 'step')} went unwatched.")
 
 
 def _act(id: str, action: str, done: str, as_json: bool) -> None:
@@ -161,8 +161,8 @@ def _print(episodes: list[Any], notices: list[Any], state: str | None) -> None:
     for notice in notices:
         output.say()
         output.say(
-            f"Since {notice['at'][:19]}Z, {notice['agent']} has been answered by {notice['after']}, "
-            f"where it was {notice['before']}, with no deploy."
+            f"Since {notice['at'][:19]}Z, {notice['agent']} has been answered by the model {notice['after']} "
+            f"instead of {notice['before']}, although nothing was deployed."
         )
         output.say(f"  {notice['command']}")
 

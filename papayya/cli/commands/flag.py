@@ -22,7 +22,7 @@ _OUR_PREFIX = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")  # a shorter number of t
 
 @app.command()
 def flag(
-    id: Annotated[str | None, typer.Argument(help="Your item_id; or our id or its start, which pins it.")] = None,
+    id: Annotated[str | None, typer.Argument(help="Your item_id, or Papayya's id (or prefix) for one item.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent that has this item_id.")] = None,
     tenant: Annotated[
         str | None, typer.Option("--tenant", "--partition-key", metavar="NAME", help="Its tenant, if it has one.")
@@ -35,11 +35,11 @@ def flag(
     ] = None,
     occurred_at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was judged, if not now.")] = None,
     external_id: Annotated[
-        str | None, typer.Option(metavar="KEY", help="A signal with a known key is not stored again.")
+        str | None, typer.Option(metavar="KEY", help="Your key for this signal. A repeat is not stored twice.")
     ] = None,
     file: Annotated[
         Path | None,
-        typer.Option("--file", metavar="FILE", help=f"A signal a row; options fill its gaps. {options.FORMATS}"),
+        typer.Option("--file", metavar="FILE", help=f"One signal per row; options give defaults. {options.FORMATS}"),
     ] = None,
     maps: options.Maps = None,
     dates: options.Dates = None,
@@ -69,7 +69,7 @@ def flag(
         load_signals(file, said, reading, dry_run=dry_run, skip_bad_rows=skip_bad_rows, as_json=as_json)
         return
     if file or id is None:
-        raise Refused("Give one item's id, or --file with a signal a row.")
+        raise Refused("Give one item's id, or --file with one signal per row.")
     if maps or dates or sheet or encoding or dry_run or skip_bad_rows:
         raise Refused("--map, --dates, --sheet, --encoding, --dry-run and --skip-bad-rows go with --file only.")
     clean_signal(said | {"item_id": id})

@@ -43,7 +43,7 @@ def import_file(
     skip_bad_rows: options.SkipBadRows = False,
     as_json: output.Json = False,
 ) -> None:
-    """Load outputs that were produced elsewhere, and grade them. The same file adds nothing twice.
+    """Load outputs that were produced elsewhere, and grade them. Importing a file again adds no duplicates.
 
     Example: papayya import answers.csv --agent tutor --map input=question --map output=answer
     """
@@ -74,9 +74,9 @@ def import_file(
 
 def _note_gaps(importer: Importer, asked: Requests | None) -> None:
     if importer.without_input:
-        way = "--requests FILE gives a batch's inputs" if importer.is_batch else "--map input=COLUMN names the inputs"
+        way = "--requests FILE" if importer.is_batch else "--map input=COLUMN"
         rows = counted(importer.without_input, "row")
-        output.note(f"{rows} with no input cannot be verified or released; {way}, also in a second import.")
+        output.note(f"{rows} with no input cannot be verified or released. To add inputs, import again with {way}.")
     if asked and asked.unanswered:
         unanswered = counted(asked.unanswered, "request")
         output.note(f"This file has no result for {unanswered}. If the batch has an error file, import that too.")

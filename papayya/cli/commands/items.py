@@ -25,7 +25,7 @@ def items() -> None:
 
 @app.command()
 def show(
-    id: Annotated[str, typer.Argument(help="Our id, a unique prefix of it, or your item_id.")],
+    id: Annotated[str, typer.Argument(help="Papayya's id, a unique prefix of it, or your item_id.")],
     as_json: output.Json = False,
 ) -> None:
     """Show one item: its input, output and steps.

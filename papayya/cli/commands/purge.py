@@ -14,14 +14,14 @@ app = typer.Typer()
 
 @app.command()
 def purge(
-    older_than: Annotated[str | None, typer.Option(metavar="WHEN", help="A span such as 90d, or a date.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="This tenant's items.")] = None,
-    item_id: Annotated[str | None, typer.Option(help="The items with this item_id of yours.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    payloads_only: Annotated[bool, typer.Option("--payloads-only", help="Drop the values and keep the facts.")] = False,
+    older_than: Annotated[str | None, typer.Option(metavar="WHEN", help="Older than this age (90d) or date.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's items.")] = None,
+    item_id: Annotated[str | None, typer.Option(help="Only the items with this item_id.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's items.")] = None,
+    payloads_only: Annotated[bool, typer.Option("--payloads-only", help="Delete only the items' payloads.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and delete nothing.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    wait: Annotated[bool, typer.Option(help="Return when it is done.")] = True,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
+    wait: Annotated[bool, typer.Option(help="Wait until the purge has finished.")] = True,
     as_json: output.Json = False,
 ) -> None:
     """Delete the items that meet every term, with their re-drives and signals. This cannot be undone.
@@ -50,8 +50,8 @@ def purge(
         output.say(f"Deleted {_what(job)}." if wait else f"Purge {job['id']} is deleting {_what(plan)}.")
     if spared := (job if job.get("finished_at") else plan)["spared"]:
         output.note(
-            f"Spared {counted(spared, 'item')}: unfinished, in a release that has not ended, "
-            "or with a deferred result that is not yet applied. Purge again later."
+            f"Spared {counted(spared, 'item')}. A purge leaves an item that is unfinished, is in a release that has "
+            "not ended, or has a deferred result that is not yet applied. Purge again later."
         )
         raise typer.Exit(0 if dry_run else 1)
 

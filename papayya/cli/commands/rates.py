@@ -8,14 +8,14 @@ from papayya.cli import output
 from papayya.cli.client import Client, in_path
 
 app = typer.Typer(help="The rate card behind cost estimates.\n\nExample: papayya rates list")
-Model = Annotated[str, typer.Argument(help="As items record it. A line also covers the model's dated snapshots.")]
+Model = Annotated[str, typer.Argument(help="The model's name as items record it. This covers its dated snapshots too.")]
 _COLUMNS = ("model", "input", "output", "cached_input", "cache_write")
 _REPRICING = "Stored items are being repriced; releases keep their figures."
 
 
 @app.command("list")
 def list_rates(as_json: output.Json = False) -> None:
-    """Show the card, in dollars for a million tokens.
+    """Show the rate card, in dollars for a million tokens.
 
     Example: papayya rates list --json
     """
@@ -36,17 +36,17 @@ def list_rates(as_json: output.Json = False) -> None:
 @app.command("set")
 def set_rate(
     model: Model,
-    input: Annotated[str, typer.Option(metavar="USD", help="For a million input tokens.")],
-    answer: Annotated[str, typer.Option("--output", metavar="USD", help="For a million output tokens.")],
+    input: Annotated[str, typer.Option(metavar="USD", help="The price of a million input tokens.")],
+    answer: Annotated[str, typer.Option("--output", metavar="USD", help="The price of a million output tokens.")],
     cached_input: Annotated[
-        str | None, typer.Option(metavar="USD", help="For cache reads; the default is --input.")
+        str | None, typer.Option(metavar="USD", help="The price of a million tokens read from cache, if not --input.")
     ] = None,
     cache_write: Annotated[
-        str | None, typer.Option(metavar="USD", help="For cache writes; the default is --input.")
+        str | None, typer.Option(metavar="USD", help="The price of a million tokens written to cache, if not --input.")
     ] = None,
     as_json: output.Json = False,
 ) -> None:
-    """Add or replace a model's line.
+    """Add or replace a model's prices.
 
     Example: papayya rates set house-model --input 3 --output 15 --cached-input 0.30
     """
@@ -60,7 +60,7 @@ def set_rate(
 
 @app.command()
 def remove(model: Model, as_json: output.Json = False) -> None:
-    """Remove a model's line.
+    """Remove a model's prices.
 
     Example: papayya rates remove house-model
     """

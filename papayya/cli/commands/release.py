@@ -21,35 +21,35 @@ _SHOWN = 20  # rows of each verdict
 def release(
     selection: Selection,
     again: Annotated[
-        str | None, typer.Option(metavar="RELEASE", help="The sources that this release did not put right.")
+        str | None, typer.Option(metavar="RELEASE", help="Select the items that this earlier release did not recover.")
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Allow a selection with no term.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Allow a release with no selection option.")] = False,
     latest: Annotated[bool, typer.Option("--latest", help="Run on the current version, not each item's own.")] = False,
     include_superseded: Annotated[
-        bool, typer.Option("--include-superseded", help="Also items for which a later one is ok.")
+        bool, typer.Option("--include-superseded", help="Include items whose item_id has since had an ok result.")
     ] = False,
     reuse_recorded: Annotated[
-        bool, typer.Option("--reuse-recorded", help="Answer unchanged LLM steps from each source item.")
+        bool, typer.Option("--reuse-recorded", help="Reuse the recorded answer of an LLM step whose input is the same.")
     ] = False,
     effects: Annotated[
-        str, typer.Option(metavar="run|defer", help="With defer, effect steps are left out; apply the results feed.")
+        str, typer.Option(metavar="run|defer", help="defer skips effect steps: you apply the results yourself.")
     ] = "run",
-    canary: Annotated[int, typer.Option(metavar="N", min=0, help="Run N first; the rest follow if they pass.")] = 0,
+    canary: Annotated[int, typer.Option(metavar="N", min=0, help="Run N items first, and the rest if they pass.")] = 0,
     min_recovered: Annotated[
-        str, typer.Option(metavar="SHARE", help="Of the canary's bad items, such as 80% or 0.8.")
+        str, typer.Option(metavar="SHARE", help="The share of the canary's bad items that must recover, as 80% or 0.8.")
     ] = "80%",
-    hold: Annotated[bool, typer.Option("--hold", help="After the canary, wait for a person.")] = False,
+    hold: Annotated[bool, typer.Option("--hold", help="Pause after the canary until someone resumes.")] = False,
     rate: Annotated[str | None, typer.Option(metavar="N/s|m", help="Start items at this pace.")] = None,
     max_cost: Annotated[str | None, typer.Option(metavar="USD", help="Pause at this estimated cost.")] = None,
     max_failures: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Pause after N failures in a row; 0 never does.")
+        int, typer.Option(metavar="N", min=0, help="Pause after N failures in a row. With 0, never pause.")
     ] = 20,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be released, and stop.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once the release is admitted.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Do not wait for the items to finish.")] = False,
     as_json: output.Json = False,
 ) -> None:
-    """Re-drive a cohort, whole or not at all, and show what changed.
+    """Run a cohort's items again, and show what changed. If the quota cannot cover them all, none is started.
 
     Example: papayya release --agent summarizer --since 24h --latest --canary 20
     """
@@ -94,7 +94,7 @@ def _preview(client: Client, selection: Selection, again: str | None) -> Any:
     if again is None:
         return client.post("previews/", {"selection": selection, "reuse": True})
     if selection:
-        raise Refused("--again is a selection of its own. Leave the other terms out.")
+        raise Refused("--again already says which items to release. Leave out the other selection options.")
     return client.post(f"releases/{in_path(again)}/again/")
 
 
@@ -136,7 +136,7 @@ def _end_dry_run(plan: dict[str, Any], as_json: bool) -> None:
     else:
         output.say(f"Nothing was released. For exactly these items, use --preview {plan['preview']} as the selection.")
     if not _fits(plan):
-        output.note("The quota is too small for this release.")
+        output.note("This month's quota is too small for this release. Select fewer, or raise it in the admin.")
     raise typer.Exit(0 if _fits(plan) else 1)
 
 

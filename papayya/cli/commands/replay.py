@@ -20,7 +20,7 @@ app = typer.Typer()
 def replay(
     path: Annotated[Path, typer.Argument(metavar="DIR", help="A sealed run: its directory, or an archive of it.")],
     agent_module: sealed.AgentModule = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on the same final answer by another path.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if the steps differ, not only the answer.")] = False,
     allow_version_change: sealed.AllowVersionChange = False,
     as_json: output.Json = False,
 ) -> int:

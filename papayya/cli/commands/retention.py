@@ -23,12 +23,12 @@ def show(as_json: output.Json = False) -> None:
 
 @app.command("set")
 def set_retention(
-    payloads: Annotated[str | None, typer.Option(metavar="DAYS", help="Then only facts stay. Or: forever.")] = None,
-    items: Annotated[str | None, typer.Option(metavar="DAYS", help="Then the item is deleted. Or: forever.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    payloads: Annotated[str | None, typer.Option(metavar="DAYS", help="Days to keep payloads, or forever.")] = None,
+    items: Annotated[str | None, typer.Option(metavar="DAYS", help="Days to keep items, or forever.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     as_json: output.Json = False,
 ) -> None:
-    """Purge what is older, every hour from now on.
+    """Set how long payloads (inputs and outputs) and whole items are kept. Older ones are purged every hour.
 
     Example: papayya retention set --payloads 30 --items 365
     """

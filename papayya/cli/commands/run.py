@@ -36,7 +36,7 @@ def run(
     skip_bad_rows: options.SkipBadRows = False,
     as_json: output.Json = False,
 ) -> None:
-    """Execute a file of inputs on an agent's current version. A row with no input is itself the input.
+    """Execute a file of inputs on an agent's current version. With no input column, the whole row is the input.
 
     Exits 0 if every item is ok, and 1 if any is degraded or failed.
 
@@ -114,7 +114,7 @@ def _wait(client: Client, id: str, total: int) -> Any:
                 active = answered
             elif not warned and answered - active > _QUIET_SECONDS:
                 warned = True
-                output.note("No worker is running these items. Still waiting; check that one is up, or free.")
+                output.note("No worker is running these items. Check that one is up and not busy. Still waiting.")
             advance(done := sum(run["counts"].values()))
             # Counting a large run takes the server a while, which should not slow the run itself.
             time.sleep(max(min(0.05 + (answered - began) / 20, 1), min(5 * (answered - asked), 10)))

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command()
 def seal(
-    item: Annotated[str, typer.Argument(metavar="ITEM", help="Our id, a unique prefix of it, or your item_id.")],
+    item: Annotated[str, typer.Argument(metavar="ITEM", help="Papayya's id or a prefix of it, or your item_id.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty directory for the run's files.")],
     pin: Annotated[
         list[str] | None, typer.Option(metavar="NAME=PATH", help="Where a pinned corpus or index is, if it has moved.")

@@ -33,7 +33,7 @@ def status(as_json: output.Json = False) -> None:
         output.say(f"The spool, {held['folder']}, holds {_both(held)}; the oldest is from {held['oldest']}.")
         output.say(f"It takes {held['bytes'] / limits.MIB:,.1f} of {held['capacity_bytes'] / limits.MIB:,g} MiB.")
         if held[LOST]:
-            output.say(f"{counted(held[LOST], 'record')} had to be dropped, which the server has yet to be told.")
+            output.say(f"{counted(held[LOST], 'record')} had to be dropped. The next flush tells the server.")
         output.say("Send it with: papayya spool flush")
         _say_other_keys(held)
 
@@ -41,7 +41,7 @@ def status(as_json: output.Json = False) -> None:
 @app.command()
 def flush(
     any_key: Annotated[
-        bool, typer.Option("--any-key", help="Also send what other keys left, to this key's project.")
+        bool, typer.Option("--any-key", help="Also send records made with other API keys, to this key's project.")
     ] = False,
     as_json: output.Json = False,
 ) -> int:

@@ -49,8 +49,8 @@ def _add_action(action: str, past: str, summary: str) -> None:
     @selecting
     def act(
         selection: Selection,
-        ids: Annotated[list[str] | None, typer.Argument(help="Our ids, prefixes of them, or your item_ids.")] = None,
-        everything: Annotated[bool, typer.Option("--all", help="Allow a selection with no term.")] = False,
+        ids: Annotated[list[str] | None, typer.Argument(help="Papayya's ids or prefixes, or your item_ids.")] = None,
+        everything: Annotated[bool, typer.Option("--all", help="Allow it with no ids or selection options.")] = False,
         as_json: output.Json = False,
     ) -> None:
         body = {"action": action, "selection": selection, "all": everything} | ({"items": ids} if ids else {})
@@ -59,7 +59,7 @@ def _add_action(action: str, past: str, summary: str) -> None:
             output.emit(result)
             return
         same = result["selected"] - result["changed"]
-        rest = f" {same:,} did not change: already so, or still running." if same else ""
+        rest = f" {same:,} did not change (already in that state, or still running)." if same else ""
         output.say(f"{past} {counted(result['changed'], 'item')}.{rest}")
 
 

@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command()
 def up(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8585,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes any free one.")] = 8585,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     stop_with: Annotated[int | None, typer.Option(hidden=True, min=1)] = None,
     as_json: output.Json = False,

@@ -37,14 +37,14 @@ def verify(
         "fixtures"
     ),
     agent_module: Annotated[str, typer.Option(metavar="FILE", help="The agent's file or module.")] = "agent.py",
-    strict: Annotated[bool, typer.Option("--strict", help="Also fail on fixtures that were not answered.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Also fail if a fixture could not be judged.")] = False,
     recorded: Annotated[
-        bool, typer.Option("--recorded", help="Answer LLM and external steps from the fixtures: no provider call.")
+        bool, typer.Option("--recorded", help="Use the fixtures' recorded answers for LLM and external steps.")
     ] = False,
     live_on_miss: Annotated[
         bool, typer.Option("--live-on-miss", help="With --recorded, make the calls that have no recording.")
     ] = False,
-    jobs: Annotated[int, typer.Option(min=1, max=_MOST_JOBS, metavar="N", help="Fixtures to run side by side.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, max=_MOST_JOBS, metavar="N", help="Run N fixtures at a time.")] = 1,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     as_json: output.Json = False,
 ) -> int:

@@ -23,17 +23,17 @@ def worker(
         list[str] | None, typer.Option("--agent", metavar="NAME", help="Serve only this agent. Repeat for more.")
     ] = None,
     make_current: Annotated[
-        bool, typer.Option("--make-current", help="Be what --latest means, even after a newer version: a rollback.")
+        bool, typer.Option("--make-current", help="Make this version current even if it is older, to roll back.")
     ] = False,
     lease_seconds: Annotated[
         float | None,
         typer.Option(
-            min=SHORTEST_LEASE, max=LONGEST_LEASE, metavar="N", help="If it dies, how soon its items go to another."
+            min=SHORTEST_LEASE, max=LONGEST_LEASE, metavar="N", help="Requeue a dead worker's items after N seconds."
         ),
     ] = None,
     as_json: output.Json = False,
 ) -> int:
-    """Execute re-drives and runs here, in your own application. It only connects out, with a key of scope `work`.
+    """Execute re-drives and runs here, in your own application. It opens no port, and needs a key of scope `work`.
 
     SIGTERM or Ctrl-C lets the items that have started finish; a second one stops at once.
 

@@ -33,7 +33,7 @@ def read_adapter(document: Any) -> list[Operation]:
     operations = operations_of(document)
     if document.get("version") != version_of(operations):
         raise Refused(
-            "Its operations are not those that were approved. Fetch it again, or prove the change with "
+            "The adapter's operations were changed after approval. Fetch it again, or prove the change with "
             "`papayya repair propose INCIDENT --candidate FILE`.",
             code="bad_adapter",
         )

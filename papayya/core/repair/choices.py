@@ -16,7 +16,7 @@ Choices = dict[str, dict[str, Any]]
 def updated(choices: Choices, given: Any) -> Choices:
     """`choices` with those that are `given`, of which a null withdraws one."""
     if type(given) is not dict or len(given) > MOST_OPERATIONS:
-        raise Refused('Choices are an object, such as {"$.name": "$.full_name"}.', code="bad_choice")
+        raise Refused('The choices must be a JSON object, such as {"$.name": "$.full_name"}.', code="bad_choice")
     choices = dict(choices)
     for text, choice in given.items():
         path = spell(parse(text))

@@ -35,11 +35,11 @@ class Contract:
         if max(len(self.assertions), len(self.optional), len(self.data_keys)) > MOST_RULES:
             raise Refused(f"An integration has at most {MOST_RULES} assertions, optional paths and data keys each.")
         if self.status_range is not None and not 100 <= self.status_range[0] <= self.status_range[1] <= 599:
-            raise Refused("status_range runs upwards between 100 and 599, such as [200, 299].")
+            raise Refused("status_range must be two statuses from 100 to 599, lowest first, such as [200, 299].")
         if self.object_type is not None and not is_type_name(self.object_type):
-            raise Refused("object_type is a short name, such as customer or checkout.session.")
+            raise Refused("object_type must be a short name, such as customer or checkout.session.")
         if self.object_type_path is not None and wildcards(parse(self.object_type_path)):
-            raise Refused("object_type_path names one place, so it has no [] or *.")
+            raise Refused("object_type_path must name one field, so it cannot contain [] or *.")
         for rule in self.assertions:
             identifier(rule["name"], "An assertion's name")
             if rule["is"] not in TESTS:

@@ -64,7 +64,7 @@ def pack(folder: Folder, stream: IO[bytes]) -> None:
                     packed.writelines(folder.blocks(path))
             except (Unreadable, UnicodeError) as why:
                 problem = why if isinstance(why, Unreadable) else "has a name that is not UTF-8"
-                raise Refused(f"{path} {problem}, so {folder.name} cannot be packed. Audit it here.") from None
+                raise Refused(f"{path} {problem}, so {folder.name} cannot be packed. Audit it locally.") from None
 
 
 def _unpack(stream: IO[bytes], root: Path, name: str) -> None:

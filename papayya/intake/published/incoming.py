@@ -115,7 +115,7 @@ class _Selection(_Window):
 
 
 class CohortQuery(_Selection):
-    limit = serializers.IntegerField(default=0, min_value=0, help_text=f"0, like any more, is {MOST_MEMBERS:,}.")
+    limit = serializers.IntegerField(default=0, min_value=0, help_text=f"At most {MOST_MEMBERS:,}; 0 means that many.")
 
 
 class ReplayQuery(_Selection):

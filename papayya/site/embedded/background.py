@@ -50,7 +50,7 @@ class Lanes(BasePool):
             try:
                 task()
             except BaseException:
-                logger.exception("A task on the %s queue broke off.", lane)
+                logger.exception("A task on the %s queue raised an exception.", lane)
 
 
 def start_background() -> None:

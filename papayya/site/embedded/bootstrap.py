@@ -29,7 +29,7 @@ def check_broker() -> None:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
     except (OperationalError, KeyError, ValueError, ImportError) as error:
-        advice = "Start it, correct CELERY_BROKER_URL, or unset that to need no broker."
+        advice = "Start it, correct CELERY_BROKER_URL, or unset that variable to run without a broker."
         raise Refused(f"The broker did not answer ({error}). {advice}", code="no_broker") from None
 
 
@@ -40,7 +40,7 @@ def migrate() -> None:
         advice = (
             f"Restore {connection.settings_dict['NAME']} from a backup, or choose another PAPAYYA_HOME."
             if connection.vendor == "sqlite"
-            else "Start it, correct DATABASE_URL, or unset that to use SQLite."
+            else "Start it, correct DATABASE_URL, or unset that variable to use SQLite."
         )
         cause = str(error).partition("\n")[0]
         raise Refused(f"The database cannot be opened ({cause}). {advice}", code="no_database") from None

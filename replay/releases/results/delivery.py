@@ -1,4 +1,4 @@
-"""The way back into the user's database. A result stays in the feed until it is acknowledged, so none is missed."""
+"""Delivering results to the user's own code. Each is offered until it is acknowledged, so none is missed."""
 
 from __future__ import annotations
 

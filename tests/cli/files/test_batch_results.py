@@ -119,7 +119,7 @@ def test_files_that_do_not_belong_together_are_named(offline_cli):
         result = offline_cli("import", file, "--agent", "a", "--dry-run", *options)
         return result.out + result.err
 
-    assert "--requests FILE gives a batch's inputs" in said(results)
+    assert "import again with --requests FILE" in said(results)
     assert 'other has no request "a"' in said(results, "--requests", other)
     assert 'Line 2 of twice: The custom_id "b" is used twice' in said(results, "--requests", twice)
     assert "Give the batch's request file" in said(other, "--requests", results)

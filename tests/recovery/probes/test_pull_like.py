@@ -13,7 +13,7 @@ def test_each_proposal_has_a_sentence_a_count_and_a_command(cli, project):
     assert lines[2] == '2  every item whose "output" step gave no value for "summary" (20% of 10)'
     assert cli(*lines[3].split()[1:], "--dry-run", "--json").json["total"] == 2
     assert lines[4:6] == [
-        "True of nearly all of the step's items:",
+        "These conditions are true of nearly all of the step's items:",
         '10  every item whose "output" step gave no value for "note" (100% of 10)',
     ]
     assert lines[-1].startswith('below_size_floor, above_size_ceiling of "output": no baseline exists')
@@ -34,7 +34,7 @@ def test_nothing_fits_is_an_answer_and_a_slip_is_a_refusal(cli, project):
     ambiguous = cli("pull", "--like", "twin")
     assert (ambiguous.code, [str(item.uuid) in ambiguous.err for item in twins]) == (2, [True, True])
     for slip, words in [
-        (("--like", fine.item_id, "--tenant", "acme"), "--tenant cannot stand beside it"),
+        (("--like", fine.item_id, "--tenant", "acme"), "--tenant cannot be used with it"),
         (("--like", fine.item_id, "--since", "2999-01-01"), "in the future"),
         (("--all-tenants",), "goes with --like"),
         (("--probe", fine.uuid), "There is no probe"),

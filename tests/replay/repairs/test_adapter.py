@@ -72,7 +72,7 @@ def test_a_file_that_was_edited_after_approval_is_refused(write):
     path = write(REPAIR)
     path.write_text(path.read_text().replace("salary", "bonus"))
 
-    with pytest.raises(ValueError, match="not those that were approved"):
+    with pytest.raises(ValueError, match="were changed after approval"):
         papayya.adapter(path)
 
 

@@ -22,7 +22,7 @@ def test_a_superuser_cannot_approve_a_failing_repair(admin_client, project):
 
     assert "$.candidate.salary: expected string, produced number" in tab
     assert "Approve the repair" not in tab
-    assert "nobody can override that" in answer
+    assert "so it cannot be approved" in answer
     assert not Decision.objects.exists()
     assert admin_client.get(url_of(proposal, "adapter")).status_code == 404
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from papayya.cli import output
-from papayya.cli.commands.audit import report as audits
 from papayya.cli.commands.audit import sealed
+from papayya.cli.commands.audit.report import print_audit, print_recovery, verdict
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.evidence.audit import auditing
@@ -26,7 +26,7 @@ Policy = StrEnum("Policy", list(POLICIES))  # type: ignore[misc]
 
 
 def _for_the_record(names: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(names, metavar=metavar, show_default=False, help=f"For the record of --preserve: {text}.")
+    return typer.Option(names, metavar=metavar, show_default=False, help=f"For --preserve to record: {text}.")
 
 
 @app.command()
@@ -34,7 +34,7 @@ def audit(
     paths: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, directories of runs, or archives.")],
     policy: Annotated[Policy, typer.Option(help="Which verification failures count.")] = Policy("strict"),  # noqa: B008
     manifest_digest: Annotated[
-        str | None, typer.Option(metavar="SHA", help="The manifest's known SHA-256, to catch a re-sealed copy.")
+        str | None, typer.Option(metavar="SHA", help="Fail if manifest.json does not have this SHA-256.")
     ] = None,
     recovers: Annotated[Path | None, typer.Option(metavar="OLD", help="The failed run that this one corrects.")] = None,
     agent_module: sealed.AgentModule = None,
@@ -43,18 +43,18 @@ def audit(
     package_version: Annotated[str | None, _for_the_record("--package-version", "the producer's version")] = None,
     preset: Annotated[str | None, _for_the_record("--preset", "the run's preset")] = None,
     seed: Annotated[int | None, _for_the_record("--seed", "the run's seed")] = None,
-    artifact_root: Annotated[str | None, _for_the_record("--artifact-root", "where it was written", "PATH")] = None,
+    artifact_root: Annotated[str | None, _for_the_record("--artifact-root", "the run's original path", "PATH")] = None,
     fail_on_verify: Annotated[
         bool | None,
         _for_the_record("--fail-on-verify/--no-fail-on-verify", "whether a failed check failed the command"),
     ] = None,
     fail_on_diff: Annotated[
-        bool | None, _for_the_record("--fail-on-diff/--no-fail-on-diff", "whether a replay's diff did")
+        bool | None, _for_the_record("--fail-on-diff/--no-fail-on-diff", "whether a replay's diff failed it")
     ] = None,
     upload: sealed.Upload = False,
     as_json: output.Json = False,
 ) -> int:
-    """Was the evidence damaged, or did the execution go wrong? Find the earliest boundary that failed.
+    """Was the evidence damaged, or did the execution go wrong? Check a sealed run, and name its first fault.
 
     It needs no server, and never writes into a run. Example: papayya audit ./sealed --preserve ./incidents
     """
@@ -70,7 +70,7 @@ def audit(
     with contextlib.ExitStack() as stack:
         runs = [run for path in paths for run in stack.enter_context(runs_at(path))]
         if len(runs) > 1 and (recovers or known):
-            raise Refused(f"--recovers and --manifest-digest are about one run, and this is {len(runs):,}. Name one.")
+            raise Refused(f"--recovers and --manifest-digest take one run, but {len(runs):,} were found. Name one.")
         old = Examined(stack.enter_context(one_run(recovers))) if recovers else None
         if preserve:
             from papayya.evidence.audit import preserving
@@ -137,9 +137,9 @@ def _summary(reports: list[dict[str, Any]]) -> dict[str, Any]:
 def _print(report: dict[str, Any]) -> None:
     for each in report.get("runs", [report]):
         if each is report:
-            audits.print_audit(report | {"ok": report["boundary"] is None})
+            print_audit(report | {"ok": report["boundary"] is None})
         else:
-            output.say(f"{each['path']}: {each['error']['message'] if 'error' in each else audits.verdict(each)}")
+            output.say(f"{each['path']}: {each['error']['message'] if 'error' in each else verdict(each)}")
             if each["boundary"]:
                 output.say(f"    {each['findings'][0]['message']}")
         if kept := each.get("preserved"):
@@ -149,7 +149,7 @@ def _print(report: dict[str, Any]) -> None:
         if "url" in each:
             output.say(f"Kept at {each['url']}")
     if "recovery" in report:
-        audits.print_recovery(report["recovery"])
+        print_recovery(report["recovery"])
     if runs := report.get("runs"):
         failed = sum(not each["ok"] for each in runs)
         output.say()

@@ -17,12 +17,12 @@ from papayya.evidence.audit.auditing import Examined
 from papayya.evidence.format.folder import Folder
 
 AgentModule = Annotated[
-    str | None, typer.Option(metavar="FILE", help="The agent's file or module, to run on a run that Papayya sealed.")
+    str | None, typer.Option(metavar="FILE", help="The agent's file or module, to run again on the sealed input.")
 ]
 AllowVersionChange = Annotated[
-    bool, typer.Option("--allow-version-change", help="Run code of another version than the recorded one.")
+    bool, typer.Option("--allow-version-change", help="Run the code even if it is not the recorded version.")
 ]
-Upload = Annotated[bool, typer.Option("--upload", help="Also keep it on the server, which remembers its manifest.")]
+Upload = Annotated[bool, typer.Option("--upload", help="Also store the run on the server, to detect later edits.")]
 _PATIENCE_SECONDS = 120
 
 
@@ -62,7 +62,7 @@ def upload(folder: Folder, policy: str = "strict", recovers: str | None = None) 
         pack(folder, archive)
         if archive.tell() > limits.REQUEST_BYTES:
             limit = f"{limits.REQUEST_BYTES // limits.MIB} MiB"
-            raise Refused(f"{folder.name} is over {limit} when compressed, the limit for an upload. Audit it here.")
+            raise Refused(f"{folder.name} is over the upload limit of {limit} when compressed. Leave out --upload.")
         archive.seek(0)
         name = Path(os.path.abspath(folder.name)).name.encode(errors="replace").decode().strip() or "run"
         query = {"name": name, "policy": policy, **({"recovers": recovers} if recovers else {})}

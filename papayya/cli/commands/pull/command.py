@@ -27,12 +27,12 @@ def pull(
     like: Annotated[
         str | None, typer.Option(metavar="ID", help="Propose the cohorts that hold this item, and write no file.")
     ] = None,
-    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="With --like: look beyond its tenant.")] = False,
+    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="With --like, search every tenant.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most fixtures to write.")] = 100,
     guards: Annotated[
         int, typer.Option(metavar="N", min=0, max=10_000, help="Add N healthy items, to show that a fix breaks none.")
     ] = 0,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path("fixtures"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the fixtures to.")] = Path("fixtures"),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the cohort, and write no file.")] = False,
     as_json: output.Json = False,
 ) -> None:
@@ -46,7 +46,7 @@ def pull(
         proposals.show(like, selection, all_tenants=all_tenants, as_json=as_json)
         return
     if all_tenants:
-        raise Refused("--all-tenants goes with --like. A probe keeps the tenants that it was derived for.")
+        raise Refused("--all-tenants goes with --like only. To widen a probe, run --like again with --all-tenants.")
     if selection.get("flagged") and not selection.keys() & {"outcome", "probe", "drift_episode", "preview"}:
         # Spelt out, because the preview is offered for release, and a release never widens a selection.
         selection["outcome"], said = "any", [FLAGGED_AT_ANY_OUTCOME]
@@ -63,7 +63,7 @@ def pull(
     if total > len(members) == limit:
         output.note(
             f"The cohort is {total:,} items; pulling {limit:,}, spread over tenants and reasons. "
-            "--limit takes more, and the preview holds them all."
+            "Raise --limit to pull more. The saved preview holds the whole cohort."
         )
     elif total > len(members):
         output.note(f"The cohort is {total:,} items; {total - len(members):,} have no finished record to pull.")
@@ -106,7 +106,7 @@ def _report(preview: dict[str, Any], sample: dict[str, Any], files: list[str], o
     written = f"Wrote {counted(len(files), 'fixture')} to {out}." if files else "Wrote no file."
     output.say(f"The cohort is {counted(preview['total'], 'item')}. {written}")
     if guards:
-        output.say(f"With it: {counted(guards, 'healthy item')} as guards, for verify only.")
+        output.say(f"Added {counted(guards, 'healthy item')} as guards, which are verified but never released.")
     if files:
         output.say(f"Prove a fix:    papayya verify --fixtures {shlex.quote(str(out))}")
     output.say(f"Then re-drive:  papayya release --preview {preview['id']} --latest")

@@ -16,7 +16,7 @@ _BESIDE = ("since", "until", "include_triaged")
 def show(like: str, selection: Selection, *, all_tenants: bool, as_json: bool) -> None:
     if extra := [name for name in selection if name not in _BESIDE]:
         raise Refused(
-            f"--like takes its agent and tenant from the item, so {flag_of(extra[0])} cannot stand beside it. "
+            f"--like takes its agent and tenant from the item, so {flag_of(extra[0])} cannot be used with it. "
             "Only --since, --until, --all-tenants and --include-triaged can."
         )
     search = Client().post("probes/", {"like": like, "all_tenants": all_tenants, **selection})
@@ -43,7 +43,7 @@ def _print(search: dict[str, Any]) -> None:
         if listed := [proposal for proposal in proposals if proposal["nearly_all"] == nearly_all]:
             output.say()
             if nearly_all:
-                output.say("True of nearly all of the step's items:")
+                output.say("These conditions are true of nearly all of the step's items:")
         for proposal in listed:
             output.say(f"{proposal['count']:>{width},}  {proposal['why']} ({_extent(proposal)})")
             output.say(f"{'':{width}}  {proposal['command']}")

@@ -13,8 +13,8 @@ from papayya.cli.commands.releases import diffs
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 
-app = typer.Typer(help="Look at releases, and steer them.\n\nExample: papayya releases list")
-Id = Annotated[str, typer.Argument(metavar="RELEASE", help="Its id, or a unique prefix of it.")]
+app = typer.Typer(help="List, inspect, pause, resume and cancel releases.\n\nExample: papayya releases list")
+Id = Annotated[str, typer.Argument(metavar="RELEASE", help="The release's id, or a unique prefix of it.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once.")]
 _SHOWN = 20
 
@@ -47,7 +47,7 @@ def show(
     id: Id,
     item: Annotated[str | None, typer.Option(metavar="ID", help="Show this item's step diff.")] = None,
     verdict: Annotated[str | None, typer.Option(metavar="WORD", help="Only the items with this verdict.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help=f"Every row, not {_SHOWN} of each verdict.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help=f"Show every item, not {_SHOWN} per verdict.")] = False,
     as_json: output.Json = False,
 ) -> None:
     """Show a release's diff, or one item's steps before and after.
@@ -64,7 +64,7 @@ def show(
 
 @app.command()
 def pause(id: Id, as_json: output.Json = False) -> None:
-    """Start nothing more. What has started finishes.
+    """Pause a release. Items that have started still finish, and no others start.
 
     Example: papayya releases pause 7f3a
     """
@@ -76,7 +76,7 @@ def pause(id: Id, as_json: output.Json = False) -> None:
 def resume(
     id: Id,
     rate: Annotated[str | None, typer.Option(metavar="N/s|m", help="A new pace, or `none`.")] = None,
-    max_cost: Annotated[str | None, typer.Option(metavar="USD", help="A new limit on the whole, or `none`.")] = None,
+    max_cost: Annotated[str | None, typer.Option(metavar="USD", help="A new total cost limit, or `none`.")] = None,
     max_failures: Annotated[int | None, typer.Option(metavar="N", min=0, help="A new limit; 0 is none.")] = None,
     no_wait: NoWait = False,
     as_json: output.Json = False,
@@ -95,7 +95,7 @@ def resume(
 
 @app.command()
 def cancel(id: Id, no_wait: NoWait = False, as_json: output.Json = False) -> None:
-    """Stop what has not started, give its quota back, return its sources to triage, and list what did run.
+    """Cancel the items that have not started, refund their quota and return them to triage. List those that ran.
 
     Example: papayya releases cancel 7f3a
     """
@@ -111,7 +111,7 @@ def export(
     id: Id,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write; the default is stdout.")] = None,
     format: Annotated[
-        str | None, typer.Option(metavar="jsonl|csv", help="The default follows --out, or is jsonl.")
+        str | None, typer.Option(metavar="jsonl|csv", help="By default, the extension of --out decides, or else jsonl.")
     ] = None,
     as_json: output.Json = False,
 ) -> None:
@@ -146,7 +146,7 @@ def _add_decision(decision: str, verdict: str) -> None:
     )
     def decide(
         id: Id,
-        items: Annotated[list[str] | None, typer.Argument(help="Our ids, or your item_ids.")] = None,
+        items: Annotated[list[str] | None, typer.Argument(help="Papayya's ids, or your item_ids.")] = None,
         everything: Annotated[bool, typer.Option("--all", help="Every item that needs review.")] = False,
         as_json: output.Json = False,
     ) -> None:

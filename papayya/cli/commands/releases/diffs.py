@@ -156,4 +156,4 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
     if counts["needs_review"]:
         output.say(f"Compare one with `papayya releases show {id} --item ID`, then `papayya releases accept|reject`.")
     if release["state"] == "finished" and counts["still_not_ok"] + counts["newly_broken"]:
-        output.say(f"After another fix: papayya release --again {id} --latest")
+        output.say(f"After another fix, retry what did not recover: papayya release --again {id} --latest")

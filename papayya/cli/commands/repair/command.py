@@ -18,9 +18,9 @@ app = typer.Typer(
     "Example: papayya repair observe --integration billing --healthy before.jsonl --failing today.jsonl"
 )
 
-Incident = Annotated[str, typer.Argument(metavar="INCIDENT", help="Its id, or the start of it.")]
-Proposal = Annotated[str, typer.Argument(metavar="PROPOSAL", help="Its id, or the start of it.")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the decision.")]
+Incident = Annotated[str, typer.Argument(metavar="INCIDENT", help="The incident's id, or a unique prefix of it.")]
+Proposal = Annotated[str, typer.Argument(metavar="PROPOSAL", help="The proposal's id, or a unique prefix of it.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the decision.")]
 
 
 app.command()(observe)
@@ -72,13 +72,13 @@ def show(incident: Incident, as_json: output.Json = False) -> None:
 @app.command()
 def propose(
     incident: Incident,
-    candidate: Annotated[Path | None, option("FILE", "Your own operations. Otherwise they are derived.")] = None,
-    choose: Annotated[list[str] | None, option("PATH=SOURCE", "Where a lost path comes from.")] = None,
+    candidate: Annotated[Path | None, option("FILE", "Try the operations in this file, not derived ones.")] = None,
+    choose: Annotated[list[str] | None, option("PATH=SOURCE", "Fill the missing PATH from the path SOURCE.")] = None,
     choices: Annotated[Path | None, option("FILE", "Choices as JSON, which may hold tables of values.")] = None,
     dataset: Annotated[str | None, option("ID", "Use this dataset, if the evidence still matches it.")] = None,
     as_json: output.Json = False,
 ) -> None:
-    """Replay a repair on all of the incident's missing evidence. Exits 0 only if it passes.
+    """Try a repair on each of the incident's failing payloads that is not yet recovered. Exits 0 only if it passes.
 
     Example: papayya repair propose 7f3a9c10 --choose '$.name=$.full_name'
     """
@@ -128,7 +128,7 @@ def reject(proposal: Proposal, note: Note = "", as_json: output.Json = False) ->
 @app.command()
 def adapter(
     integration: Integration,
-    out: Annotated[Path | None, option("FILE", "The default is NAME.adapter.json, here.")] = None,
+    out: Annotated[Path | None, option("FILE", "Where to write it. The default is ./NAME.adapter.json.")] = None,
     as_json: output.Json = False,
 ) -> None:
     """Write the integration's last approved adapter to a file, for your repository.

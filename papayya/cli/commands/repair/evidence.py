@@ -15,7 +15,7 @@ from papayya.core.errors import Refused
 from papayya.core.repair.contracts import Contract, read_assertion, read_range
 from papayya.core.text import counted
 
-Integration = Annotated[str, typer.Option(metavar="NAME", help="The source of the payloads.")]
+Integration = Annotated[str, typer.Option(metavar="NAME", help="Your name for the service that sends the payloads.")]
 
 
 def option(metavar: str, help: str, *flags: str) -> Any:
@@ -24,14 +24,14 @@ def option(metavar: str, help: str, *flags: str) -> Any:
 
 def observe(
     integration: Integration,
-    more: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="More of the same kind.")] = None,
+    more: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="More files of that kind.")] = None,
     healthy: Annotated[list[Path] | None, option("FILE", "Payloads that worked: JSON, JSONL, a folder or -.")] = None,
-    failing: Annotated[list[Path] | None, option("FILE", "Payloads that did not.")] = None,
-    status: Annotated[int | None, typer.Option(min=100, max=599, help="The status that they came with.")] = None,
-    object_type: Annotated[str | None, option("NAME", "The kind of business object that they are.")] = None,
+    failing: Annotated[list[Path] | None, option("FILE", "Payloads that failed, in the same forms.")] = None,
+    status: Annotated[int | None, typer.Option(min=100, max=599, help="The payloads' HTTP status.")] = None,
+    object_type: Annotated[str | None, option("NAME", "What the payloads describe, such as customer.")] = None,
     as_json: output.Json = False,
 ) -> None:
-    """Reduce payloads to their shapes, here, and send those as approved evidence.
+    """Send the shapes of payloads to the server as approved evidence. The shapes are worked out on this machine.
 
     Example: papayya repair observe --integration billing --failing today.jsonl
     """
@@ -70,18 +70,18 @@ def observe(
 
 def declare(
     integration: Integration,
-    schema: Annotated[Path | None, option("FILE", "The expected shape as JSON Schema, in place of learning.")] = None,
-    status: Annotated[str | None, option("RANGE", "The statuses that carry a payload, such as 200-299.")] = None,
-    object_type: Annotated[str | None, option("NAME", "The kind of business object that it sends.")] = None,
-    object_type_path: Annotated[str | None, option("PATH", "Where a payload names its kind.")] = None,
-    assertion: Annotated[list[str] | None, option("NAME=PATH:TEST", "As mail=$.email:email.", "--assert")] = None,
-    optional: Annotated[list[str] | None, option("PATH", "A field that your code does without.")] = None,
-    data_keys: Annotated[list[str] | None, option("PATH", "An object whose keys are data.")] = None,
-    clear: Annotated[list[str] | None, option("OPTION", "Withdraw what an option declared, as `optional`.")] = None,
-    forget_healthy: Annotated[bool, typer.Option("--forget-healthy", help="Start learning again.")] = False,
+    schema: Annotated[Path | None, option("FILE", "A JSON Schema to use in place of the learned shape.")] = None,
+    status: Annotated[str | None, option("RANGE", "The HTTP statuses to expect, such as 200-299.")] = None,
+    object_type: Annotated[str | None, option("NAME", "What the payloads describe, such as customer.")] = None,
+    object_type_path: Annotated[str | None, option("PATH", "The field that holds the object type.")] = None,
+    assertion: Annotated[list[str] | None, option("NAME=PATH:TEST", "Such as mail=$.email:email.", "--assert")] = None,
+    optional: Annotated[list[str] | None, option("PATH", "A field that may be absent from a payload.")] = None,
+    data_keys: Annotated[list[str] | None, option("PATH", "An object keyed by data, such as user names.")] = None,
+    clear: Annotated[list[str] | None, option("OPTION", "Undo an earlier option, such as `optional`.")] = None,
+    forget_healthy: Annotated[bool, typer.Option("--forget-healthy", help="Forget the learned shape.")] = False,
     as_json: output.Json = False,
 ) -> None:
-    """Say what an integration's payloads must be. The options that repeat add to what it declares already.
+    """Say what an integration's payloads must be. Repeatable options add to what was declared before.
 
     Example: papayya repair declare --integration billing --status 200-299 --optional '$.sources.total_count'
     """
@@ -114,10 +114,10 @@ def declare(
 def open_incident(
     selection: Selection,
     integration: Integration,
-    step: Annotated[str | None, option("LABEL", "The payloads are this step's output, not the input.")] = None,
+    step: Annotated[str | None, option("LABEL", "Take payloads from this step's output, not the item's input.")] = None,
     as_json: output.Json = False,
 ) -> None:
-    """Open an incident on recorded items. With no expected shape yet, it is learned from earlier ok items.
+    """Open an incident on recorded items. If no shape is expected yet, one is learned from earlier ok items.
 
     Example: papayya repair open --drift-episode 5be0c1a2 --integration billing --step fetch
     """

@@ -86,5 +86,5 @@ def _next_steps(proposal: dict[str, Any]) -> list[str]:
     if gone := [entry["path"] for entry in unresolved if entry["absent"] and not entry["options"]][:_SHOWN]:
         flags = " ".join(f"--optional {shlex.quote(path)}" for path in gone)
         command = f"papayya repair declare --integration {shlex.quote(proposal['integration'])} {flags}"
-        steps.append(f"If your code does without what is gone: {command}")
+        steps.append(f"If your code does not need the missing fields: {command}")
     return ["", *steps] if steps else []

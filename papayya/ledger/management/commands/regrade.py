@@ -14,8 +14,8 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--project", help="only the project with this name")
         parser.add_argument("--stale", action="store_true", help="only items that an older grader graded")
-        parser.add_argument("--resume", default="0:0", metavar="MARK", help="go on from a mark that a run printed")
-        parser.add_argument("--batch", type=int, default=200, help="items a transaction, from 1 to 1,000")
+        parser.add_argument("--resume", default="0:0", metavar="MARK", help="continue from a mark printed earlier")
+        parser.add_argument("--batch", type=int, default=200, help="items per transaction, from 1 to 1,000")
 
     def handle(self, *args: Any, **options: Any) -> None:
         first, _, after = options["resume"].partition(":")

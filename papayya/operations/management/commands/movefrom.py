@@ -20,4 +20,4 @@ class Command(BaseCommand):
             move_in(options["home"], lambda table, rows: self.stdout.write(f"{rows:>12,}  {table}"))
         except Refused as error:
             raise CommandError(error.message, returncode=2) from None
-        self.stdout.write(f"Moved. {options['home']} is unchanged; keep it until you are sure.")
+        self.stdout.write(f"Moved. {options['home']} is unchanged; keep it until you have checked the new database.")

@@ -14,11 +14,12 @@ from papayya.evidence.format.folder import Folder
 from papayya.ledger.models import AuditEntry, Item, ItemRecord
 from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy
-from papayya.sdk.bundle import archive as bundle
-from replay.audits import store as keeping
+from papayya.sdk.bundle.archive import pack
 from replay.audits import tasks
 from replay.audits.models import SealedRun
 from replay.audits.purging import purge
+from replay.audits.store import seal as seal_on_server
+from replay.audits.store import upload
 from tests.evidence.forging import break_span, edit, edit_events, first, reseal
 from tests.evidence.own_runs import record_of, seal, write_agent
 from tests.evidence.retrieval_runs import retrieval_run
@@ -82,7 +83,7 @@ def test_a_copy_that_was_edited_and_fully_resealed_is_caught(keep, theirs, copy)
 
 
 def test_another_project_has_its_own_memory(keep, theirs, copy):
-    keeping.upload(ProjectFactory(), io.BytesIO(zipped(theirs)), "theirs", actor="tests")
+    upload(ProjectFactory(), io.BytesIO(zipped(theirs)), "theirs", actor="tests")
     reword(copy)
 
     assert keep(copy).state == "passed"
@@ -107,9 +108,7 @@ def test_a_damaged_copy_that_is_then_resealed_is_caught(keep, theirs, copy):
 @pytest.mark.django_db(transaction=True)
 def test_of_two_copies_at_once_one_is_the_first(project, theirs, copy):
     reword(copy)
-    race(
-        *(lambda run=run: keeping.upload(project, io.BytesIO(zipped(run)), "run", actor="t") for run in (theirs, copy))
-    )
+    race(*(lambda run=run: upload(project, io.BytesIO(zipped(run)), "run", actor="t") for run in (theirs, copy)))
 
     assert sorted(map(bool, SealedRun.objects.values_list("known_manifest", flat=True))) == [False, True]
 
@@ -156,7 +155,7 @@ def test_an_item_whose_values_were_purged_is_not_sealed_and_convicts_no_copy(api
 
 def test_pins_come_from_the_deployed_folder_and_never_from_the_servers_disk(api, project, tmp_path):
     agent = write_agent(tmp_path / "code")
-    archive = bundle.pack({path.name: path for path in agent.parent.iterdir()})
+    archive = pack({path.name: path for path in agent.parent.iterdir()})
     limit = {"concurrency": 1, "max_duration_seconds": 5}
     [deployed] = deploy(project, archive, "agent.py", [{"name": "keeper", **limit}], actor="tests")
     record = record_of(agent)
@@ -214,8 +213,8 @@ def test_a_purge_removes_the_run_its_files_and_what_others_quote_of_it(
     project, storage, django_capture_on_commit_callbacks, how
 ):
     gone, stays = make_item(project, partition_key="leaving", output="a secret"), make_item(project)
-    old, _ = keeping.seal(gone, actor="tests")
-    keeping.seal(stays, actor="tests", recovers=old)
+    old, _ = seal_on_server(gone, actor="tests")
+    seal_on_server(stays, actor="tests", recovers=old)
     tasks.audit_sealed_runs()
     assert "a secret" in SealedRun.objects.get(item=stays).recovery_text
 
@@ -233,7 +232,7 @@ def test_an_upload_has_a_limit(cli, theirs, monkeypatch):
     monkeypatch.setattr(limits, "REQUEST_BYTES", 1_000)
     result = cli("audit", theirs, "--upload")
 
-    assert (result.code, "the limit for an upload" in result.err) == (2, True)
+    assert (result.code, "over the upload limit" in result.err) == (2, True)
 
 
 def test_the_command_finds_a_pin_that_has_moved(cli, project, tmp_path):

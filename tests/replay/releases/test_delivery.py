@@ -6,7 +6,6 @@ import papayya
 from papayya.core import values
 from papayya.core.errors import Refused
 from papayya.ledger.models import AuditEntry
-from papayya.sdk import results as sdk_feed
 from replay.releases import controls
 from replay.releases.results import delivery
 from tests.factories import make_item
@@ -81,7 +80,7 @@ def test_a_result_comes_once_a_person_accepts_it(project, api):
 
 @pytest.mark.usefixtures("cli")
 def test_the_sdk_goes_on_where_a_crash_left_it(project, monkeypatch):
-    monkeypatch.setattr(sdk_feed, "PAGE", 2)
+    monkeypatch.setattr("papayya.sdk.results.PAGE", 2)
     deploy(project)
     expected = [item.item_id for item in bad_items(project, 7)]
     start(project)
