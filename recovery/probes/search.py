@@ -113,7 +113,8 @@ def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
 
 
 def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
-    example, notes = search.example, []
+    example = search.example
+    notes: list[str] = []
     if example.triage and not include_triaged:
         said = f"The example is triaged ({example.triage}), so it is not counted. Add "
         notes.append(Message(said, term("include_triaged", True), " to count it."))

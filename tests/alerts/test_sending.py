@@ -201,7 +201,7 @@ def test_a_test_goes_to_one_channel_and_a_removed_channel_gets_nothing(project, 
         ("webhook", "https://example.com/" + "x" * 2_000, "Shorten it"),
         ("email", "a@example.com, b@example.com", "one email address"),
         ("email", "a@example.com", "PAPAYYA_EMAIL_URL"),
-        ("pager", "a@example.com", '"webhook" or an "email"'),
+        ("pager", "a@example.com", '"webhook" or "email"'),
     ],
     ids=lambda value: value[:30],
 )

@@ -82,7 +82,11 @@ def test_the_loader_may_be_async():
 
 @pytest.mark.parametrize(
     ("options", "why"),
-    [({}, "has no load_input"), ({"load_input": {}.get}, "returned None"), ({"load_input": {}.pop}, "raised KeyError")],
+    [
+        ({}, "Give the agent load_input="),
+        ({"load_input": {}.get}, "returned None"),
+        ({"load_input": {}.pop}, "raised KeyError"),
+    ],
 )
 def test_an_input_that_cannot_be_loaded_is_never_run_as_none(options, why):
     record = execute(private, NOTES[7])
