@@ -12,6 +12,7 @@ from django.shortcuts import get_object_or_404
 
 from papayya.console.timeline import timeline
 from papayya.core.errors import Refused
+from papayya.core.tags import read_tags
 from papayya.ledger.models import Item, ItemRecord
 from papayya.site.admin.access import actor_of
 from papayya.site.admin.views import cleaned, operation, page, render
@@ -49,7 +50,11 @@ class FlagForm(forms.Form):
 def detail(request: HttpRequest, item: Item) -> HttpResponse:
     signals = list(signals_of(item).reverse())
     attempts = Member.objects.select_related("release", "source", "redrive").order_by("-pk")
-    context = timeline(item, request.GET.get("p")) | {
+    context = timeline(item, request.GET.get("p"))
+    tags, tag_problems = read_tags((context.get("record") or {}).get("tags"))
+    context |= {
+        "tags": tags,
+        "tag_problems": tag_problems,
         "signals": signals[:_SIGNALS_SHOWN],
         "signal_count": len(signals),
         "flagged": any(signal.verdict != "good" for signal in signals),

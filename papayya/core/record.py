@@ -19,7 +19,7 @@ STOP_REASONS = ("stop", "tool_call", "length", "content_filter", "refusal", "err
 ERROR_CATEGORIES = ("rate_limit", "timeout", "auth", "credit", "provider", "code")
 TOKEN_KINDS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 # Of a record that cannot be stored: what its failure keeps, so that the item can still be run again.
-KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref")
+KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref", "tags")
 
 
 class Error(TypedDict, total=False):
@@ -95,6 +95,7 @@ class Record(TypedDict, total=False):
     agent_version: str | None
     item_id: str | None
     partition_key: str | None
+    tags: dict[str, str]  # read them with `core.tags.tags_of`, as a sender may have put anything here
     run: str | None
     running: bool  # more steps will follow; until then there is no `output` step
     created_at: str

@@ -8,12 +8,13 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core.record import TOKEN_KINDS
-from papayya.ledger.models import Item, Step
+from papayya.ledger.models import Item, ItemTag, Step
 from papayya.site.api.views import OptionalText, Usd
 
 
 def for_listing(items: QuerySet[Item]) -> QuerySet[Item]:
-    return items.select_related("agent", "version", "run", "replayed_from")
+    tags = Prefetch("tag_rows", ItemTag.objects.select_related("tag").order_by("pk"))
+    return items.select_related("agent", "version", "run", "replayed_from").prefetch_related(tags)
 
 
 def for_detail(items: QuerySet[Item]) -> QuerySet[Item]:
@@ -27,6 +28,7 @@ class ItemSerializer(serializers.Serializer):
     agent = serializers.CharField(source="agent.name")
     version = OptionalText(source="version.name")
     tenant = OptionalText()
+    tags = serializers.SerializerMethodField()
     run = OptionalText(source="run.uuid")
     origin = serializers.CharField()
     state = serializers.CharField()
@@ -40,6 +42,9 @@ class ItemSerializer(serializers.Serializer):
     duration_ms = serializers.FloatField(allow_null=True)
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
+
+    def get_tags(self, item: Item) -> dict[str, str]:
+        return {row.tag.key: row.tag.value for row in item.tag_rows.all()}
 
 
 class StepSerializer(serializers.ModelSerializer):

@@ -12,6 +12,7 @@ from papayya.core.grading import observe
 from papayya.core.record import TOKEN_KINDS
 from papayya.ledger import bulk
 from papayya.ledger.models import Item, ItemRecord, Step
+from papayya.ledger.tagging import erase_tags
 from papayya.operations.models import Purge
 from recovery.models import Preview, PreviewMember
 from replay.releases.models import Member
@@ -28,6 +29,7 @@ _WITHIN = {
 
 
 def erase_items(job: Purge, keys: list[int]) -> None:
+    erase_tags(keys)
     if job.payloads_only:
         for stored in ItemRecord.objects.filter(item__in=keys).iterator(10):
             bulk.update_rows(ItemRecord, [{"item_id": stored.pk, "body": jsontext.dumps(facts_alone(stored.load()))}])

@@ -121,7 +121,7 @@ class RunItems(Strict):
     items = serializers.ListField(
         child=AnyJson(allow_null=True),
         max_length=limits.BATCH_ITEMS,
-        help_text="Objects with `input` or `input_ref`, and optionally `item_id` and `partition_key`.",
+        help_text="Objects with `input` or `input_ref`, and optionally `item_id`, `partition_key` and `tags`.",
     )
 
 

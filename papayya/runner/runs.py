@@ -14,6 +14,7 @@ from django.utils import timezone
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
 from papayya.core.record import error_of
+from papayya.core.tags import clean_tags
 from papayya.core.text import clip, counted, optional_identifier
 from papayya.core.validation import check_reference
 from papayya.ledger import audit, bulk, locks, quota
@@ -150,11 +151,12 @@ def _version_of(run: Run) -> AgentVersion:
     return run.version
 
 
-def _names(row: Any) -> dict[str, str | None]:
+def _names(row: Any) -> dict[str, Any]:
     if type(row) is not dict or ("input" in row) == (row.get("input_ref") is not None):
         raise Refused('An item must be an object with an "input", or else with an "input_ref".')
-    refuse_unknown(row, ("input", "input_ref", "item_id", "partition_key"), "field")
-    return {key: optional_identifier(row.get(key), key) for key in ("item_id", "partition_key")}
+    refuse_unknown(row, ("input", "input_ref", "item_id", "partition_key", "tags"), "field")
+    names = {key: optional_identifier(row.get(key), key) for key in ("item_id", "partition_key")}
+    return names | ({"tags": tags} if (tags := clean_tags(row.get("tags"))) else {})
 
 
 def _body(record: dict[str, Any], row: dict[str, Any]) -> str:

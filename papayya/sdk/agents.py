@@ -9,7 +9,7 @@ import inspect
 import os
 import uuid
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from papayya.core import values
@@ -95,11 +95,18 @@ class Agent(Generic[P, R]):
         return self._follow(lambda: self._start(given, kwargs, None))
 
     def run(
-        self, input: Any = None, *, item_id: object = None, partition_key: object = None, input_ref: object = None
+        self,
+        input: Any = None,
+        *,
+        item_id: object = None,
+        partition_key: object = None,
+        input_ref: object = None,
+        tags: Mapping[str, object] | None = None,
     ) -> R:
         """Call the agent on one input, here and now, as the item `item_id` of the tenant `partition_key`.
 
         `input_ref` is recorded in place of the input. Given alone, it is loaded with the agent's `load_input`.
+        `tags` go on the item, and are not passed to the function.
         """
         if input_ref is not None:
             if self.references is None:
@@ -107,6 +114,8 @@ class Agent(Generic[P, R]):
             input = self.references.load(input_ref) if input is None else input
         args, kwargs = binding.arguments(self.__signature__, input)
         names = {"input": input, "input_ref": input_ref, "item_id": _name(item_id)}
+        if tags is not None:
+            names["tags"] = tags
         return self._follow(lambda: self._start(args, kwargs, names | {"partition_key": _name(partition_key)}))
 
     def arguments(self, work: Work) -> binding.Arguments:

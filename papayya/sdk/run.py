@@ -42,6 +42,10 @@ class Run:
     def mode(self) -> Mode:
         return self._trace.mode
 
+    def tag(self, name: str, value: object) -> None:
+        """Give this item a tag to select it by. It replaces a tag of the same name, and None removes one."""
+        self._trace.tag({name: value})
+
     def step(self, label: str, fn: F, /, **options: Unpack[StepOptions]) -> F:
         """`fn`, with each call recorded as a step of this item."""
         return wrap(fn, label, settled(options, StepOptions), llm=False, trace=self._trace)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, Required, TypedDict
 
 from papayya.core.record import Record, Step
+from papayya.core.tags import read_tags
 
 Mode = Literal["live", "verify", "redrive"]
 SHORTEST_LEASE, LONGEST_LEASE = 2, 600  # the seconds that a worker may ask for
@@ -16,6 +17,7 @@ class Work(TypedDict, total=False):
     agent_version: str | None
     item_id: str | None
     partition_key: str | None
+    tags: dict[str, str]
     input: Any  # as recorded: tagged values are rebuilt before the agent sees them
     input_ref: Any  # in place of `input`, for the agent's `load_input`
     mode: Mode
@@ -32,10 +34,12 @@ class Work(TypedDict, total=False):
 
 
 def input_of(record: Record) -> Work:
-    """The keys of the work that runs `record` again on its input."""
+    """The keys of the work that runs `record` again on its input, with its tags."""
     keys: Any = {"input": record.get("input")}
     if record.get("input_ref") is not None:
         keys["input_ref"] = record["input_ref"]
+    if tags := read_tags(record.get("tags"))[0]:
+        keys["tags"] = tags
     return keys
 
 

@@ -15,6 +15,7 @@ from papayya.core.errors import Refused
 from papayya.core.text import clip, suggestion
 
 ABSENT: Any = object()
+TAG_PREFIX = "tag."
 _MOST_LISTED = 40
 
 
@@ -26,6 +27,8 @@ class Kind(Enum):
     COUNT = auto()
     NUMBER = auto()
     TIME = auto()
+    TAGS = auto()  # an object of tags
+    TAG = auto()  # the value of the one tag that its column names
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class Columns:
         self._kinds = {names.split()[0]: kind for names, kind in layout.fields.items()}
         self._names = {names.split()[0]: names.split() for names in layout.fields}
         self.mapped = dict(map(self._parse, maps))
+        self._kinds |= {field: Kind.TAG for field in self.mapped if field not in self._kinds}
         self._names |= {field: [column] for field, column in self.mapped.items()}
         self.known = {fold(name) for names in self._names.values() for name in names} | {fold(REJECTED)}
         self.seen: dict[str, None] = {}  # the file's first columns, in order
@@ -102,21 +106,33 @@ class Columns:
     def _find(self, columns: Iterable[str]) -> list[Place]:
         exact = {column: column for column in columns}
         folded = {fold(column): column for column in reversed(exact)}
+        taken = {column for field, column in self.mapped.items() if self._kinds[field] is not Kind.TAG}
         places = []
         for field, names in self._names.items():
             for name in names:
                 start, *path = name.split(".")
                 if column := exact.get(name) or folded.get(fold(name)):
-                    if field in self.mapped or column not in self.mapped.values():
+                    if field in self.mapped or column not in taken:
                         places.append(Place(field, self._kinds[field], column))
                 elif path and (column := exact.get(start) or folded.get(fold(start))):
                     places.append(Place(field, self._kinds[field], column, tuple(path)))
+        for column in exact:
+            if (field := self._tag_field(column)) and field not in self.mapped:
+                places.append(Place(field, Kind.TAG, column))
         return places
+
+    def _tag_field(self, name: str) -> str | None:
+        """`tag.NAME`, however the prefix is spelt. pandas writes `tags.NAME` when it flattens JSON rows."""
+        prefix, _, tag = name.partition(".")
+        is_tag = "tags" in self._kinds and tag.strip() and fold(prefix) in ("tag", "tags")
+        return TAG_PREFIX + tag.strip() if is_tag else None
 
     def _parse(self, given: str) -> tuple[str, str]:
         name, _, column = (part.strip() for part in given.partition("="))
         if not column:
             raise Refused(f'--map is "{given}". Write it as FIELD=COLUMN, such as --map input=question.')
+        if tag := self._tag_field(name):
+            return tag, column
         for field, names in self._names.items():
             if fold(name) in map(fold, names):
                 return field, column

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from papayya.cli.files import batchresults
-from papayya.cli.files.columns import Kind, Layout
+from papayya.cli.files.columns import TAG_PREFIX, Kind, Layout
 from papayya.cli.files.inputs import ITEM_FIELDS, names_and_input
 from papayya.cli.files.reader import Row, RowFile
 from papayya.core.errors import Refused
@@ -88,8 +88,10 @@ class Importer:
             body = fields["input"] = self._requests.body(fields["item_id"])
             fields["model"] = fields.get("reply", {}).get("model") or body.get("model")
         # The row's own `id` and `error` are the provider's, and have been read as such.
-        chosen = self._rows.columns.mapped.keys() | {"tenant", "agent_version"}
-        return fields | {name: value for name, value in row.fields.items() if name in chosen}
+        chosen = self._rows.columns.mapped.keys() | {"tenant", "agent_version", "tags"}
+        return fields | {
+            name: value for name, value in row.fields.items() if name in chosen or name.startswith(TAG_PREFIX)
+        }
 
     def _steps(self, fields: dict[str, Any]) -> list[Any]:
         error = None if fields.get("error") in _NO_ERROR else fields.get("error")

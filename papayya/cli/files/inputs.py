@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from papayya.cli.files.columns import Kind, Layout
+from papayya.cli.files.columns import TAG_PREFIX, Kind, Layout
 from papayya.cli.files.reader import Row, RowFile
 from papayya.core import jsontext, limits
 from papayya.core.errors import Refused
+from papayya.core.tags import clean_tags
 from papayya.core.validation import check_reference
 
 ITEM_FIELDS = {
@@ -15,6 +16,7 @@ ITEM_FIELDS = {
     "tenant partition_key": Kind.NAME,
     "input": Kind.PAYLOAD,
     "input_ref": Kind.PAYLOAD,
+    "tags": Kind.TAGS,
 }
 LAYOUT = Layout(ITEM_FIELDS, telling=("input", "input_ref"))
 _LONGEST_NAME = 100
@@ -27,7 +29,21 @@ def names_and_input(fields: dict[str, Any]) -> dict[str, Any]:
         item["input_ref"] = fields["input_ref"]
     elif "input" in fields:
         item["input"] = fields["input"]
+    if tags := _tags(fields):
+        item["tags"] = tags
     return item
+
+
+def _tags(fields: dict[str, Any]) -> dict[str, str]:
+    """`tags` is also a usual name for data, such as a list of topics. Only an object of plain values is taken."""
+    given = fields.get("tags")
+    is_flat = type(given) is dict and not any(type(value) in (dict, list) for value in given.values())
+    columns = {
+        field.removeprefix(TAG_PREFIX): value
+        for field, value in fields.items()
+        if field.startswith(TAG_PREFIX) and value is not None
+    }
+    return clean_tags((given if is_flat else {}) | columns) if given or columns else {}
 
 
 def to_item(rows: RowFile, row: Row) -> str:

@@ -116,6 +116,10 @@ class RowFile:
             return cells.name(value, column, in_table=in_table)
         if kind is _PAYLOAD:
             return cells.payload(value) if in_table else value
+        if kind is Kind.TAG:
+            return value if type(value) is bool else cells.name(value, column, in_table=in_table)
+        if kind is Kind.TAGS:
+            return cells.payload(value)
         if kind is Kind.TIME:
             return self.dates.read(value, column)
         if kind is Kind.TEXT:

@@ -16,6 +16,7 @@ from papayya.ledger import audit
 from papayya.ledger.models import Project
 
 SPAN_NAME = "span.name"  # a fallback that is no attribute: the name of the span that stands for the agent
+TAG_PREFIX = "papayya.tag."
 MOST_NAMES = 100
 _ASSOCIATED = "traceloop.association.properties."
 

@@ -9,7 +9,7 @@ from papayya.core import limits
 from papayya.core.providers import normal_stop_reason
 from papayya.core.text import clip
 from papayya.intake.otlp.content import read_input, read_output
-from papayya.intake.otlp.rules import Rules
+from papayya.intake.otlp.rules import TAG_PREFIX, Rules
 from papayya.intake.otlp.wire import Attributes, Span
 from papayya.sdk.recording.failures import describe_error
 
@@ -153,7 +153,7 @@ def _contract(attributes: Attributes, allow_empty: bool) -> dict[str, Any]:
 
 
 def _names(attributes: Attributes, rules: Rules) -> dict[str, Any]:
-    names = rules.naming.intersection(attributes)
+    names = [name for name in attributes if name in rules.naming or name.startswith(TAG_PREFIX)]
     return {name: attributes[name] for name in sorted(names)} if names else {}
 
 

@@ -9,7 +9,7 @@ from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.merging import INCOMPLETE, echoed, spelt_out
 from papayya.core.record import OUTPUT
-from papayya.intake.otlp.rules import SPAN_NAME, Rules
+from papayya.intake.otlp.rules import SPAN_NAME, TAG_PREFIX, Rules
 from papayya.intake.otlp.steps import AGENT, CALL, OTHER, SpanStep, milliseconds, moment
 
 Spans = dict[str, SpanStep]  # by span id
@@ -139,10 +139,12 @@ def _names(trace: str, begun: list[SpanStep], lead: SpanStep | None, rules: Rule
         for name, value in step["span"]["names"].items():
             if value is not None and value != "":
                 found.setdefault(name, value)
-    names = {"agent": "unknown_service", "item_id": trace}
+    names: dict[str, Any] = {"agent": "unknown_service", "item_id": trace}
     for key, sources in rules.sources.items():
         if source := next(filter(found.__contains__, sources), None):
             names[key] = found[source]
+    if tags := {name.removeprefix(TAG_PREFIX): found[name] for name in sorted(found) if name.startswith(TAG_PREFIX)}:
+        names["tags"] = tags
     return names
 
 

@@ -3,6 +3,7 @@ from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
 from papayya.ledger.models.items import Item, ItemRecord, Run, Shape, ShapePath, Step
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
 from papayya.ledger.models.rates import Rate, Repricing
+from papayya.ledger.models.tags import ItemTag, Tag
 
 __all__ = [
     "Agent",
@@ -13,6 +14,7 @@ __all__ = [
     "Deployment",
     "Item",
     "ItemRecord",
+    "ItemTag",
     "Project",
     "Rate",
     "Repricing",
@@ -21,5 +23,6 @@ __all__ = [
     "Shape",
     "ShapePath",
     "Step",
+    "Tag",
     "Usage",
 ]

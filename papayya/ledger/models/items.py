@@ -1,4 +1,4 @@
-"""Items and steps are narrow rows derived from the record. Only `ItemRecord` holds users' values."""
+"""Items and steps are narrow rows derived from the record. They hold none of its values, as `ItemRecord` does."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Step
 from papayya.ledger.recording import shapes
+from papayya.ledger.tagging import write_tags
 
 _NO_CALL = {"billable": False, "model": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
 
@@ -74,6 +75,7 @@ def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> N
         for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True))
     ]
     bulk.insert_rows(Step, rows)
+    write_tags({entry.pk: entry.record for entry in entries}, replacing=replacing)
 
 
 def _call(step: Any, pricer: Pricer) -> dict[str, Any]:

@@ -43,6 +43,8 @@ def failed_record(work: Work, error: Error, steps: list[Step] | None = None, sec
         "duration_ms": round(seconds * 1000, 3),
         "steps": [*(steps or []), {"label": "output", "error": error}],
     }
+    if "tags" in work:
+        record["tags"] = work["tags"]
     return record
 
 

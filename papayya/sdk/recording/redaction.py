@@ -10,11 +10,11 @@ from papayya.core import jsontext, values
 from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
 from papayya.core.record import Contract, Observed, Step
+from papayya.core.tags import REDACTED
 from papayya.sdk.notices import say_once
 from papayya.sdk.recording.recorded import input_digest
 
 Hook = Callable[[Any], Any]
-REDACTED = "[redacted]"
 
 
 def of_step(steps: list[Step], hook: Hook) -> Step:

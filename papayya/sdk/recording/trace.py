@@ -14,7 +14,7 @@ from papayya.core import jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
 from papayya.sdk.notices import say_once
-from papayya.sdk.recording import redaction
+from papayya.sdk.recording import redaction, tagging
 from papayya.sdk.recording.recorded import Recordings
 from papayya.sdk.work import Work, recorded_input
 
@@ -57,6 +57,18 @@ class Trace:
         self._last: Step | None = None  # as it was before redaction
         self._dropped = 0
         self._lock = threading.RLock()  # the collector can end an abandoned stream at any point
+        # The tags of an item that is run again come from its record, so the hook has seen them already.
+        self.tags: dict[str, str] = {} if self.mode == "live" else work.get("tags", {})
+        if self.mode == "live" and "tags" in work:
+            self.tag(work["tags"])
+
+    def tag(self, given: Any) -> None:
+        if not self.recording:
+            return
+        if self.closed:
+            say_once("A tag was not recorded, as the agent had already returned.")
+        with self._lock:
+            self.tags = tagging.added(self.tags, given, self.redact)
 
     def add(self, step: Step) -> None:
         if self.closed:
@@ -117,6 +129,8 @@ class Trace:
             record["input_loss"] = input_loss
         if self.redact:
             redaction.apply(record, "input", self.redact)
+        if self.tags:
+            record["tags"] = self.tags
         if self.plan:
             record["plan"] = self.plan
         if self.misses:
