@@ -17,6 +17,7 @@ from papayya.alerts import admin as alerts
 from papayya.console import item
 from papayya.console.dashboard import agents
 from papayya.console.dashboard.overview import overview
+from papayya.console.people import urls as people
 from papayya.intake import admin as intake
 from papayya.ledger import admin as ledger
 from papayya.site.admin.access import project_of, switch_to
@@ -123,6 +124,7 @@ pages = [
 ]
 
 root = [
+    *people.root,
     path("admin/", admin.site.admin_view(overview)),
     path("admin/switch/", admin.site.admin_view(switch), name="switch_project"),
     # Django would list an app's tables at these addresses.

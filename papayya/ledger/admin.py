@@ -20,7 +20,7 @@ from papayya.ledger import audit, keys, quota
 from papayya.ledger.costs import rates
 from papayya.ledger.costs.prices import RATE_FIELDS
 from papayya.ledger.models import ApiKey, AuditEntry, Project, Rate, Step
-from papayya.site.admin.access import actor_of, allowed, chosen_project, project_of, role_of, switch_to
+from papayya.site.admin.access import actor_of, allowed, chosen_project, project_of, switch_to
 from papayya.site.admin.display import ago, badge, price, when
 from papayya.site.admin.lists import RecordAdmin, button, column, link, values_filter
 from papayya.site.admin.views import cleaned, operation, page, render
@@ -66,12 +66,12 @@ class RateForm(forms.Form):
 def project_settings(request: HttpRequest) -> HttpResponse:
     context = {}
     if project := chosen_project(request):
-        members = project.members.filter(is_active=True).prefetch_related("groups").order_by("username")
+        members = project.memberships.filter(user__is_active=True).select_related("user").order_by("user__username")
         context = {
             "form": QuotaForm(initial={"monthly_quota": project.monthly_quota}),
             "used": quota.used(project),
             "remaining": quota.remaining(project),
-            "members": [(member, role_of(member)) for member in members],
+            "members": [(each.user, "superuser" if each.user.is_superuser else each.role) for each in members],
         }
     return render(request, "admin/ledger/project.html", "Project", **context)
 

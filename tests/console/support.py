@@ -2,7 +2,6 @@ from decimal import Decimal
 from html.parser import HTMLParser
 from urllib.parse import urlencode
 
-from django.contrib.auth.models import Group
 from django.test import Client
 
 from papayya.ledger.costs.rates import set_rate
@@ -21,10 +20,9 @@ from tests.replay.repairs.support import incident_of, replayed
 
 
 def signed_in(role, *projects):
-    """A client for a new member of `projects` who is in the group `role`."""
+    """A client for a new member of `projects` who has `role` in each."""
     user = StaffFactory()
-    user.groups.add(Group.objects.get(name=role))
-    user.projects.add(*projects)
+    user.projects.add(*projects, through_defaults={"role": role})
     client = Client()
     client.force_login(user)
     client.user = user

@@ -97,7 +97,7 @@ def test_someone_with_no_project_is_told_so(db, admin_client):
 
 def test_a_superuser_adds_a_person_to_a_project(project, admin_client):
     fields = {"username": "oncall", "password1": "a long password", "password2": "a long password"}
-    press(admin_client, "/admin/auth/user/add/", **fields, role="releaser", member_of=project.pk)
+    press(admin_client, "/admin/auth/user/add/", **fields, **{f"role_{project.pk}": "releaser"})
 
     client = Client()
     home = press(client, "/admin/login/?next=/admin/", username="oncall", password="a long password")
@@ -105,7 +105,7 @@ def test_a_superuser_adds_a_person_to_a_project(project, admin_client):
     assert "releaser oncall" in see(client, "/admin/ledger/project/")
 
     change = f"/admin/auth/user/{User.objects.get(username='oncall').pk}/change/"
-    press(admin_client, change, username="oncall", role="viewer", is_active="on")
+    press(admin_client, change, username="oncall", is_active="on", **{f"role_{project.pk}": ""})
     assert client.get("/admin/").status_code == 403
     assert list(project.audit_log.order_by("pk").values_list("action", flat=True)) == ["member.set", "member.remove"]
 
@@ -138,10 +138,10 @@ def test_behind_the_proxy_logins_are_counted_by_the_hop_that_it_added(db, settin
 
 def test_making_a_person_inactive_or_a_superuser_is_in_the_audit_log(project, admin_client):
     other, user = ProjectFactory(), signed_in("viewer", project).user
-    change, fields = f"/admin/auth/user/{user.pk}/change/", {"username": user.username, "member_of": project.pk}
+    change, fields = f"/admin/auth/user/{user.pk}/change/", {"username": user.username}
 
-    press(admin_client, change, **fields, role="viewer")
-    press(admin_client, change, **fields, role="viewer", is_superuser="on")
+    press(admin_client, change, **fields)
+    press(admin_client, change, **fields, is_superuser="on")
 
     promoted = ("member.superuser", {"superuser": True})
     logs = [list(each.audit_log.order_by("pk").values_list("action", "detail")) for each in (project, other)]

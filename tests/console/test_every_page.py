@@ -126,8 +126,7 @@ def test_an_action_on_what_is_no_row_is_refused(project, staff):
 
 
 def test_every_page_needs_a_login_and_a_role(project, client):
-    roleless = signed_in("viewer", project)
-    roleless.user.groups.clear()
+    roleless = signed_in("viewer")
     for route in (route for route in urls.pages if route.name):
         url = reverse(f"admin:{route.name}", args=[1] * len(route.pattern.converters))
         assert "/login/" in client.get(url)["Location"], url

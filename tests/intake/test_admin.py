@@ -1,5 +1,3 @@
-from django.contrib.auth.models import Group
-
 from papayya.intake.otlp.rules import Rules, rules_of
 from tests.factories import StaffFactory
 from tests.intake.support import call, export, new_trace, post, send, span
@@ -9,8 +7,7 @@ PAGE = "/admin/intake/traceintake/"
 
 def sign_in(client, project, role):
     user = StaffFactory()
-    user.groups.add(Group.objects.get(name=role))
-    project.members.add(user)
+    project.members.add(user, through_defaults={"role": role})
     client.force_login(user)
 
 

@@ -12,7 +12,9 @@ class Project(models.Model):
     monthly_quota = models.PositiveIntegerField(
         null=True, blank=True, help_text="Items that run and release may execute in a UTC month. Empty is unlimited."
     )
-    members = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="projects")
+    members = models.ManyToManyField(
+        settings.AUTH_USER_MODEL, through="Membership", blank=True, related_name="projects"
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     def __str__(self) -> str:

@@ -9,23 +9,35 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-# Each group has its own ability and those before it.
+# Each role has its own ability and those before it.
 GROUPS = {"viewer": "view", "triager": "triage", "releaser": "release", "administrator": "administer"}
 
 
 def allowed(request: HttpRequest, ability: str) -> bool:
-    return request.user.has_perm(f"ledger.{ability}_data")
+    """Whether this person's role in the project that they are looking at has the ability."""
+    if getattr(request.user, "is_superuser", False):
+        return True
+    project, abilities = chosen_project(request), list(GROUPS.values())
+    role = project and _roles(request).get(project.pk)
+    return role in GROUPS and ability in abilities[: abilities.index(GROUPS[role]) + 1]
 
 
 def require(request: HttpRequest, ability: str) -> None:
+    """Refuse a person who lacks the ability, now or in any project that this request switches to later."""
+    vars(request).setdefault("_required", set()).add(ability)
     if not allowed(request, ability):
-        group = next(group for group, own in GROUPS.items() if own == ability)
-        raise PermissionDenied(f"This needs the {group} role. A superuser can give it to you.")
+        project = project_of(request)
+        role = next((role for role, own in GROUPS.items() if own == ability), None)
+        if role is None:
+            raise PermissionDenied("Only a superuser can do this.")
+        raise PermissionDenied(f'This needs the {role} role in "{project}". A superuser can give it to you.')
 
 
-def role_of(user: Any) -> str:
-    names = {group.name for group in user.groups.all()}
-    return "superuser" if user.is_superuser else next((name for name in reversed(GROUPS) if name in names), "no role")
+def _roles(request: HttpRequest) -> dict[int, str]:
+    if "_roles" not in vars(request):
+        mine = apps.get_model("ledger", "Membership").objects.filter(user=request.user.pk)
+        vars(request)["_roles"] = dict(mine.values_list("project", "role"))
+    return vars(request)["_roles"]
 
 
 def actor_of(request: HttpRequest) -> str:
@@ -41,7 +53,10 @@ def project_of(request: HttpRequest) -> Any:
     """The project in the switcher. A form names its own, as another tab may have switched since it was drawn."""
     if project := chosen_project(request):
         return project
-    raise PermissionDenied("You are not a member of this project. A superuser can add you.")
+    where = "this" if projects_of(request).exists() else "any"
+    raise PermissionDenied(
+        f'You are logged in as "{request.user}", with no role in {where} project. A superuser can add you.'
+    )
 
 
 def chosen_project(request: HttpRequest) -> Any:
@@ -56,5 +71,7 @@ def chosen_project(request: HttpRequest) -> Any:
 
 def switch_to(request: HttpRequest, project: Any) -> None:
     vars(request)["_project"] = project
+    for ability in list(vars(request).get("_required", ())):
+        require(request, ability)
     if request.session.get("project") != str(project.pk):
         request.session["project"] = str(project.pk)
