@@ -47,6 +47,7 @@ class SignalSerializer(serializers.Serializer):
     external_id = OptionalText()
     occurred_at = serializers.DateTimeField()
     created_at = serializers.DateTimeField()
+    withdrawn_at = serializers.DateTimeField(allow_null=True, help_text="A withdrawn signal counts for nothing.")
 
     def to_representation(self, signal: Signal) -> Any:
         return super().to_representation(signal) | {"pinned": signal.pinned_id is not None}

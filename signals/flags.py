@@ -11,7 +11,7 @@ from papayya.core import jsontext
 from papayya.core.record import output_of
 from papayya.core.verdicts import Symptom, output_digest
 from papayya.ledger.models import ItemRecord, Project
-from signals.models import FLAGS, Signal
+from signals.models import STANDING_FLAG, Signal
 from signals.naming import named_by, near
 
 _AT_ONCE = 500
@@ -19,12 +19,12 @@ _AT_ONCE = 500
 
 def flagged(project: Project) -> Q:
     """A filter on items."""
-    return named_by(project, verdict__in=FLAGS)
+    return named_by(project, **STANDING_FLAG)
 
 
 def praised(project: Project) -> Q:
     """A filter on items: someone called them good."""
-    return named_by(project, verdict="good")
+    return named_by(project, verdict="good", withdrawn_at=None)
 
 
 def flagged_among(project: Project, keys: Sequence[int]) -> set[int]:
@@ -56,4 +56,4 @@ def _corrections(project: Project, keys: Sequence[int]) -> dict[int, str]:
 
 
 def flags_near(project: Project, keys: Sequence[int]) -> Any:
-    return near(Signal.objects.filter(project=project, verdict__in=FLAGS), keys)
+    return near(Signal.objects.filter(project=project, **STANDING_FLAG), keys)

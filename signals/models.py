@@ -13,6 +13,7 @@ from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.ledger.models import Item, Project
 
 FLAGS = ("bad", "corrected")  # the verdicts that make an item flagged
+STANDING_FLAG: dict[str, Any] = {"verdict__in": FLAGS, "withdrawn_at": None}  # a filter on signals
 
 
 class Signal(models.Model):
@@ -36,6 +37,7 @@ class Signal(models.Model):
     occurred_at = models.DateTimeField()
     created_at = models.DateTimeField(default=timezone.now)
     created_by = models.CharField(max_length=200)
+    withdrawn_at = models.DateTimeField(null=True, blank=True)  # from then on it is shown, and counts for nothing
 
     class Meta:
         constraints = [
@@ -55,6 +57,10 @@ class Signal(models.Model):
         if not self._state.adding:
             raise Refused("A signal is evidence, and is never changed. Record another one.")
         super().save(**options)
+
+    @property
+    def flags(self) -> bool:
+        return self.verdict in FLAGS and not self.withdrawn_at
 
     @property
     def corrected_output(self) -> Any:

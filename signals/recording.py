@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from papayya.core import limits
@@ -58,6 +59,16 @@ def record_signals(project: Project, batch: Sequence[Any], *, actor: str) -> lis
     with_items(kept)
     results = iter([_result(signal, stored) for signal, stored in zip(signals, kept, strict=True)])
     return [each if isinstance(each, Refused) else next(results) for each in read]
+
+
+@transaction.atomic
+def withdraw_signals(project: Project, signals: QuerySet[Signal], *, actor: str) -> int:
+    """Returns how many of them had not been withdrawn before."""
+    standing = Signal.objects.filter(project=project, pk__in=signals.values("pk"), withdrawn_at=None)
+    first = standing.values_list("uuid", flat=True).first()
+    if count := standing.update(withdrawn_at=timezone.now()):
+        audit.note(project, actor, "signal.withdraw", first if count == 1 else counted(count, "signal"), count=count)
+    return count
 
 
 def _read(project: Project, sent: Any) -> Signal:

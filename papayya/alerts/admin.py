@@ -19,6 +19,7 @@ from papayya.site.admin.views import cleaned, operation, render
 class ChannelForm(forms.Form):
     kind = forms.ChoiceField(choices=Channel.Kind.choices)
     address = forms.CharField(help_text="A webhook's URL (Slack's works too), or an email address.")
+    name = forms.CharField(required=False, max_length=100, help_text="Optional. A webhook's URL is not shown again.")
 
 
 @admin.register(Channel)
@@ -28,7 +29,7 @@ class ChannelAdmin(RecordAdmin):
     empty = "Alerts are not sent anywhere yet. Add a webhook or an email address."
     change_list_template = "admin/alerts/channels.html"
     list_display = (
-        column("address", str),
+        column("channel", str),
         column("kind", lambda channel: badge(channel.kind)),
         column("added", lambda channel: ago(channel.created_at)),
         "buttons",
@@ -64,8 +65,9 @@ def send_test(request: HttpRequest, channel: Channel) -> str:
 
 @operation("administer", Channel.objects)
 def remove(request: HttpRequest, channel: Channel) -> HttpResponse:
+    removed = f"Removed {channel}."
     channels.remove_channel(channel, actor=actor_of(request))
-    messages.success(request, f"Removed {channel}.")
+    messages.success(request, removed)
     return redirect("admin:alerts_channel_changelist")
 
 

@@ -17,7 +17,7 @@ from papayya.alerts.models import ADDRESS_CHARS, Alert, Channel, Delivery
 from papayya.alerts.outbox import announce
 from papayya.alerts.tasks import send_alerts
 from papayya.core.errors import Refused
-from papayya.core.text import storable
+from papayya.core.text import clip, storable
 from papayya.ledger import audit, locks
 from papayya.ledger.models import Project
 from papayya.site.celery import after_commit
@@ -26,7 +26,7 @@ MOST_CHANNELS = 20
 
 
 @transaction.atomic
-def add_channel(project: Project, kind: str, address: str, *, actor: str) -> Channel:
+def add_channel(project: Project, kind: str, address: str, *, actor: str, name: str = "") -> Channel:
     """A webhook's `secret` is for showing once."""
     address = clean_address(kind, address)
     locks.lock_admission(project)
@@ -36,7 +36,7 @@ def add_channel(project: Project, kind: str, address: str, *, actor: str) -> Cha
     if channels.count() >= MOST_CHANNELS:
         raise Refused(f"A project has at most {MOST_CHANNELS} channels. Remove one first.", code="too_many_channels")
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}" if kind == Channel.Kind.WEBHOOK else ""
-    channel = Channel.objects.create(project=project, kind=kind, address=address, secret=secret)
+    channel = Channel.objects.create(project=project, kind=kind, address=address, secret=secret, name=clip(name, 100))
     audit.note(project, actor, "channel.add", channel, kind=kind)
     return channel
 

@@ -23,15 +23,16 @@ class Channel(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="channels")
     kind = models.CharField(max_length=10, choices=Kind)
     address = models.CharField(max_length=ADDRESS_CHARS)
+    name = models.CharField(max_length=100, blank=True)
     secret = models.CharField(max_length=100, blank=True, editable=False)  # signs a webhook's requests
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     def __str__(self) -> str:
         """Fit to show and to log: the rest of a webhook's address is often its password."""
         if self.kind == self.Kind.EMAIL:
-            return self.address
+            return f"{self.name} ({self.address})" if self.name else self.address
         parts = urlsplit(self.address)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/…"
+        return f"{self.name or f'webhook {self.pk}'} ({parts.scheme}://{parts.netloc.rpartition('@')[2]}/…)"
 
 
 class Alert(models.Model):

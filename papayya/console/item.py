@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import uuid
-from typing import Any
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from papayya.console.flagging import FlagForm, stored_as
 from papayya.console.timeline import timeline
 from papayya.core.errors import Refused
 from papayya.core.tags import read_tags
 from papayya.ledger.models import Item, ItemRecord
 from papayya.site.admin.access import actor_of
+from papayya.site.admin.display import one_line
 from papayya.site.admin.views import cleaned, operation, page, render
 from recovery.triage.actions import ACTIONS
 from recovery.triage.admin import apply_triage
@@ -24,26 +23,6 @@ from signals.recording import record_signal
 
 _SIGNALS_SHOWN = 20
 _ITEMS = Item.objects.select_related("project", "agent", "version", "run", "replayed_from")
-
-
-class FlagForm(forms.Form):
-    reason = forms.CharField(label="What was wrong?", required=False, widget=forms.Textarea({"rows": 2}))
-    corrected_output = forms.CharField(
-        label="The right output",
-        required=False,
-        widget=forms.Textarea({"rows": 3, "class": "pp-mono"}),
-        help_text="Optional, as JSON or plain text. A re-drive that returns exactly this counts as recovered.",
-    )
-    once = forms.UUIDField(required=False, widget=forms.HiddenInput)  # so that a double click is one signal
-
-    def clean_corrected_output(self) -> Any:
-        text = self.cleaned_data["corrected_output"].replace("\r\n", "\n")
-        try:
-            return json.loads(text) if text else None
-        except (ValueError, RecursionError):
-            if text.startswith(("{", "[")):
-                raise forms.ValidationError("It starts like JSON, and is not. Check its quotes and commas.") from None
-            return text
 
 
 @page("view", _ITEMS)
@@ -57,11 +36,12 @@ def detail(request: HttpRequest, item: Item) -> HttpResponse:
         "tag_problems": tag_problems,
         "signals": signals[:_SIGNALS_SHOWN],
         "signal_count": len(signals),
-        "flagged": any(signal.verdict != "good" for signal in signals),
+        "flagged": any(signal.flags for signal in signals),
         "redrives": attempts.filter(source=item),
         "membership": attempts.filter(redrive=item).first(),
-        "form": FlagForm(initial={"once": uuid.uuid4()}),
     }
+    output = None if context.get("error") else context.get("output")
+    context["form"] = FlagForm(initial={"once": uuid.uuid4(), "stored_as": stored_as(output)})
     return render(request, "admin/console/item.html", str(item), row=item, **context)
 
 
@@ -77,9 +57,13 @@ def wrong(request: HttpRequest, item: Item) -> str:
     fields = cleaned(FlagForm(request.POST))
     once, verdict = fields.pop("once"), "bad" if fields["corrected_output"] is None else "corrected"
     sent = {"item": item, "verdict": verdict, "source": "dashboard", "external_id": once and f"dashboard:{once}"}
-    if (recorded := record_signal(item.project, sent | fields, actor=actor_of(request))).clashed:
-        raise Refused(f"This form was sent before, as {recorded.signal.verdict}. Open it again to add another.")
-    return "Flagged. Its outcome stays as it was graded, and it can now be selected by its flag."
+    signal = record_signal(item.project, sent | fields, actor=actor_of(request)).signal
+    correction = fields["corrected_output"]
+    if signal.withdrawn_at or (signal.reason, signal.corrected_output) != (fields["reason"], correction):
+        raise Refused("This form had been sent before, so this was not stored. Send it again to add another flag.")
+    kind = "text" if isinstance(correction, str) else "JSON"
+    stored = "" if correction is None else f" The correction is stored as {kind}: {one_line(correction, 120)}"
+    return f"Flagged. Its outcome stays as it was graded, and it can now be selected by its flag.{stored}"
 
 
 @page("view", _ITEMS)

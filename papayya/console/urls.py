@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from django.views.generic import RedirectView
 
 from papayya.alerts import admin as alerts
-from papayya.console import item
+from papayya.console import item, unsent
 from papayya.console.dashboard import agents
 from papayya.console.dashboard.overview import overview
 from papayya.console.people import urls as people
@@ -27,6 +27,7 @@ from recovery.probes import admin as probes
 from replay.audits import admin as audits
 from replay.releases.admin import confirmation, releases
 from replay.repairs.admin import incidents, integrations, proposals
+from signals import admin as signals
 
 _UP = RedirectView.as_view(url="../../")
 _HOMES = {
@@ -54,6 +55,7 @@ pages = [
     path("ledger/item/<object_id>/mark/", item.mark, name="ledger_item_mark"),
     path("ledger/item/<object_id>/wrong/", item.wrong, name="ledger_item_wrong"),
     path("ledger/item/<object_id>/record/", item.record, name="ledger_item_record"),
+    path("signals/signal/<object_id>/withdraw/", signals.withdraw, name="signals_signal_withdraw"),
     # From a selection or an example to a confirmed release
     path("recovery/preview/cohort/", cohorts.cohort, name="recovery_preview_cohort"),
     path("recovery/preview/save/", cohorts.save, name="recovery_preview_save"),
@@ -110,6 +112,7 @@ pages = [
     path("ledger/project/", ledger.project_settings, name="ledger_project_changelist"),
     path("ledger/project/<object_id>/change/", _UP),
     path("ledger/project/create/", ledger.create_project, name="ledger_project_create"),
+    path("ledger/project/rename/", ledger.rename_project, name="ledger_project_rename"),
     path("ledger/project/set-quota/", ledger.set_quota, name="ledger_project_set_quota"),
     path("ledger/apikey/create/", ledger.create_key, name="ledger_apikey_create"),
     path("ledger/apikey/<object_id>/revoke/", ledger.revoke_key, name="ledger_apikey_revoke"),
@@ -127,6 +130,7 @@ root = [
     *people.root,
     path("admin/", admin.site.admin_view(overview)),
     path("admin/switch/", admin.site.admin_view(switch), name="switch_project"),
+    path("admin/unsent/", admin.site.admin_view(unsent.back_to_the_form), name="unsent"),
     # Django would list an app's tables at these addresses.
     *(
         path(f"admin/{app.label}/", RedirectView.as_view(pattern_name=f"admin:{_HOMES.get(app.label, 'index')}"))

@@ -15,11 +15,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html, format_html_join
 
-from papayya.core.text import clip, identifier
-from papayya.ledger import audit, keys, quota
+from papayya.core.errors import Refused
+from papayya.core.text import clip
+from papayya.ledger import keys, locks, projects, quota
 from papayya.ledger.costs import rates
 from papayya.ledger.costs.prices import RATE_FIELDS
-from papayya.ledger.models import ApiKey, AuditEntry, Project, Rate, Step
+from papayya.ledger.models import ApiKey, AuditEntry, Rate, Step
 from papayya.site.admin.access import actor_of, allowed, chosen_project, project_of, switch_to
 from papayya.site.admin.display import ago, badge, price, when
 from papayya.site.admin.lists import RecordAdmin, button, column, link, values_filter
@@ -48,6 +49,8 @@ class KeyForm(forms.Form):
         initial=["record"],
         widget=forms.CheckboxSelectMultiple,
     )
+    # The newest key when the page was drawn. A later one with this name shows that the form has been sent before.
+    newest = forms.IntegerField(required=False, min_value=0, max_value=2**62, widget=forms.HiddenInput)
 
 
 def _price(label: str, **options: Any) -> forms.DecimalField:
@@ -55,6 +58,7 @@ def _price(label: str, **options: Any) -> forms.DecimalField:
 
 
 class RateForm(forms.Form):
+    was = forms.CharField(required=False, strip=False, widget=forms.HiddenInput)  # the model whose line is edited
     model = forms.CharField(max_length=255)
     input = _price("Input")
     output = _price("Output")
@@ -86,14 +90,16 @@ def set_quota(request: HttpRequest) -> str:
 def create_project(request: HttpRequest) -> HttpResponse:
     if not getattr(request.user, "is_superuser", False):
         raise PermissionDenied("Only a superuser can create a project.")
-    name = identifier(request.POST.get("name", "").strip(), "The name")
-    fields = cleaned(forms.modelform_factory(Project, fields=["name"])({"name": name}))
-    with transaction.atomic():
-        project = Project.objects.create(**fields)
-        audit.note(project, actor_of(request), "project.create", project)
+    project = projects.create_project(request.POST.get("name", ""), actor=actor_of(request))
     switch_to(request, project)
     messages.success(request, f'Created "{project}".')
     return redirect("admin:index")
+
+
+@operation("administer")
+def rename_project(request: HttpRequest) -> str:
+    projects.rename_project(project := project_of(request), request.POST.get("name", ""), actor=actor_of(request))
+    return f'The project is now named "{project}".'
 
 
 @admin.register(ApiKey)
@@ -118,12 +124,22 @@ class KeyAdmin(RecordAdmin):
         return button(key, "revoke", "Revoke", confirm=f"Revoke {key}? Whatever uses it stops working at once.")
 
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
-        return {"form": KeyForm()}
+        newest = project_of(request).keys.order_by("pk").values_list("pk", flat=True).last()
+        return {"form": KeyForm(initial={"newest": newest or 0})}
 
 
 @operation("administer")
 def create_key(request: HttpRequest) -> HttpResponse:
-    key, secret = keys.create_key(project_of(request), **cleaned(KeyForm(request.POST)), actor=actor_of(request))
+    fields = cleaned(KeyForm(request.POST))
+    newest = fields.pop("newest")
+    with transaction.atomic():
+        project = locks.lock_admission(project_of(request))
+        if newest is not None and (made := project.keys.filter(name=fields["name"], pk__gt=newest).first()):
+            raise Refused(
+                f"The key {made} had been created already, so no other was made. A key is shown only once: "
+                "if you did not copy it, revoke it and create another."
+            )
+        key, secret = keys.create_key(project, **fields, actor=actor_of(request))
     # Not a redirect, which would have to keep the key somewhere on the way.
     use = "Set it as PAPAYYA_API_KEY where the SDK or the CLI runs."
     return render(request, "admin/secret.html", f'The key "{key.name}"', secret=secret, use=use)
@@ -166,7 +182,7 @@ class RateAdmin(RecordAdmin):
         latest = project.items.order_by("-created_at").values("pk")[:5_000]
         calls = Step.objects.filter(item__in=latest, billable=True, cost=None, input_tokens__isnull=False)
         return {
-            "form": RateForm(initial={"model": model} | prices),
+            "form": RateForm(initial={"model": model, "was": model if line else ""} | prices),
             "editing": bool(line),
             "unpriced": calls.exclude(model="").order_by("model").values_list("model", flat=True).distinct()[:20],
             "repricing": project.repricing_set.exists(),
@@ -175,7 +191,14 @@ class RateAdmin(RecordAdmin):
 
 @operation("administer")
 def save_rate(request: HttpRequest) -> HttpResponse:
-    rate = rates.set_rate(project_of(request), actor=actor_of(request), **cleaned(RateForm(request.POST)))
+    project, fields = project_of(request), cleaned(RateForm(request.POST))
+    was = fields.pop("was")
+    with transaction.atomic():
+        if was != fields["model"] and project.rates.filter(model=was).exists():
+            if project.rates.filter(model=fields["model"]).exists():
+                raise Refused(f'"{fields["model"]}" has a line already. Edit that one, or remove it first.')
+            rates.remove_rate(project, was, actor=actor_of(request))
+        rate = rates.set_rate(project, actor=actor_of(request), **fields)
     messages.success(request, f'Saved the rates of "{rate}". Its stored calls are being estimated again.')
     return redirect("admin:ledger_rate_changelist")
 

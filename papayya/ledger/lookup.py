@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import uuid
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
+from django.db.models.functions import Length
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.text import clip, identifier, suggestion
@@ -15,6 +16,9 @@ from papayya.ledger.models import Agent, Item, Project
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
 _SHORT_NUMBER = re.compile(r"\d{1,7}")  # more likely an item_id of the user's than the start of one of our ids
+_PIECE = re.compile(r"\d+|[^\W\d_]+")
+_MOST_PIECES = 12
+_COMPARED = 200
 _CANDIDATES = 10
 _GONE = (Item.State.CANCELLED, Item.State.PURGED)
 Row = TypeVar("Row", bound=Model)
@@ -25,6 +29,28 @@ def with_prefix(rows: QuerySet[Row], reference: str) -> QuerySet[Row]:
     if not _ID_PREFIX.fullmatch(digits := _digits(reference)):
         return rows.none()
     return rows.filter(uuid__range=[uuid.UUID(digits.ljust(32, end)) for end in "0f"])
+
+
+def names_like(rows: QuerySet[Any], text: str) -> list[str]:
+    """The `item_id`s among `rows` that someone may have meant by `text`, the likeliest first.
+
+    They hold all of its words and numbers, in any case and with any punctuation, or else its longest number.
+    """
+    pieces = _PIECE.findall(text)[:_MOST_PIECES]
+    number = max(filter(str.isdecimal, pieces), key=len, default="")
+    for needed in filter(None, (pieces, [number] if len(number) >= 3 and len(pieces) > 1 else [])):
+        holding = rows.filter(*(Q(item_id__icontains=piece) for piece in needed))
+        names = holding.order_by(Length("item_id"), "item_id").values_list("item_id", flat=True).distinct()
+        if found := list(names[:_COMPARED]):
+            wanted = {piece.casefold() for piece in needed}
+            whole = [name for name in found if wanted <= set(_PIECE.findall(name.casefold()))]
+            return (whole or found)[:_CANDIDATES]
+    return []
+
+
+def with_short_id(rows: QuerySet[Row], reference: str) -> QuerySet[Row]:
+    """As `with_prefix`, for text that may be an `item_id` instead."""
+    return rows.none() if _SHORT_NUMBER.fullmatch(_digits(reference)) else with_prefix(rows, reference)
 
 
 def find_by_prefix(rows: QuerySet[Row], reference: str, noun: str, lister: str) -> Row:
@@ -60,8 +86,7 @@ def find_item(project: Project, reference: str, *, or_gone: bool = False) -> Ite
     items = Item.objects.filter(project=project).exclude(state__in=hidden).select_related("agent", "version")
     digits = _digits(identifier(reference, "The id"))
     ways = [items.filter(item_id=reference)]
-    if not _SHORT_NUMBER.fullmatch(digits):
-        ways.insert(0 if len(digits) == 32 else 1, with_prefix(items, reference))
+    ways.insert(0 if len(digits) == 32 else 1, with_short_id(items, reference))
     for way in ways:
         found = list(way.order_by("-pk")[:_CANDIDATES])
         if len(found) == 1:

@@ -30,6 +30,7 @@ ALLOWED_HOSTS += env.list("PAPAYYA_ALLOWED_HOSTS", default=[])
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_NAME = "papayya_session"  # cookies ignore ports, and the user's own Django may be on this host too
 CSRF_COOKIE_NAME = "papayya_csrf"
+CSRF_FAILURE_VIEW = "papayya.console.unsent.csrf_failure"
 if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -78,6 +79,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "papayya.console.unsent.expired_logins",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "papayya.site.urls"

@@ -22,6 +22,7 @@ from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import AgentVersion, Item, Project, Run
 from papayya.site.api.views import refuse_unknown
 from recovery.cohorts.filters import NOT_OK, CohortFilter, as_uuids
+from recovery.cohorts.short_ids import with_whole_ids
 from recovery.drift import episodes
 from recovery.models import Preview, Probe
 from signals.flags import flagged
@@ -52,7 +53,7 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
 
     The `feed` holds re-drives, and flagged items beside those that are not ok.
     """
-    terms = read_terms(given)
+    terms = read_terms(with_whole_ids(project, given))
     cohort = Cohort(project, visible_items(project), {name: _as_json(value) for name, value in terms.items()})
     if "preview" in terms:
         _only(terms, "preview", _NARROWING)

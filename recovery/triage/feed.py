@@ -13,13 +13,14 @@ from django.http import QueryDict
 
 from papayya.core.errors import Refused
 from papayya.core.terms import TERMS
-from papayya.ledger.lookup import with_prefix
+from papayya.ledger.lookup import names_like, with_short_id
 from papayya.ledger.models import Item, Project
 from papayya.ledger.windows import Window
 from papayya.site.admin.display import COUNT_CAP, term_value
 from papayya.site.admin.links import feed_url
 from papayya.site.api.views import refuse_unknown
 from recovery.cohorts.forms import PredicateForm
+from recovery.cohorts.selection import UNSEEN
 from recovery.triage.actions import feed
 
 _FILTERS = [name for name, term in TERMS.items() if term.label and name != "include_triaged"]  # the tabs set that one
@@ -42,6 +43,7 @@ class Feed:
         self.terms = {name: self.given[name] for name in _FILTERS if name in self.given}
         self.filters = self.terms | {name: "yes" for name in _NARROWING if name in self.given}
         self.problem = ""
+        self.found, self.is_near = _with_id(project, self.search) if self.search else ([], False)
         try:
             self.items = self._select()
         except Refused as refusal:
@@ -60,7 +62,12 @@ class Feed:
             items = items.filter(triage=self.tab)
         elif self.tab and self.grouped:
             items = items.filter(triage__in=Item.Triage.values)  # so that the index on triage and outcome is used
-        return items.filter(pk__in=_with_id(self.project, self.search)) if self.search else items
+        return items.filter(pk__in=self.found) if self.search else items
+
+    @property
+    def found_elsewhere(self) -> int:
+        """How many of the items that the search found are left out by the tab or the filters."""
+        return len(self.found) - self.items.count() if self.found else 0
 
     @property
     def carried(self) -> dict[str, str]:
@@ -93,7 +100,9 @@ class Feed:
             last=Max("created_at"),
             key=Max("pk"),
         )
-        page = Paginator(list(groups.order_by("-items", "-last")), 25).get_page(number)
+        rows = list(groups.order_by("-items", "-last"))
+        self.grouped_items = sum(row["items"] for row in rows)
+        page = Paginator(rows, 25).get_page(number)
         window = Window.chosen("", Item.objects.filter(project=self.project))
         trends: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * window.buckets)
         counts = self.items.values_list(*_GROUP, window.bucket).annotate(Count("pk")).order_by()
@@ -114,7 +123,13 @@ class Feed:
         return self.items.filter(reduce(or_, (Q(**group) for group in chosen.values(*_GROUP)), Q(pk=None)))
 
 
-def _with_id(project: Project, text: str) -> list[int]:
-    """The user's `item_id`, or our id or the start of it."""
-    ways = [Item.objects.filter(item_id=text, agent__in=project.agents.all()), with_prefix(project.items.all(), text)]
-    return [key for way in ways for key in way.order_by("-pk").values_list("pk", flat=True)[: COUNT_CAP + 1]]
+def _with_id(project: Project, text: str) -> tuple[list[int], bool]:
+    """The items with that `item_id` or short id, or else those whose `item_id` is like it; and whether it was that."""
+
+    def keys(items: QuerySet[Item]) -> list[int]:
+        return list(items.exclude(state__in=UNSEEN).order_by("-pk").values_list("pk", flat=True)[: COUNT_CAP + 1])
+
+    named = Item.objects.filter(agent__in=project.agents.all())  # by way of the agent, to use the index on `item_id`
+    if exact := {*keys(named.filter(item_id=text)), *keys(with_short_id(project.items.all(), text))}:
+        return list(exact), False
+    return keys(named.filter(item_id__in=names_like(named, text))), True

@@ -58,7 +58,7 @@ def test_changes_need_a_post_with_its_csrf_token(staff, operations):
     strict = Client(enforce_csrf_checks=True)
     strict.force_login(staff.user)
     for url in operations:
-        assert staff.get(url).status_code == 405
+        assert (staff.get(url).status_code, staff.put(url).status_code) == (302, 405)
         assert strict.post(url).status_code == 403
         assert "/login/" in Client().post(url)["Location"]
 

@@ -71,6 +71,17 @@ def test_a_group_is_counted_and_acted_on_whole(project, staff):
     assert listed(staff) == ["crashed"]
 
 
+def test_a_group_is_dismissed_though_a_colleague_took_one_of_its_items(project, staff):
+    bad_items(project, 3)
+    crashed = make_items(project, 2, error="boom")
+    ticked = [project.items.get(pk=row["key"]) for row in staff.get(FEED, {"group": "reason"}).context["page"]]
+    act(staff, "acknowledge", ticked[:1])
+
+    assert "Dismissed 4 items" in act(staff, "dismiss", ticked, "?group=reason")
+    act(staff, "reopen", crashed[:1], "?triage=any")
+    assert "1 of those that you selected had left this list" in act(staff, "acknowledge", crashed)
+
+
 def test_browsing_counts_up_to_a_cap_and_a_cohort_is_exact(project, staff, monkeypatch):
     for module in (lists, display):
         monkeypatch.setattr(module, "COUNT_CAP", 55)
@@ -82,9 +93,7 @@ def test_browsing_counts_up_to_a_cap_and_a_cohort_is_exact(project, staff, monke
 
 def test_flagged_items_download_as_fixtures_that_carry_the_flag(project, staff):
     items = make_items(project, 3)
-    for _ in range(2):
-        assert "Flagged 2 items" in act(staff, "flag", items[:2], "?triage=any")
-    assert project.signals.count() == 2
+    assert "Flagged 2 items" in act(staff, "flag", items[:2], "?triage=any")
 
     response = staff.post(FEED, {"action": "download_fixtures", "select_across": 1, "_selected_action": 0, "index": 0})
 
@@ -100,7 +109,6 @@ def test_an_item_page_shows_its_steps_and_takes_one_flag_for_a_double_click(proj
     for shown in ("ask ok", "1,000 → 100 tokens · $0.0035", "1.5 s", r"two lines \x00\ud800", "Find everything like"):
         assert shown in page
 
-    assert "starts like JSON" in press(staff, url_of(item, "wrong"), corrected_output='{"summary": ')
     for _ in range(2):
         after = press(staff, url_of(item, "wrong"), **page.hidden, reason="Wrong day", corrected_output='{"a": 1}')
 

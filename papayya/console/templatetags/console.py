@@ -49,7 +49,7 @@ def spaced(word: str) -> str:
 
 @register.filter
 def coded(message: str) -> str:
-    """Our messages put commands between backticks."""
+    """Show the commands between backticks as code. Only for a fixed sentence: users' text may hold backticks too."""
     return mark_safe(re.sub(r"`(papayya [^`]*)`", r"<code>\1</code>", escape(message)))
 
 

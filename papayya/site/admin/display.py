@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -15,6 +16,7 @@ from papayya.core import money
 from papayya.core.messages import Part, worded
 from papayya.core.record import Record, holder
 from papayya.core.terms import TERMS
+from papayya.core.text import clip
 from papayya.core.times import iso
 
 COUNT_CAP = 10_000
@@ -62,6 +64,11 @@ def answer_of(record: Record, label: str = "") -> Any:
         return f"{error['type']}: {error.get('message', '')}"
     source = holder(steps, position)
     return source.get("llm", {}).get("answer", source.get("output"))
+
+
+def one_line(value: Any, most: int = 220) -> str:
+    """The start of a value. Text that is not blank is shown without its quotes."""
+    return clip(value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False), most)
 
 
 def badge(word: object, tone: str = "") -> str:

@@ -22,7 +22,7 @@ from papayya.core.errors import Refused
 from papayya.site.admin.access import allowed, project_of, require
 from papayya.site.admin.display import COUNT_CAP, labelled, url_of
 from papayya.site.admin.navigation import entry_of
-from papayya.site.admin.views import find_row, is_key, refuse_control_characters
+from papayya.site.admin.views import find_row, follow_the_form, is_key, refuse_control_characters
 
 
 def column(heading: str, cell: Callable[[Any], Any], ordering: str | None = None) -> Callable[[Any], Any]:
@@ -114,6 +114,7 @@ class RecordAdmin(ModelAdmin):
         require(request, self.view_needs)
         if response := refuse_control_characters(request):
             return response
+        follow_the_form(request)
         try:
             if not all(map(is_key, request.POST.getlist(ACTION_CHECKBOX_NAME))):
                 raise Refused("The selected rows are not in this list. Select them again.")
@@ -127,8 +128,9 @@ class RecordAdmin(ModelAdmin):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         """Reached only for a row that has no page of its own."""
-        require(request, self.view_needs)
+        require(request, "view")
         find_row(request, self.model.objects, object_id, self.project_path)
+        require(request, self.view_needs)
         return HttpResponseNotAllowed(["GET"]) if request.method == "POST" else redirect("../../")
 
     def get_urls(self) -> list[URLPattern]:

@@ -79,7 +79,7 @@ UNFOLD: dict[str, Any] = {
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
     "STYLES": [lambda request, name=name: static(f"console/{name}.css") for name in ("base", "pages")],
-    "SCRIPTS": [lambda request: static("console/console.js")],
+    "SCRIPTS": [lambda request, name=name: static(f"console/{name}.js") for name in ("console", "drafts")],
     "LOGIN": {"form": "papayya.console.logins.LoginForm"},
     "GLOBAL_CALLBACK": "papayya.site.admin.navigation.every_page",
     "SIDEBAR": {"navigation": sidebar},

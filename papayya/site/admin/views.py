@@ -40,12 +40,16 @@ def operation(needs: str, rows: Any = None, *, via: str = "project") -> Callable
 def _guarded(view: Callable, needs: str, rows: Any, via: str, methods: list[str]) -> Callable:
     @wraps(view)
     def guarded(request: HttpRequest, object_id: str = "") -> HttpResponse:
-        require(request, needs)
+        require(request, "view")
         if response := refuse_control_characters(request):
             return response
-        if request.method not in methods:
+        if request.method not in (*methods, "GET"):
             return HttpResponseNotAllowed(methods)
+        follow_the_form(request)
         found = [] if rows is None else [find_row(request, rows, object_id, via)]
+        require(request, needs)  # only now, as the row's project may be another, where the role differs
+        if request.method not in methods:  # an operation's address, from the history or after a login
+            return _back(request, found)
         try:
             if not isinstance(answer := view(request, *found), str):
                 return answer
@@ -57,10 +61,21 @@ def _guarded(view: Callable, needs: str, rows: Any, via: str, methods: list[str]
     return admin.site.admin_view(guarded)
 
 
+def follow_the_form(request: HttpRequest) -> None:
+    """A form in an older tab acts on its own project, so the page that answers it must show that project."""
+    if request.POST.get("in_project"):
+        switch_to(request, project_of(request))
+
+
+def own_page(request: HttpRequest, url: str) -> str:
+    """`url` if it is an address on this server, else nothing."""
+    absolute = url.startswith(("/", "http://", "https://"))
+    return url if absolute and url_has_allowed_host_and_scheme(url, request.get_host()) else ""
+
+
 def _back(request: HttpRequest, rows: list[Any]) -> HttpResponse:
     """Go to the page that posted the form, or else to the nearest page above this one."""
-    came_from = request.headers.get("Referer", "")
-    if request.method == "POST" and url_has_allowed_host_and_scheme(came_from, request.get_host()):
+    if request.method == "POST" and (came_from := own_page(request, request.headers.get("Referer", ""))):
         return redirect(came_from)
     above = [*map(url_of, rows), *(url for _, url in _crumbs(request)), reverse("admin:index")]
     return redirect(next(url for url in above if url != request.path))
@@ -98,9 +113,12 @@ def page_of(request: HttpRequest, rows: Any, size: int = 25) -> Page:
 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:
-    """A small form's values, or a refusal that names the first field at fault."""
-    for name, errors in form.errors.items():
-        raise Refused(f"{form[name].label}: {errors[0]}" if name in form.fields else str(errors[0]))
+    """A small form's values, or a refusal that names each field at fault."""
+    faults = [
+        f"{form[n].label}: {errors[0]}" if n in form.fields else str(errors[0]) for n, errors in form.errors.items()
+    ]
+    if faults:
+        raise Refused(" ".join(faults))
     return form.cleaned_data
 
 

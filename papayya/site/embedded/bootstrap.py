@@ -19,6 +19,7 @@ from papayya.core.errors import Refused
 from papayya.ledger import audit
 from papayya.ledger.keys import create_key, find_key
 from papayya.ledger.models import ApiKey, Project
+from papayya.ledger.projects import find_project
 from papayya.site.celery import app
 
 ADMIN = "admin"
@@ -71,7 +72,7 @@ def ensure_key() -> str:
     saved = _read(settings.HOME / "client.json").get("api_key")
     if isinstance(saved, str) and find_key(saved):
         return saved
-    project, _ = Project.objects.get_or_create(name="default")
+    project = find_project("default") or Project.objects.create(name="default")
     return create_key(project, "local", ApiKey.SCOPES, actor=audit.SYSTEM)[1]
 
 

@@ -13,9 +13,9 @@ from django.shortcuts import redirect
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.site.admin.access import actor_of
-from papayya.site.admin.display import labelled, url_of
+from papayya.site.admin.display import url_of
 from papayya.site.admin.links import pull_command
-from papayya.site.admin.views import operation, page, render
+from papayya.site.admin.views import cleaned, operation, page, render
 from recovery.cohorts.admin import members_context
 from recovery.cohorts.selection import find_preview, is_unbounded
 from recovery.models import Preview
@@ -80,7 +80,7 @@ def detail(request: HttpRequest, preview: Preview) -> HttpResponse:
     return render(request, "admin/releases/preview.html", row=preview, **_context(request, preview))
 
 
-def _context(request: HttpRequest, preview: Preview, form: ReleaseForm | None = None) -> dict[str, Any]:
+def _context(request: HttpRequest, preview: Preview) -> dict[str, Any]:
     latest, superseded = request.GET.get("version") != "original", "superseded" in request.GET
     context = members_context(request, preview.project, preview.items, preview.symptom)
     context |= {"title": f"Preview {str(preview)[:8]}", "latest": latest, "superseded": superseded}
@@ -101,23 +101,14 @@ def _context(request: HttpRequest, preview: Preview, form: ReleaseForm | None = 
         "skips": [(items, SKIPS[cause]) for cause, items in plan["skipped"].items() if items],
         "over_quota": plan["quota_remaining"] is not None and plan["releasable"] > plan["quota_remaining"],
         "shown": ReleaseForm(initial=shown).hidden_fields(),
-        "form": form or ReleaseForm(),
+        "form": ReleaseForm(),
     }
 
 
 @operation("release", Preview.objects)
 def release(request: HttpRequest, preview: Preview) -> HttpResponse:
     form = ReleaseForm(request.POST)
-    if form.is_valid():
-        try:
-            return _release(request, preview, form)
-        except Refused as refusal:
-            form.add_error(None, labelled(refusal.message))
-    return render(request, "admin/releases/preview.html", row=preview, **_context(request, preview, form))
-
-
-def _release(request: HttpRequest, preview: Preview, form: ReleaseForm) -> HttpResponse:
-    up_to = form.cleaned_data["up_to"]
+    up_to = cleaned(form)["up_to"]
     with transaction.atomic():
         preview = find_preview(preview.project, preview.uuid)
         release, new = release_preview(preview, form.options(), actor=actor_of(request))

@@ -1,4 +1,4 @@
-// Copy buttons, menus, dialogs, selection across pages, and regions that refresh themselves.
+// Copy buttons, menus, dialogs, shortcuts, selection across pages, and regions that refresh themselves.
 (() => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -23,15 +23,22 @@
     toggle.indeterminate = count > 0 && !toggle.checked;
     form.elements.select_across.value = across ? "1" : "0";
     if (offer) offer.hidden = across || !toggle.checked;
-    const label = across ? `All ${offer.dataset.across} selected` : count ? `${count} selected` : "Select";
-    form.querySelector("[data-selected]").textContent = label;
+    const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+    const grouped = boxes.some((box) => box.dataset.items);
+    const held = boxes.reduce((sum, box) => sum + box.checked * (box.dataset.items ?? 1), 0);
+    const items = across ? `${form.dataset.items ?? offer.dataset.across} items` : counted(held, "item");
+    const chosen = across ? `All ${offer.dataset.across}` : count;
+    const label = grouped ? `${chosen} group${count === 1 && !across ? "" : "s"} selected: ${items}` : `${chosen} selected`;
+    form.querySelector("[data-selected]").textContent = count ? label : "Select";
+    all("[data-selected-items]", form).forEach((place) => (place.textContent = items));
     all("[data-needs-selection]", form).forEach((button) => (button.disabled = !count));
   }
 
   async function refresh() {
     if (!document.querySelector("[data-live]")) return;
     const inUse = "dialog[open], [name=_selected_action]:checked, .pp-menu[open], :active, :is(input, textarea, select):focus:not([type=checkbox])";
-    const busy = () => document.hidden || !getSelection().isCollapsed || document.querySelector(`.pp :is(${inUse})`);
+    const typed = () => all(".pp :is(input:not([type=checkbox], [type=radio]), textarea)").some((field) => field.value !== field.defaultValue);
+    const busy = () => document.hidden || typed() || !getSelection().isCollapsed || document.querySelector(`.pp :is(${inUse})`);
     const answer = busy() ? null : await fetch(location.href).catch(() => null);
     if (answer?.ok && !answer.redirected) {
       const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".pp");
@@ -50,6 +57,12 @@
     if (button?.matches("[data-copy]")) copy(button);
     if (button?.matches("[data-across]")) showSelection(button.form, true);
     if (button?.matches("[data-opens]")) document.getElementById(button.dataset.opens).showModal();
+    if (button?.matches("[data-unfolds]")) {
+      const folds = all(button.dataset.unfolds);
+      const opening = folds.some((fold) => !fold.open);
+      folds.forEach((fold) => (fold.open = opening));
+      button.textContent = opening ? "Close all" : "Open all";
+    }
     if (button?.matches("[data-closes]")) button.closest("dialog").close();
   });
 
@@ -62,8 +75,19 @@
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
+    // The answer to such a form is shown only once, and a second click would replace it.
+    if (event.target.matches("[data-once]")) setTimeout(() => (event.submitter.disabled = true));
   });
 
-  addEventListener("pageshow", () => all("[data-selection]").forEach((form) => showSelection(form)));
+  document.addEventListener("keydown", (event) => {
+    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    if (modified || event.repeat || event.target.closest("input, textarea, select, dialog")) return;
+    all("[aria-keyshortcuts]").find((each) => each.ariaKeyShortcuts === event.key.toUpperCase())?.click();
+  });
+
+  addEventListener("pageshow", () => {
+    all("[data-selection]").forEach((form) => showSelection(form));
+    all("[data-once] button").forEach((button) => (button.disabled = false));
+  });
   addEventListener("DOMContentLoaded", () => setTimeout(refresh, 1000));
 })();

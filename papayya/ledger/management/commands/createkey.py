@@ -8,6 +8,7 @@ from papayya.core.errors import Refused
 from papayya.ledger import audit
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import ApiKey, Project
+from papayya.ledger.projects import find_project
 
 
 class Command(BaseCommand):
@@ -19,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("--scope", action="append", choices=ApiKey.SCOPES, help="repeat for more; default: all")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        project, _ = Project.objects.get_or_create(name=options["project"])
+        project = find_project(options["project"]) or Project.objects.create(name=options["project"])
         try:
             _, secret = create_key(project, options["name"], options["scope"] or ApiKey.SCOPES, actor=audit.SYSTEM)
         except Refused as error:
