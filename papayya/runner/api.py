@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from papayya.core import limits
 from papayya.ledger.models import Agent, Deployment, Run
 from papayya.ledger.serializers import AnyJson, OutcomeCounts
-from papayya.runner import agents, drafts, readiness, runs
+from papayya.runner import agents, cancelling, drafts, readiness, runs
 from papayya.sdk.agents import DEFAULT_DURATION_SECONDS, MOST_CONCURRENCY
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict, Usd
 
@@ -151,6 +151,7 @@ class RunProgress(serializers.Serializer):
     total = serializers.IntegerField()
     queued = serializers.IntegerField()
     running = serializers.IntegerField()
+    cancelled = serializers.IntegerField()
     counts = OutcomeCounts()
     cost_usd = Usd(source="cost", help_text="Null until the run has finished.")
     unpriced = serializers.IntegerField(help_text="Items with a model call that could not be priced.")
@@ -167,7 +168,9 @@ class RunView(mixins.ListModelMixin, ProjectViewSet):
     """The items that were submitted together."""
 
     lookup_value_converter = "uuid"
-    scopes = {"list": "read", "retrieve": "read"} | dict.fromkeys(("create", "stage", "start", "destroy"), "operate")
+    scopes = {"list": "read", "retrieve": "read"} | dict.fromkeys(
+        ("create", "stage", "start", "cancel", "destroy"), "operate"
+    )
     serializer_class = RunSerializer
     queryset = Run.objects.select_related("project", "version__agent")
     lookup_field = "uuid"
@@ -197,6 +200,13 @@ class RunView(mixins.ListModelMixin, ProjectViewSet):
         """Queue all the items and reserve their quota, or do neither. It is safe to send again."""
         run = runs.start(self.get_object(), self.body(RunStart)["total"], actor=self.actor)
         return Response(RunSerializer(run).data)
+
+    @extend_schema(request=None, responses=RunDetail)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, id: uuid.UUID) -> Response:
+        """Cancel the items that have not started, and give their quota back. It is safe to send again."""
+        cancelling.cancel(run := self.get_object(), actor=self.actor)
+        return Response(RunDetail(run).data)
 
     @extend_schema(responses={204: None})
     def destroy(self, request: Request, id: uuid.UUID) -> Response:

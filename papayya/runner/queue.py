@@ -22,6 +22,8 @@ from papayya.sdk.work import Work, input_of
 
 # Sent with claimed re-drives: `works` to add to, and the records of their `sources`, both by the re-drive's key.
 redrives_claimed = Signal()
+# Sent before that, under `locks.lock_items`, with their `keys`. A receiver returns the keys that it has cancelled.
+redrives_starting = Signal()
 
 LEASE_SECONDS = settings.LEASE_SECONDS
 MOST_ATTEMPTS = 5
@@ -104,8 +106,10 @@ class Lease:
                 for rows in (paced, queued.filter(origin=origin, not_before=None).order_by("not_before", "pk")):
                     if room := min(limit, self.most) - len(won):
                         won += claims.claim(rows, self.token, self.seconds, limit=room, state=Item.State.RUNNING)
-        self._cut_short = len(won) == self.most
-        works, gone, size = _works(won)
+            answers = redrives_starting.send(Item, keys=won) if won else []
+        skipped = {pk for _, keys in answers for pk in keys}
+        self._cut_short = len(won) == self.most or bool(skipped)
+        works, gone, size = _works([pk for pk in won if pk not in skipped])
         if works:
             self.most = max(1, min(limits.BATCH_ITEMS, _CLAIM_BYTES * len(works) // size))
         if gone:

@@ -114,6 +114,7 @@ def summary(run: Run) -> dict[str, Any]:
         "total": sum(states.values()),
         "queued": states["queued"],
         "running": states["running"],
+        "cancelled": states["cancelled"],
         "counts": counts,
         "cost": cost,
         "unpriced": unpriced,

@@ -9,7 +9,7 @@ from typing import Any
 from celery import signals
 from django.conf import settings
 
-from papayya.runner import drafts, queue, workspaces
+from papayya.runner import cancelling, drafts, queue, workspaces
 from papayya.sdk.executor.drain import drain
 from papayya.site.celery import WORK, after_commit, app, periodic
 
@@ -47,6 +47,7 @@ app.conf.task_routes = {**(app.conf.task_routes or {}), f"{__name__}.drain_queue
 @periodic(SWEEP_SECONDS)
 def sweep() -> None:
     queue.requeue_expired()
+    cancelling.cancel_returned()
     _wake_when_due()
 
 

@@ -1,4 +1,4 @@
-"""Telling a project's channels that a release has paused or finished."""
+"""Telling a project's channels that a release has paused, finished or been cancelled."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from django.urls import reverse
 from papayya.alerts.outbox import announce
 from replay.releases.models import Release
 from replay.releases.results.reports import verdict_counts
+from replay.releases.states import ENDED
 
 
 def announce_move(release: Release, **signal: Any) -> None:
-    if release.state not in (Release.State.PAUSED, Release.State.FINISHED):
+    if release.state not in (Release.State.PAUSED, *ENDED):
         return
     counts = {verdict: count for verdict, count in verdict_counts(release).items() if count}
     name = f"Release {str(release)[:8]}"
@@ -20,7 +21,7 @@ def announce_move(release: Release, **signal: Any) -> None:
         key, title = f"release:{release}:pause:{release.pauses}", f"{name} paused: {release.pause_reason}"
     else:
         tally = ", ".join(f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in counts.items())
-        key, title = f"release:{release}:finished", f"{name} finished: {tally}"
+        key, title = f"release:{release}:{release.state}", f"{name} {release.state}: {tally}"
     announce(
         release.project,
         key=key,

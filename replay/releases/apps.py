@@ -6,12 +6,14 @@ class ReleasesConfig(AppConfig):
 
     def ready(self) -> None:
         from papayya.ledger.recording.ingest import items_finished
-        from papayya.runner.queue import redrives_claimed
+        from papayya.runner.queue import redrives_claimed, redrives_starting
         from replay.releases.alerts import announce_move
         from replay.releases.judging import judge_finished
         from replay.releases.reuse import prepare
+        from replay.releases.skipping import skip_superseded
         from replay.releases.states import release_moved
 
         items_finished.connect(judge_finished)
+        redrives_starting.connect(skip_superseded)
         redrives_claimed.connect(prepare)
         release_moved.connect(announce_move)

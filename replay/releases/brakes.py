@@ -23,12 +23,19 @@ def at_the_gate(release: Release) -> Stop | None:
     """Judge a canary that has finished. None lets the rest follow."""
     counts = dict(release.members.exclude(verdict=Verdict.PENDING).values_list("verdict").annotate(Count("pk")))
     recovered = counts.get(Verdict.RECOVERED, 0)
-    bad = recovered + counts.get(Verdict.STILL_NOT_OK, 0) + counts.get(Verdict.NEEDS_REVIEW, 0)
+    waiting = counts.get(Verdict.NEEDS_REVIEW, 0)
+    bad = recovered + counts.get(Verdict.STILL_NOT_OK, 0) + waiting
     result = f"{recovered:,} of its {counted(bad, 'bad item')} recovered"
     if broken := counts.get(Verdict.NEWLY_BROKEN):
         return Stop("canary", f"The canary broke {counted(broken, 'item')} that had been ok.")
     if bad and recovered / bad < release.min_recovered:
-        return Stop("canary", f"The canary failed: {result}, and {release.min_recovered * 100:g}% must.")
+        needed = f"{release.min_recovered * 100:g}%"
+        if (recovered + waiting) / bad >= release.min_recovered:
+            so_far = f"{recovered:,} recovered so far, and {needed} must"
+            return Stop(
+                "canary", f"The canary awaits review of {waiting:,} of its {counted(bad, 'bad item')}: {so_far}."
+            )
+        return Stop("canary", f"The canary failed: {result}, and {needed} must.")
     if release.hold:
         passed = f"The canary passed: {result}. " if release.canary else ""
         return Stop("hold", f"{passed}The release is held for a person.")

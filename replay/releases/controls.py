@@ -33,6 +33,8 @@ def resume(release: Release, *, actor: str, **limits: Any) -> Release:
     if release.pause_code in ("canary", "hold"):
         release.gated = False
     move(release, "resume", actor, **limits)
+    if limits.get("rate", release.rate) != release.rate:
+        release.next_slot = None  # it was spaced by the old rate
     for name, value in limits.items():
         setattr(release, name, value)
     release.failure_streak = 0
@@ -65,4 +67,8 @@ def review(release: Release, members: QuerySet[Member], *, accept: bool, actor: 
         audit.note(release.project, actor, "release.review", release, **{word: len(sources)})
         if accept:
             sources_recovered.send(Release, release=release, sources=sources)
+        if release.pause_code == "canary":
+            stop = brakes.at_the_gate(release)
+            release.pause_reason = stop.reason if stop else "The canary passed its review. Resume to release the rest."
+            release.save(update_fields=["pause_reason"])
     return len(sources)

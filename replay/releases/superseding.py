@@ -9,6 +9,8 @@ from django.db.models.lookups import Exact
 
 from papayya.ledger.models import Item
 
+OVERTAKEN = "superseded before it started"  # the reason of a member that was skipped after admission
+
 
 def superseded() -> Q:
     """The test on items. It is one probe of the index `item_name` for each.

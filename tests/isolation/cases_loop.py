@@ -25,6 +25,9 @@ def cases(project):
     preview = {"id": preview_of(project, agent="loop").uuid}
     draft = runs.draft(project, "loop", uuid.uuid4())
     runs.stage(draft, 0, [{"input": MARKER}])
+    started = runs.draft(project, "loop", uuid.uuid4())
+    runs.stage(started, 0, [{"input": MARKER}])
+    runs.start(started, 1, actor="tests")
     run, release = {"id": draft.uuid}, {"id": str(paused)}
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
@@ -46,6 +49,7 @@ def cases(project):
         ("run-detail", "delete"): (run, None),
         ("run-stage", "post"): (run, {"offset": 1, "items": [{"input": 1}]}),
         ("run-start", "post"): (run, {"total": 1}),
+        ("run-cancel", "post"): ({"id": started.uuid}, None),
         ("item-list", "get"): ({}, {"outcome": "any"}),
         ("item-detail", "get"): ({"id": str(item.uuid)}, None),
         ("triage-list", "get"): ({}, None),

@@ -121,6 +121,9 @@ def _describe(plan: dict[str, Any], request: dict[str, Any]) -> None:
     ]
     if request["effects"] == "defer":
         rows.append(["Effects", "deferred: nothing is written until you apply the results"])
+    else:
+        rows += [["Effect", f"{label}: will run for each item"] for label in plan["effect_steps"]]
+        rows += [] if plan["effect_steps"] else [["Effects", "none is recorded; any that the code has will run"]]
     output.table(rows, indent="  ", to=output.note)
     for note in plan["notes"]:
         output.note(note)

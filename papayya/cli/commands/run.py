@@ -63,6 +63,7 @@ def run(
             output.note(note)
     except KeyboardInterrupt:
         output.note(f"Stopped waiting; the run goes on. See its bad items with: papayya triage list --run {id}")
+        output.note(f"Stop it with: papayya runs cancel {id}")
         raise typer.Exit(130) from None
     except Refused as error:  # not a refusal of the run, which has started
         output.refusal(
@@ -121,7 +122,7 @@ def _wait(client: Client, id: str, total: int) -> Any:
 
 
 def _report(run: dict[str, Any]) -> None:
-    counts = run["counts"]
+    counts = run["counts"] | ({"cancelled": run["cancelled"]} if run["cancelled"] else {})
     output.say(f"{counted(run['total'], 'item')}: {', '.join(f'{n:,} {outcome}' for outcome, n in counts.items())}")
     for reason in run["reasons"]:
         example = f", such as: {reason['message']}" if reason["message"] else ""

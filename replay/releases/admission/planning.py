@@ -17,6 +17,7 @@ from papayya.runner import workers
 from recovery.cohorts.selection import is_unbounded
 from recovery.models import Preview
 from replay.releases import again
+from replay.releases.admission.effects import effect_steps
 from replay.releases.admission.options import Options
 from replay.releases.models import Member, Release
 from replay.releases.superseding import superseded
@@ -107,6 +108,7 @@ class Plan:
             "existing": Release.objects.filter(preview=self.preview).first(),
             "releasable": sum(entry["items"] for entry in versions),
             "skipped": skipped,
+            "effect_steps": effect_steps(items) if versions else [],
             "versions": versions,
             "quota_remaining": quota.remaining(self.preview.project),
             "estimated_cost": cost,

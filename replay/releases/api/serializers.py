@@ -103,6 +103,7 @@ class WithSkips(serializers.Serializer):
 class PlanSerializer(WithSkips):
     release = OptionalText(source="existing", help_text="The release that this preview already has.")
     releasable = serializers.IntegerField()
+    effect_steps = serializers.ListField(child=serializers.CharField(), help_text="The labels of the agents' effects.")
     no_worker = serializers.ListField(child=serializers.CharField(), help_text=_NO_WORKER)
     quota_remaining = serializers.IntegerField(allow_null=True)
     estimated_cost_usd = Usd(source="estimated_cost")
@@ -129,6 +130,7 @@ class ReleaseSerializer(WithSkips):
     selection = Terms(source="preview.terms")
     released = serializers.IntegerField()
     pending = serializers.IntegerField()
+    superseded_at_start = serializers.IntegerField(help_text="Counted in `skipped_superseded`, and as cancelled.")
     latest = serializers.BooleanField()
     include_superseded = serializers.BooleanField()
     reuse_recorded = serializers.BooleanField()
@@ -158,6 +160,7 @@ class ReleaseSerializer(WithSkips):
     def to_representation(self, release: Any) -> Any:
         release.costs, release.reuse = reports.costs(release), reports.reuse(release)
         release.feed, release.no_worker = delivery.progress(release), reports.no_worker(release)
+        release.superseded_at_start = reports.overtaken(release)
         return super().to_representation(release)
 
 

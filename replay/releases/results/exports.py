@@ -12,10 +12,12 @@ from django.http import StreamingHttpResponse
 
 from papayya.core import jsontext
 from papayya.core.text import as_text_cell
+from papayya.ledger.models import Item
 from replay.releases.api.serializers import MemberSerializer
 from replay.releases.models import Release
 from replay.releases.results import delivery
 from replay.releases.results.reports import for_listing
+from replay.releases.superseding import superseded
 
 EXPORT_VERSION = 1
 _AT_ONCE = 100
@@ -32,8 +34,11 @@ def _results(release: Release) -> Iterator[dict[str, Any]]:
     describe, last = MemberSerializer().to_representation, 0
     while members := list(for_listing(release.members.filter(pk__gt=last)).order_by("pk")[:_AT_ONCE]):
         found = delivery.outputs(members)
+        sources = Item.objects.filter(pk__in=[member.source_id for member in members])
+        stale = set(sources.filter(superseded()).values_list("pk", flat=True))
         for member in members:
-            yield describe(member) | found[member.redrive_id] | {"export_version": EXPORT_VERSION}
+            marks = {"export_version": EXPORT_VERSION, "superseded": member.source_id in stale}
+            yield describe(member) | found[member.redrive_id] | marks
         last = members[-1].pk
 
 
@@ -43,7 +48,7 @@ def _as_jsonl(release: Release) -> Iterator[bytes]:
 
 def _as_csv(release: Release) -> Iterator[bytes]:
     """UTF-8 with a BOM, which is how Excel knows. `output` is JSON, so that its type survives."""
-    columns = [*MemberSerializer().fields, "output", "output_problem", "export_version"]
+    columns = [*MemberSerializer().fields, "output", "output_problem", "export_version", "superseded"]
     yield "\ufeff".encode() + _line(columns)
     for result in _results(release):
         result["output"] = None if result["output_problem"] else json.dumps(result["output"], ensure_ascii=False)

@@ -16,6 +16,7 @@ from papayya.ledger.models import ItemRecord, Project
 from papayya.ledger.totals import total_cost
 from papayya.runner import workers
 from replay.releases.models import Member, Release
+from replay.releases.superseding import OVERTAKEN
 
 MOST_PATHS = 100
 
@@ -47,6 +48,13 @@ def for_listing(members: QuerySet[Member]) -> QuerySet[Member]:
 def verdict_counts(release: Release) -> dict[str, int]:
     found = dict(release.members.order_by().values_list("verdict").annotate(Count("pk")))
     return {verdict: found.get(verdict, 0) for verdict in Member.Verdict.values}
+
+
+def overtaken(release: Release) -> int:
+    """How many of the cancelled items were skipped at their start, because they had been superseded."""
+    return (
+        release.members.filter(verdict=Member.Verdict.CANCELLED, reason=OVERTAKEN).count() if release.cancelled else 0
+    )
 
 
 def costs(release: Release) -> dict[str, int | None]:

@@ -46,7 +46,7 @@ def execute(result=GOOD, *, batch=500, rounds=10_000):
         if not (lease := Lease.take(version.pk)):
             continue
         for _ in range(rounds):
-            if not (works := lease.claim(batch)):
+            if not (works := lease.claim(batch)) and lease.next_due() != 0:
                 break
             lease.record(results(works, result))
             ran += works

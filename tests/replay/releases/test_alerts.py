@@ -22,10 +22,11 @@ def test_a_release_sends_one_alert_for_each_pause_and_one_when_it_finishes(proje
     assert str(release)[:8] in admin_client.get(finished.path, follow=True).text
 
 
-def test_a_cancelled_release_sends_no_alert(project):
+def test_a_cancelled_release_sends_an_alert(project):
     deploy(project)
     bad_items(project, 3)
 
     controls.cancel(start(project), actor="tests")
 
-    assert not Alert.objects.exists()
+    alert = Alert.objects.get()
+    assert (alert.kind, dict(alert.facts)["counts"]) == ("release.cancelled", {"cancelled": 3})

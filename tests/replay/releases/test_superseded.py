@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
+from papayya.ledger import quota
 from papayya.ledger.models import Item
+from replay.releases import controls
 from replay.releases.admission.options import Options
 from replay.releases.admission.planning import Plan
 from replay.releases.again import preview_again
@@ -87,3 +91,42 @@ def test_the_check_goes_by_the_index_of_names_before_there_are_statistics(projec
     plan = Item.objects.annotate(stale=superseded()).values("stale").explain()
 
     assert ("item_name" in plan, "item_scope" in plan) == (True, False), plan
+
+
+@pytest.mark.parametrize("options", [{}, {"canary": 1}, {"max_failures": 1}])
+def test_an_item_that_is_superseded_while_its_release_waits_never_starts(project, api, options):
+    deploy(project)
+    stale, other = (make_item(project, item_id=name, **EMPTY) for name in ("co_41", "co_42"))
+    release = controls.pause(start(project, **options), actor="tests")
+    make_item(project, item_id="co_41")
+
+    controls.resume(release, actor="tests")
+    ran = execute(GOOD)
+
+    shown = api.get(f"/api/v1/releases/{release}/").json()
+    assert [work["item_id"] for work in ran] == [other.item_id]
+    assert (shown["state"], shown["skipped_superseded"], shown["superseded_at_start"]) == ("finished", 1, 1)
+    assert quota.used(project) == 1
+    assert Item.objects.get(pk=stale.pk).triage == ""
+
+
+def test_a_release_that_includes_superseded_items_still_starts_them(project):
+    deploy(project)
+    make_item(project, item_id="co_41", **EMPTY)
+    start(project, include_superseded=True)
+    make_item(project, item_id="co_41")
+
+    assert len(execute(GOOD)) == 1
+
+
+def test_an_export_marks_a_result_that_was_superseded_after_it_ran(project, api):
+    deploy(project)
+    for name in ("co_41", "co_42"):
+        make_item(project, item_id=name, **EMPTY)
+    release = start(project)
+    execute(GOOD)
+    make_item(project, item_id="co_41")
+
+    rows = map(json.loads, api.get(f"/api/v1/releases/{release}/export/").streaming_content)
+
+    assert {row["item_id"]: row["superseded"] for row in rows} == {"co_41": True, "co_42": False}

@@ -31,7 +31,8 @@ def follow(client: Client, release: dict[str, Any], *, no_wait: bool, as_json: b
         message = f"Release {release['id']} goes on, but cannot be followed. {error.message}"
         output.refusal(Refused(message, code=error.code, release=release["id"]), as_json)
         raise typer.Exit(0 if no_wait else 1) from None
-    return bool(release["counts"]["recovered"] + release["counts"]["still_ok"] == release["released"])
+    good = release["counts"]["recovered"] + release["counts"]["still_ok"] + release["superseded_at_start"]
+    return bool(good == release["released"])
 
 
 def _wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
@@ -138,6 +139,8 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
         output.say(f"  {many} changed in too many places to count them all, so these are minimums.")
     totals = [f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in counts.items() if n or verdict in _ALWAYS_COUNTED]
     output.say(f"{counted(release['released'], 'item')}: {', '.join(totals)}")
+    if overtaken := release["superseded_at_start"]:
+        output.say(f"Skipped {counted(overtaken, 'item')} that a later ok item superseded while the release waited.")
     after = money.shown(release["after_cost_usd"], release["unpriced"])
     before = money.shown(release["before_cost_usd"], release["before_unpriced"])
     output.say(f"Estimated cost of the re-drive: {after} (the sources: {before})")
@@ -145,9 +148,12 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
         reuse = release["reuse"]
         output.say(f"It {_reused(reuse['calls'], reuse['saved_usd'], reuse['unpriced']) or 'reused no model call'}.")
     feed = release["feed"]
-    if counts["recovered"] and (release["effects"] == "defer" or feed["applied"] or feed["superseded"]):
+    if counts["recovered"] and (release["effects"] == "defer" or feed["applied"]):
+        waiting = f"{feed['not_applied']:,} recovered, not yet applied; " if feed["not_applied"] else ""
         stale = f"; {feed['superseded']:,} superseded since" if feed["superseded"] else ""
-        output.say(f"{feed['not_applied']:,} recovered, not yet applied; {feed['applied']:,} applied{stale}.")
+        output.say(f"{waiting}{feed['applied']:,} applied{stale}.")
+    elif feed["superseded"]:
+        output.say(f"{feed['superseded']:,} recovered, and superseded since.")
     for sentence in release["no_worker"]:
         output.say(sentence)
     output.say(f"Release {id} is {release['state']}. {release['pause_reason'] or ''}".rstrip())
