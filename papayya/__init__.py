@@ -1,13 +1,27 @@
 """Self-hosted recovery for LLM and agent pipelines that fail silently."""
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Result", "Run", "adapter", "agent", "flush", "llm", "mark_degraded", "results", "signal", "step"]
+__all__ = [
+    "Agent",
+    "Result",
+    "Run",
+    "adapter",
+    "agent",
+    "flush",
+    "instrument",
+    "llm",
+    "mark_degraded",
+    "results",
+    "signal",
+    "step",
+]
 
 _HOMES = {
     "Agent": "agents",
     "agent": "agents",
     "Run": "run",
     "mark_degraded": "steps",
+    "instrument": "integrations.instrument",
     "llm": "steps",
     "step": "steps",
     "flush": "sending.sender",
@@ -22,6 +36,7 @@ if TYPE_CHECKING:
     from papayya.sdk.adapter.loader import adapter
     from papayya.sdk.agents import Agent, agent
     from papayya.sdk.feedback import signal
+    from papayya.sdk.integrations.instrument import instrument
     from papayya.sdk.results import Result, results
     from papayya.sdk.run import Run
     from papayya.sdk.sending.sender import flush

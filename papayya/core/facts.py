@@ -11,6 +11,7 @@ from papayya.core.errors import Refused
 from papayya.core.jsontext import view
 
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
+_THINKING = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -55,6 +56,11 @@ def elements_of(value: Any) -> list[Any] | None:
         return None
     lists = [v for v in map(view, value.values()) if type(v) is list]
     return [element for v in lists for element in v] if lists else None
+
+
+def without_thinking(text: str) -> str:
+    """A reasoning model may put its thoughts before its answer, in the same text."""
+    return text[found.end() :] if (found := _THINKING.match(text)) else text
 
 
 def structure_of(text: str) -> Any:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from papayya.core import paths
-from papayya.core.facts import Facts, elements_of, size_of, structure_of
+from papayya.core.facts import Facts, elements_of, size_of, structure_of, without_thinking
 from papayya.core.jsontext import dumps, view
 from papayya.core.record import Contract, Observed, Record, Step, holder
 from papayya.core.text import clip
 
-GRADER_VERSION = 1  # raise it when the same record would grade differently; `manage.py regrade` catches up
+GRADER_VERSION = 2  # raise it when the same record would grade differently; `manage.py regrade` catches up
 OK, DEGRADED, FAILED = OUTCOMES = ("ok", "degraded", "failed")
 
 _BAD_STOPS = ("length", "content_filter", "refusal", "error")
@@ -55,7 +55,7 @@ def observe(steps: list[Step], position: int) -> Observed:
         return {"partial": True}  # content that was not captured is not an empty answer
     answer = view(answer)
     if llm is not None and type(answer) is str:
-        answer = structure_of(answer)
+        answer = structure_of(without_thinking(answer))
     contract = step.get("contract", {})
     found, partial = paths.paths_of(answer) if type(answer) in (dict, list) else ({}, False)
     elements, reason = elements_of(answer), ""

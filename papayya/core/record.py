@@ -17,7 +17,14 @@ INPUT_SOURCES = ("submitted_input", "item_snapshot", "first_checkpoint_snapshot"
 LOSSES = ("lossy", "cut", "redacted")  # why a recorded value is not the original
 STOP_REASONS = ("stop", "tool_call", "length", "content_filter", "refusal", "error", "other")
 ERROR_CATEGORIES = ("rate_limit", "timeout", "auth", "credit", "provider", "code")
-TOKEN_KINDS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+TOKEN_KINDS = (
+    "input_tokens",
+    "cached_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+)
 # Of a record that cannot be stored: what its failure keeps, so that the item can still be run again.
 KEPT_ON_FAILURE = ("id", "agent", "input", "input_source", "input_loss", "input_ref", "tags")
 
@@ -48,10 +55,12 @@ class Llm(TypedDict, total=False):
     """One model call, in the same terms for every provider. A count that was not reported is left out."""
 
     provider: str
+    host: str  # that the request went to, where it is known; it decides the list price
     model: str
     input_tokens: int  # includes cached_tokens and cache_write_tokens
     cached_tokens: int
-    cache_write_tokens: int
+    cache_write_tokens: int  # includes cache_write_1h_tokens
+    cache_write_1h_tokens: int
     output_tokens: int  # includes reasoning_tokens
     reasoning_tokens: int
     stop_reason: str  # one of STOP_REASONS

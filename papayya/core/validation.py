@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Collection
 from typing import Any, cast
 
-from papayya.core import jsontext, limits, paths
+from papayya.core import jsontext, limits, paths, providers, values
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.grading import observe
@@ -144,9 +144,17 @@ def _llm(step: dict[str, Any], key: str, at: str) -> None:
     _typed(step, key, dict, at)
     llm = step[key] = _without_nulls(step[key], "answer")
     at = f"{at}llm."
+    if "output" in step and not {"answer", "wrapper"} & llm.keys() and "observed" not in step:
+        output = values.plain(step["output"])  # the sender may have left it to us to read the provider's reply
+        if "stream" in step and type(output) is list:
+            read = providers.read_stream(output, ended=step["stream"] == "complete")
+        else:
+            read = providers.read_reply(output)
+        llm = step[key] = {**(read or {}), **llm}
     if "model" in llm:
         llm["model"] = optional_identifier(llm["model"], f"{at}model") or ""
     _typed(llm, "provider", str, at)
+    _typed(llm, "host", str, at)
     _choice(llm, "stop_reason", rec.STOP_REASONS, at)
     for kind in rec.TOKEN_KINDS:
         _count(llm, kind, at, limits.TOKENS_PER_STEP)

@@ -25,7 +25,7 @@ from types import MappingProxyType, SimpleNamespace
 from typing import Any
 from uuid import UUID
 
-from papayya.core import limits
+from papayya.core import credentials, limits
 from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG, dumps, tag_float, view
 
@@ -34,7 +34,7 @@ SECRET_NAME = re.compile(r"(^|_)(key|token)$|apikey|secret|passw|auth(?!or)|auth
 _MOST_PARTS = limits.VALUE_BYTES // 2  # more could not fit the limit, and shared parts can multiply without end
 _LONG_INT = 10**4000  # Python refuses to print an integer of over 4,300 digits
 _NESTED = (dict, list)
-_IMPORTABLE = ("openai.types.", "anthropic.types.", "google.genai.types.")
+_IMPORTABLE = ("openai.types.", "anthropic.types.", "google.genai.types.", "litellm.types.")
 
 # kind: (class, to JSON, from JSON)
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -89,6 +89,18 @@ def plain(value: Any) -> Any:
     return [plain(v) if type(v) in _NESTED else v for v in value] if type(value) is list else value
 
 
+def lossy_part(value: Any, path: str = "") -> str:
+    """Which part of an encoded value was not recorded exactly, as `client (httpx:Client)`; empty if none says so."""
+    if type(value) is dict and (value.get(TAG) == "lossy" or "<locals>" in str(TAG in value and value.get("class"))):
+        return f"{path.lstrip('.') or 'the whole value'} ({value.get('class')})"
+    if type(value) is dict and TAG in value and "value" in value:
+        return lossy_part(value["value"], path) or lossy_part(value.get("private"), path)
+    if type(value) is dict:
+        return next(filter(None, (lossy_part(child, f"{path}.{key}") for key, child in value.items())), "")
+    children = enumerate(value) if type(value) is list else ()
+    return next(filter(None, (lossy_part(child, f"{path}[{at}]") for at, child in children)), "")
+
+
 class _Encoder:
     __slots__ = ("inside", "loss", "parts")
 
@@ -126,7 +138,11 @@ class _Encoder:
 
     def fields(self, values: Mapping[str, Any], depth: int) -> dict[str, Any]:
         self.parts += len(values) + 8
-        return {key: v if type(v) is str else self.walk(v, depth) for key, v in values.items()}
+        held = {key: v if type(v) is str else self.walk(v, depth) for key, v in values.items()}
+        for key in filter(credentials.names_one, values):
+            if credentials.is_credential(key, held[key]):
+                held[key] = credentials.marker(key, held[key])
+        return held
 
     def tagged(self, value: Any, cls: Any, depth: int) -> Any:
         if kind := _SCALAR_KINDS.get(cls):
@@ -193,7 +209,8 @@ class _Encoder:
             encoded["value"] = encoded["value"]["root"]
         if defaulted:
             encoded["unset"] = defaulted
-        if private := getattr(value, "__pydantic_private__", None):
+        # LiteLLM keeps the response's headers and its own timings there, which are no part of the reply.
+        if (private := getattr(value, "__pydantic_private__", None)) and not cls.__module__.startswith("litellm."):
             encoded["private"] = self.fields({k: v for k, v in private.items() if not SECRET_NAME.search(k)}, depth)
             if len(encoded["private"]) < len(private):
                 self.loss = self.loss or "lossy"
@@ -293,6 +310,8 @@ def _decode(value: Any, namespace: Mapping[str, Any]) -> Any:
     if kind in _SEQUENCES or kind in _MAPPINGS:
         return (_SEQUENCES.get(kind) or _MAPPINGS[kind])(held)
     match kind:
+        case "secret":
+            return credentials.stand_in(value["name"])
         case "float":
             return float(held)
         case "int":
@@ -339,13 +358,22 @@ def _instance(kind: str, cls: Any, held: Any, value: dict[str, Any], namespace: 
             "__dict__": own,
             "__pydantic_fields_set__": set(held) - set(value.get("unset", ())),
             "__pydantic_extra__": extra if extra or cls.model_config.get("extra") == "allow" else None,
-            "__pydantic_private__": _decode(
-                value.get("private", {} if cls.__private_attributes__ else None), namespace
-            ),
+            "__pydantic_private__": _decode(value["private"], namespace) if "private" in value else _unset(cls),
         }
         built.__setstate__(state)
         return built
     raise Refused(f"{cls.__name__} is no longer the kind of class that was recorded ({kind}).", code="lossy")
+
+
+def _unset(cls: Any) -> dict[str, Any] | None:
+    """A model's private attributes, at their defaults."""
+    defaults = {
+        name: attribute.default_factory() if attribute.default_factory else attribute.get_default()
+        for name, attribute in cls.__private_attributes__.items()
+    }
+    return (
+        {name: v for name, v in defaults.items() if type(v).__name__ != "PydanticUndefinedType"} if defaults else None
+    )
 
 
 def _default(field: Any) -> Any:

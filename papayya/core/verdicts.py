@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 from papayya.core import jsontext
 from papayya.core.conditions import Condition
 from papayya.core.grading import OK, Grade
+from papayya.core.history import lacks_history
 from papayya.core.record import Record, holder
 from papayya.core.values import plain
 
@@ -39,8 +40,17 @@ class Judgement(NamedTuple):
     reason: str
 
 
-def judge(before: str, symptom: Symptom | None, record: Record, after: Grade) -> Judgement:
-    """Judge `record`, graded `after`, as a new attempt at an item whose outcome was `before`."""
+def judge(
+    before: str, symptom: Symptom | None, record: Record, after: Grade, original: Record | None = None
+) -> Judgement:
+    """Judge `record`, graded `after`, as a new attempt at the item `original`, whose outcome was `before`."""
+    found = _by_symptom(before, symptom, record, after)
+    if found.verdict == FIXED and original and lacks_history(original, record):
+        return Judgement(NO_VERDICT, "the original call carried earlier turns of a conversation, which this one lacked")
+    return found
+
+
+def _by_symptom(before: str, symptom: Symptom | None, record: Record, after: Grade) -> Judgement:
     symptom = symptom or {}
     was_bad = before != OK or (bool(symptom) and not symptom.get("healthy"))
     signs = symptom.get("signs", [])

@@ -24,7 +24,7 @@ _OF_A_STEP = ("label", "key", "echo", "reused", "started_at", "duration_ms")
 _WITHIN = {
     "error": ("type", "category"),
     "contract": ("expect_fields", "expect_count", "allow_empty"),
-    "llm": ("provider", "model", "stop_reason", "wrapper", *TOKEN_KINDS),
+    "llm": ("provider", "host", "model", "stop_reason", "wrapper", *TOKEN_KINDS),
 }
 
 

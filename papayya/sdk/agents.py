@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from papayya.core import values
+from papayya.core import credentials, values
 from papayya.core.errors import Refused
 from papayya.core.record import Record, Step
 from papayya.core.text import identifier, optional_identifier
@@ -54,6 +54,9 @@ class Agent(Generic[P, R]):
     """Call it as you would the function. `run` names the item; `execute` is for executors and `verify`."""
 
     def __init__(self, fn: Callable[..., R], **options: Any) -> None:
+        self._rebuild = _rebuilder(fn, options)
+        self._method: Any = fn  # what binds to an instance or a class
+        fn = getattr(fn, "__func__", fn) if isinstance(fn, staticmethod | classmethod) else fn
         options = settled(options, AgentOptions)
         functools.update_wrapper(self, fn, updated=())
         self.name = identifier(options.pop("name", getattr(fn, "__name__", "")), "The agent's name")
@@ -126,7 +129,9 @@ class Agent(Generic[P, R]):
             value = self.references.load_again(values.decode(work["input_ref"], self._namespace))
         else:
             raise Refused("Only a reference to the input was recorded. Give the agent load_input= to load it.")
-        return binding.arguments(self.__signature__, value)
+        args, kwargs = binding.arguments(self.__signature__, value)
+        defaults = {name for name, p in self.__signature__.parameters.items() if p.default is not p.empty}
+        return args, {k: v for k, v in kwargs.items() if not (v is credentials.LEFT_OUT and k in defaults)}
 
     def execute(self, work: Work, steps: list[Step] | None = None) -> Record:
         """Run one item to its end and return its record, whatever the agent raises. Nothing is sent.
@@ -197,10 +202,10 @@ class Agent(Generic[P, R]):
         return functools.partial(self._fn, Run(trace)) if self._takes_run else self._fn
 
     def __get__(self, instance: object, owner: type | None = None) -> Agent[..., R]:
-        if instance is None:
+        if instance is None and not isinstance(self._method, classmethod):
             return self
         bound = copy.copy(self)
-        bound._adopt(self._fn.__get__(instance, owner))
+        bound._adopt(self._method.__get__(instance, owner))
         return bound
 
     def __copy__(self) -> Agent[P, R]:
@@ -208,11 +213,29 @@ class Agent(Generic[P, R]):
         vars(twin).update(vars(self))
         return twin
 
-    def __reduce__(self) -> str:
-        return self.__qualname__  # type: ignore[attr-defined]  # pickled by name, as a function is
+    def __reduce__(self) -> Any:
+        """By name, as a function is. cloudpickle's workers cannot import a script, so there it goes by value."""
+        if self.__module__ == "__main__" and "." not in self._rebuild.__qualname__.removesuffix("._rebuild"):
+            return self._rebuild, ()
+        return self.__qualname__  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         return f"<papayya agent {self.name}>"
+
+
+def _rebuilder(fn: Any, options: dict[str, Any]) -> Callable[[], Any]:
+    """A function that pickle finds by the agent's name, and that cloudpickle sends with its closure."""
+    options = dict(options)
+
+    def rebuild() -> Any:
+        return _restored(fn, options)
+
+    rebuild.__module__, rebuild.__qualname__ = "__main__", f"{getattr(fn, '__qualname__', '')}._rebuild"
+    return rebuild
+
+
+def _restored(fn: Any, options: dict[str, Any]) -> Agent[Any, Any]:
+    return next((known for known in declared.values() if known._method is fn), None) or Agent(fn, **options)
 
 
 class UnrunnableInput(Exception):
@@ -238,6 +261,8 @@ def agent(fn: Callable[P, R], /, **options: Unpack[AgentOptions]) -> Agent[P, R]
 def agent(fn: str | None = None, /, **options: Unpack[AgentOptions]) -> _Decorator: ...
 def agent(fn: Any = None, /, **options: Any) -> Any:
     """Declare an agent. A first parameter named `run` is supplied by Papayya."""
-    if callable(fn):
+    if not isinstance(fn, classmethod):
+        steps.refuse_descriptor(fn)
+    if callable(fn) or isinstance(fn, classmethod):
         return Agent(fn, **options)
-    return lambda target: Agent(target, **({"name": fn} | options))
+    return lambda target: agent(target, **({"name": fn} | options))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 # In the environment, so that it also holds in threads and in processes that the agent starts.
 _VERIFYING = "PAPAYYA_VERIFYING"
+instrumented = False  # set by `papayya.instrument()`
 _holders: list[str] = []
 _holders_lock = threading.Lock()
 

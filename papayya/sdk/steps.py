@@ -50,9 +50,18 @@ def mark_degraded(reason: str) -> None:
 
 
 def _decorate(fn: Any, label: str | None, options: dict[str, Any], *, llm: bool) -> Any:
+    if isinstance(fn, staticmethod | classmethod):
+        return type(fn)(_decorate(fn.__func__, label, options, llm=llm))
+    refuse_descriptor(fn)
     if callable(fn):
         return wrap(fn, label or getattr(fn, "__name__", type(fn).__name__), options, llm=llm)
     return lambda target: _decorate(target, fn or label, options, llm=llm)
+
+
+def refuse_descriptor(fn: Any) -> None:
+    if not callable(fn) and hasattr(fn, "__get__"):
+        name = type(fn).__name__
+        raise TypeError(f"Papayya's decorators take a function, not a {name}. Put @{name} above Papayya's decorator.")
 
 
 def wrap(fn: Any, label: object, options: dict[str, Any], *, llm: bool, trace: Trace | None = None) -> Any:
@@ -67,19 +76,27 @@ def wrap(fn: Any, label: object, options: dict[str, Any], *, llm: bool, trace: T
         options, llm = declared[1] | options | ({"checks": both} if both else {}), llm or declared[2]
     name = clip(str(label)) if str(label).strip() else "step"
 
-    def start(*args: Any, **kwargs: Any) -> Call:
-        parent = current.get()
-        if not (trace or parent):
-            _warn_of_no_item(f'The step "{name}"')
-        owner = trace or (parent.trace if parent else unrecorded())
-        return StepCall(
-            owner, fn, args, kwargs, options, name, llm, parent if parent and parent.trace is owner else None
-        )
-
+    start = functools.partial(_start, fn, name, options, llm, trace)  # not a closure, so that cloudpickle can send it
     wrapper = functools.wraps(fn, updated=() if isinstance(fn, type) else ("__dict__",))(like(fn, start))
     if trace is None:
         _declared[wrapper] = (fn, options, llm)
     return wrapper
+
+
+def _start(
+    fn: Any, name: str, options: dict[str, Any], llm: bool, trace: Trace | None, /, *args: Any, **kwargs: Any
+) -> Call:
+    owner, parent = owner_of(f'The step "{name}"', trace)
+    return StepCall(owner, fn, args, kwargs, options, name, llm, parent)
+
+
+def owner_of(what: str, trace: Trace | None = None) -> tuple[Trace, Call | None]:
+    """The item that a call made now belongs to, and the call of that item which it is inside."""
+    parent = current.get()
+    if not (trace or parent):
+        _warn_of_no_item(what)
+    owner = trace or (parent.trace if parent else unrecorded())
+    return owner, parent if parent and parent.trace is owner else None
 
 
 def like(fn: Any, start: Callable[..., Call]) -> Any:

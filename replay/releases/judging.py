@@ -44,9 +44,9 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     pricer = Pricer(release.project) if release.reuse_recorded else None
     for member, entry in pairs:
         symptom = member.symptom or release.preview.symptom
-        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade)
+        original = originals[member.source_id].load() if member.source_id in originals else None
+        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade, original)
         verdict = IN_A_RELEASE.get(verdict, verdict)
-        original = originals.get(member.source_id)
         rows.append(
             {
                 "id": member.pk,
@@ -55,7 +55,7 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
                 "after_outcome": entry.grade.outcome,
                 "after_cost": entry.cost,
                 "after_unpriced": entry.unpriced,
-                "changes": jsontext.dumps(changed_paths(original.load(), entry.record)) if original else "",
+                "changes": jsontext.dumps(changed_paths(original, entry.record)) if original else "",
             }
             | (reuse.savings(entry.record, pricer) if pricer else {})
         )

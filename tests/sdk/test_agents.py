@@ -12,7 +12,7 @@ from functools import partial
 import pytest
 
 import papayya
-from papayya.core import limits
+from papayya.core import limits, values
 from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.record import error_of, output_of
@@ -290,7 +290,7 @@ def test_any_callable_can_be_a_step_and_credentials_among_its_arguments_are_left
         return [run.step("a", str.upper)("a"), run.step("b", dict)(api_key="sk-1"), run.step("c", partial(pow, 2))(3)]
 
     record = execute(papayya.agent(agent))
-    assert output_of(record) == ["A", {"api_key": "sk-1"}, 8]
+    assert values.plain(output_of(record)) == ["A", {"api_key": "[not recorded]"}, 8]
     inputs = [step["input"] for step in record["steps"][:-1]]
     assert inputs == [{"*args": ["a"]}, {"api_key": "[not recorded]"}, {"*args": [2, 3]}]
 

@@ -123,6 +123,8 @@ def _conclusion(results: Sequence[Result], *, strict: bool) -> str:
     if passes(results, strict=strict):
         return f"Passed, with {unanswered:,} not answered. --strict fails on those." if unanswered else "Passed."
     if any(result.stopped for result in results):
+        if any(result.stopped and "safe_tools" in result.reason for result in results):
+            return "Failed: a tool call has no recording, and verify runs only the tools that you have called safe."
         return "Failed: a call has no recording, and was not made. Add --live-on-miss to make it."
     if unanswered == len(results):
         return "Failed: no fixture could be answered, so nothing was proved."

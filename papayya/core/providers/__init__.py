@@ -5,34 +5,57 @@ Each module in `PROVIDERS` has `read_reply(body)` and `read_stream(events)`, whi
 
 from typing import Any
 
-from papayya.core.providers import anthropic, bedrock, gemini, openai
+from papayya.core.paths import is_blank
+from papayya.core.providers import anthropic, bedrock, gemini, langchain, ollama, openai
 from papayya.core.providers.common import first, normal_stop_reason, read_usage, reply_of
 from papayya.core.record import Llm
 
 __all__ = ["normal_stop_reason", "read_reply", "read_stream", "read_usage"]
-PROVIDERS = (openai, anthropic, gemini, bedrock)
+PROVIDERS = (langchain, openai, anthropic, gemini, bedrock, ollama)
+_DEEPEST = 4  # levels at which a reply is looked for inside something else
 
 
 def read_reply(body: Any) -> Llm | None:
     """Model, tokens, stop reason and answer of a provider's reply; None if `body` is not one."""
-    if type(body) is not dict:
-        return None
-    for provider in PROVIDERS:
-        if reply := provider.read_reply(body):
-            return reply
-    if type(body.get("usage")) is dict and (counts := read_usage(body["usage"])):
+    if reply := _read(body):
+        return reply
+    if type(body) is dict and type(body.get("usage")) is dict and (counts := read_usage(body["usage"])):
         # Somebody's own envelope: its counts can be read, but which part is the answer is not known.
         reply = reply_of("", body.get("model"), None, first(body, "stop_reason", "finish_reason"), None) | counts
         del reply["answer"]
         return reply
+    if (reply := _held(body, _DEEPEST)) and not is_blank(reply["answer"]):
+        del reply["answer"]  # what holds the reply is the step's answer, unless there is nothing in the reply
+    return reply
+
+
+def _read(body: Any) -> Llm | None:
+    if type(body) is not dict:
+        return None
+    return next(filter(None, (provider.read_reply(body) for provider in PROVIDERS)), None)
+
+
+def _held(holder: Any, levels: int) -> Llm | None:
+    """The reply inside a wrapper, such as `{"raw": reply, "parsed": …}`. Of a list of messages, the last one counts."""
+    parts = holder.values() if type(holder) is dict else holder[-1:] + holder[:1] if type(holder) is list else ()
+    for part in parts if levels else ():
+        if type(part) in (dict, list):
+            reply = _read(part) or _held(part, levels - 1)
+            if reply and ("input_tokens" in reply or "model" in reply or reply.get("provider") == "langchain"):
+                return reply
     return None
 
 
-def read_stream(chunks: list[Any]) -> Llm | None:
-    """As `read_reply`, for the chunks of a streamed reply, or for its pieces of text."""
+def read_stream(chunks: list[Any], *, ended: bool = False) -> Llm | None:
+    """As `read_reply`, for the chunks of a streamed reply, or for its pieces of text.
+
+    `ended` says that the stream was read until it closed. With no stop reason and no final count, it then broke off.
+    """
     events = [chunk for chunk in chunks if type(chunk) is dict]
     for provider in PROVIDERS:
         if reply := provider.read_stream(events):
+            if ended and "output_tokens" not in reply and "provider_stop_reason" not in reply:
+                reply["stop_reason"] = "error"
             return reply
     if chunks and all(type(chunk) is str or chunk is None for chunk in chunks):
         return {"answer": "".join(filter(None, chunks))}

@@ -10,7 +10,7 @@ def read_reply(body: Body) -> Llm | None:
     blocks = mappings(body.get("content"))
     calls = [(block.get("name"), block.get("input")) for block in blocks if block.get("type") == "tool_use"]
     stop = "tool_call" if body.get("stop_reason") == "pause_turn" else ""
-    text = joined(blocks, "text")
+    text = joined(blocks, "text") or joined([b for b in blocks if b.get("type") == "compaction"], "content")
     return reply_of("anthropic", body.get("model"), body.get("usage"), body.get("stop_reason"), text, calls, stop)
 
 
@@ -27,7 +27,10 @@ def read_stream(events: list[Body]) -> Llm | None:
     for event in events:
         if event.get("type") == "content_block_start":
             own = deltas[str(event.get("index"))]
-            filled: Body = {"text": joined(own, "text"), "input": joined(own, "partial_json") or {}}
+            filled: Body = {key: joined(own, key) for key in ("text", "content")}
+            filled["input"] = joined(own, "partial_json") or {}
             blocks.append(mapping(event.get("content_block")) | filled)
     word = "error" if events[-1].get("type") == "error" else last(deltas.get("None", []), "stop_reason")
+    if not any(event.get("type") in ("message_delta", "message_stop") for event in events):
+        usage = usage | {"output_tokens": None}  # the count at the start, not the total
     return read_reply({"model": message.get("model"), "usage": usage, "content": blocks, "stop_reason": word})

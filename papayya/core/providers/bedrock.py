@@ -8,6 +8,7 @@ def read_reply(body: Body) -> Llm | None:
     if "stopReason" not in body or not has(body, "output", "usage"):
         return None
     blocks = mappings(mapping(mapping(body.get("output")).get("message")).get("content"))
+    blocks = [part for b in blocks for part in mappings(mapping(b.get("citationsContent")).get("content")) or [b]]
     calls = [(use.get("name"), use.get("input")) for use in mappings([block.get("toolUse") for block in blocks])]
     return reply_of("aws", None, body.get("usage"), body.get("stopReason"), joined(blocks, "text"), calls)
 

@@ -9,21 +9,29 @@ from papayya.core.text import clip
 
 _STOP_WORDS = {
     "stop": "stop end_turn stop_sequence completed complete eos eos_token",
-    "tool_call": "tool_call tool_calls tool_use function_call",
-    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "tool_call": "tool_call tool_calls tool_use function_call requires_action",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded continuation "
+    "max_messages budget_exceeded",
     "content_filter": "content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
-    "prohibited_content image_safety image_prohibited_content image_recitation",
+    "prohibited_content image_safety image_prohibited_content image_recitation model_armor language escalation "
+    "pup_limited_disabled",
     "refusal": "refusal",
     "error": "error failed cancelled incomplete malformed_function_call unexpected_tool_call malformed_model_output "
-    "malformed_tool_use",
+    "malformed_tool_use malformed_response too_many_tool_calls missing_thought_signature image_other no_image "
+    "schema_enforcement_failed server_timeout reasoning_deadline_exceeded steered abort repetition "
+    "insufficient_system_resource",
+    "other": "pause_turn compaction queued in_progress finish_reason_unspecified",  # not an ending, and not a fault
 }
-_STOPS = {word: reason for reason, words in _STOP_WORDS.items() for word in words.split()}
+STOPS = {word: reason for reason, words in _STOP_WORDS.items() for word in words.split()}
 Body = dict[str, Any]
 
 
 def normal_stop_reason(word: object) -> str:
     """One of `record.STOP_REASONS` for any provider's word."""
-    return _STOPS.get(str(word).strip().rpartition(".")[2].lower().replace("-", "_"), "other")
+    name = str(word).strip().rpartition(".")[2]
+    if name == "OTHER":  # Gemini's word for a fault that it does not name; in small letters it is our own word
+        return "error"
+    return STOPS.get(name.lower().replace("-", "_"), "other")
 
 
 def read_usage(usage: Any) -> Llm:
@@ -48,12 +56,15 @@ def read_usage(usage: Any) -> Llm:
         given += _count(usage, "toolUsePromptTokenCount", "tool_use_prompt_token_count") or 0
     details = mapping(first(usage, "completion_tokens_details", "output_tokens_details")) | usage
     reasoning = _count(details, "reasoning_tokens", "thinking_tokens")
+    if reasoning and _count(usage, "total_tokens") == (given or 0) + (made or 0) + reasoning:
+        made = (made or 0) + reasoning  # xAI counts reasoning apart from the output
     if (thoughts := _count(usage, "thoughtsTokenCount", "thoughts_token_count")) is not None:
         made, reasoning = (made or 0) + thoughts, thoughts  # Gemini counts thinking apart from the output
     counts = {
         "input_tokens": given,
         "cached_tokens": read_apart if cached is None else cached,
         "cache_write_tokens": written_apart if written is None else written,
+        "cache_write_1h_tokens": _count(mapping(usage.get("cache_creation")), "ephemeral_1h_input_tokens") or None,
         "output_tokens": made,
         "reasoning_tokens": reasoning,
     }
@@ -71,13 +82,28 @@ def reply_of(provider: str, model: Any, usage: Any, word: Any, text: Any, calls:
     if type(word) is str and word:
         reply["provider_stop_reason"] = clip(word)
         stop = stop or normal_stop_reason(word)
-    if calls and stop in ("", "stop"):
-        stop = "tool_call"
+        if STOPS.get(word.lower()) == stop == "tool_call" and not calls:
+            stop = "error"  # it says that it calls a tool, and names none
+    tools = [{"name": name, "arguments": structure_of(a) if type(a) is str else a} for name, a in calls]
+    if calls and stop in ("", "stop", "tool_call"):
+        stop = "tool_call" if all(map(_can_be_acted_on, tools)) else "error"
     if stop:
         reply["stop_reason"] = stop
-    tools = [{"name": name, "arguments": structure_of(a) if type(a) is str else a} for name, a in calls]
-    reply["answer"] = tools or text
+    reply["answer"] = [
+        tool | {"arguments": structure_of(str(tool["arguments"]))} if type(tool["arguments"]) is FreeText else tool
+        for tool in tools
+    ] or text
     return reply
+
+
+class FreeText(str):
+    """The input of a tool that takes text, where others take a JSON object."""
+
+
+def _can_be_acted_on(call: Body) -> bool:
+    arguments = call["arguments"]
+    none = arguments is None or (type(arguments) is str and not arguments.strip())
+    return bool(type(call["name"]) is str and call["name"].strip()) and (none or type(arguments) in (dict, FreeText))
 
 
 def mapping(value: Any) -> Body:

@@ -5,10 +5,22 @@ from papayya.core.record import Llm
 
 
 def read_reply(body: Body) -> Llm | None:
-    return read_stream([body])
+    return _interaction(body) if _is_interaction(body) else _generated([body])
 
 
-def read_stream(bodies: list[Body]) -> Llm | None:
+def read_stream(events: list[Body]) -> Llm | None:
+    if interaction := mapping(last(events, "interaction")):
+        deltas = [delta for delta in mappings([e.get("delta") for e in events]) if delta.get("type") == "text"]
+        reply = _interaction(interaction, joined(deltas, "text"))
+        if interaction.get("status") == "in_progress":
+            del reply["stop_reason"]
+        return reply
+    if (found := _generated(events)) and "stop_reason" not in found:
+        found.pop("output_tokens", None)  # a running count, not the total
+    return found
+
+
+def _generated(bodies: list[Body]) -> Llm | None:
     if not any(map(_is_gemini, bodies)):
         return None
     candidates = [candidate for body in bodies for candidate in mappings(body.get("candidates"))[:1]]
@@ -28,6 +40,29 @@ def read_stream(bodies: list[Body]) -> Llm | None:
     if "input_tokens" in reply and "stop_reason" in reply:
         reply.setdefault("output_tokens", 0)  # Gemini leaves out a count of zero
     return reply
+
+
+def _interaction(body: Body, text: str = "") -> Llm:
+    usage = mapping(body.get("usage"))
+    counts = {
+        "promptTokenCount": usage.get("total_input_tokens"),
+        "cachedContentTokenCount": usage.get("total_cached_tokens"),
+        "candidatesTokenCount": usage.get("total_output_tokens"),
+        "thoughtsTokenCount": usage.get("total_thought_tokens"),
+    }
+    steps = mappings(first(body, "steps", "outputs"))
+    parts = [part for step in steps if step.get("type") == "model_output" for part in mappings(step.get("content"))]
+    text = text or joined([part for part in (*parts, *steps) if part.get("type") == "text"], "text")
+    calls = [(step.get("name"), step.get("arguments")) for step in steps if step.get("type") == "function_call"]
+    if body.get("status") in ("queued", "in_progress", "requires_action") and not calls:
+        return reply_of("google", body.get("model"), counts, None, text or body["status"], stop="other")
+    return reply_of("google", body.get("model"), counts, body.get("status"), text, calls)
+
+
+def _is_interaction(body: Body) -> bool:
+    if "status" not in body:
+        return False
+    return "total_input_tokens" in mapping(body.get("usage")) or str(body.get("model")).startswith(("gemini", "gemma"))
 
 
 def _is_gemini(body: Body) -> bool:

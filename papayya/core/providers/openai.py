@@ -2,6 +2,7 @@
 
 from papayya.core.providers.common import (
     Body,
+    FreeText,
     first,
     has,
     joined,
@@ -13,10 +14,14 @@ from papayya.core.providers.common import (
 )
 from papayya.core.record import Llm
 
-_USERS_TOOLS = ("function_call", "custom_tool_call")
+_USERS_TOOLS = ("function_call", "custom_tool_call", "mcp_approval_request")
+# A gateway may answer 200 with an error in place of the choices.
+_BESIDE_AN_ERROR = {"error", "choices", "id", "object", "created", "model", "usage", "provider", "user_id", "type"}
 
 
 def read_reply(body: Body) -> Llm | None:
+    if not body.get("choices") and "message" in mapping(body.get("error")) and body.keys() <= _BESIDE_AN_ERROR:
+        return reply_of("openai", body.get("model"), body.get("usage"), "error", body["error"]["message"])
     if type(choices := body.get("choices")) is list and (
         has(body, "model", "usage", "object") or any("message" in choice for choice in mappings(choices)[:1])
     ):
@@ -30,6 +35,7 @@ def read_reply(body: Body) -> Llm | None:
 
 
 def read_stream(events: list[Body]) -> Llm | None:
+    events = mappings([event.get("chunk") for event in events if event.get("type") == "chunk"]) or events  # .stream()
     if any(type(event.get("choices")) is list for event in events):
         return _chat_stream(events)
     return _responses_stream(events) if any(str(e.get("type")).startswith("response.") for e in events) else None
@@ -43,10 +49,24 @@ def _chat(body: Body) -> Llm:
         text = joined(mappings(text), "text")
     functions = [mapping(first(call, "function", "custom")) for call in mappings(message.get("tool_calls"))]
     functions += mappings([message.get("function_call")])
-    calls = [(function.get("name"), first(function, "arguments", "input")) for function in functions]
+    calls = [(function.get("name"), _arguments(function)) for function in functions]
     text = text or mapping(message.get("audio")).get("transcript") or text
     stop = "refusal" if message.get("refusal") else ""
-    return reply_of("openai", body.get("model"), body.get("usage"), choice.get("finish_reason"), text, calls, stop)
+    word = choice.get("finish_reason")
+    return reply_of(_vendor(body), body.get("model"), body.get("usage"), word, text, calls, stop)
+
+
+def _vendor(body: Body) -> str:
+    """Servers that speak OpenAI's form charge their own prices, and some can be told by their replies."""
+    if body.get("x_groq"):
+        return "groq"
+    if body.get("system_fingerprint") == "fp_ollama":
+        return "ollama"
+    return "openrouter" if body.get("provider") and str(body.get("id")).startswith("gen-") else "openai"
+
+
+def _arguments(call: Body) -> object:
+    return FreeText(call["input"]) if type(call.get("input")) is str else first(call, "arguments", "input", "action")
 
 
 def _responses(body: Body) -> Llm:
@@ -54,7 +74,7 @@ def _responses(body: Body) -> Llm:
     parts = [part for item in items if item.get("type") == "message" for part in mappings(item.get("content"))]
     text = joined(parts, "text")
     calls = [
-        (item.get("name", item["type"]), first(item, "arguments", "input", "action"))
+        (item.get("name", item["type"]), _arguments(item))
         for item in items
         # A tool that the provider ran itself is only the way to the text.
         if item.get("type") in _USERS_TOOLS or (not parts and str(item.get("type")).endswith("_call"))
@@ -75,13 +95,18 @@ def _chat_stream(events: list[Body]) -> Llm:
         for call in [*mappings(delta.get("tool_calls")), {"function": delta.get("function_call")}]:
             if function := mapping(call.get("function")):
                 pieces.setdefault(str(call.get("index")), []).append(function)
+    contents = [delta.get("content") for delta in deltas]  # Mistral sends a list of parts
     message = {
-        "content": joined(deltas, "content") or joined(choices, "text"),
+        "content": "".join(c if type(c) is str else joined(mappings(c), "text") for c in contents)
+        or joined(choices, "text"),
         "refusal": joined(deltas, "refusal"),
         "tool_calls": [{"function": {key: joined(p, key) for key in ("name", "arguments")}} for p in pieces.values()],
     }
-    choice = {"message": message, "finish_reason": last(choices, "finish_reason")}
-    return _chat({"choices": [choice], "model": last(events, "model"), "usage": last(events, "usage")})
+    word = "error" if last(events, "error") else last(choices, "finish_reason")
+    body = {key: last(events, key) for key in ("id", "model", "usage", "x_groq", "system_fingerprint", "provider")}
+    if not word and events[-1].get("choices"):
+        body["usage"] = None  # a running count; the final one comes in a chunk of its own
+    return _chat(body | {"choices": [{"message": message, "finish_reason": word}]})
 
 
 def _responses_stream(events: list[Body]) -> Llm:

@@ -18,7 +18,7 @@ from papayya.evidence.producers.items import Act
 
 _DETAILS = (
     *("input_loss", "input_digest", "output_loss", "contract", "checks", "llm", "code"),
-    *("external", "effect", "stream", "stream_key", "awaited", "returned"),
+    *("external", "effect", "stream", "stream_key", "awaited", "returned", "wire", "tool"),
 )
 _ENTRIES: dict[str, Any] = {
     "evidence": {"uri": str, "text?": str, "base64?": str, "*": object},

@@ -22,7 +22,7 @@ def reprice_some(job: Repricing) -> None:
         return
     # `contains` takes in the model's dated and prefixed names; the pricer decides which line each one gets.
     calls = Step.objects.filter(item__project=job.project, billable=True, model__contains=job.model, pk__gt=after)
-    batch = list(calls.order_by("pk").values("id", "item", "model", "cost", *TOKEN_KINDS)[:_AT_ONCE])
+    batch = list(calls.order_by("pk").values("id", "item", "model", "seller", "cost", *TOKEN_KINDS)[:_AT_ONCE])
     pricer = Pricer(job.project)
     changed = [(call, cost) for call in batch if (cost := pricer.cost(call)) != call["cost"]]
     bulk.update_rows(Step, [{"id": call["id"], "cost": cost} for call, cost in changed])

@@ -186,9 +186,11 @@ class Step(models.Model):
 
     billable = models.BooleanField(default=False)  # a model call that was really made
     model = models.CharField(max_length=255, blank=True)
+    seller = models.CharField(max_length=40, blank=True, default="")  # see `prices.seller_of`
     input_tokens = models.PositiveIntegerField(null=True)
     cached_tokens = models.PositiveIntegerField(null=True)
     cache_write_tokens = models.PositiveIntegerField(null=True)
+    cache_write_1h_tokens = models.PositiveIntegerField(null=True)
     output_tokens = models.PositiveIntegerField(null=True)
     reasoning_tokens = models.PositiveIntegerField(null=True)
     cost = models.BigIntegerField(null=True)

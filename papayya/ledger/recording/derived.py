@@ -10,12 +10,12 @@ from papayya.core.grading import GRADER_VERSION, Grade, grade
 from papayya.core.record import TOKEN_KINDS, Record, input_problem, is_model_call
 from papayya.core.validation import serialise
 from papayya.ledger import bulk
-from papayya.ledger.costs.prices import Pricer
+from papayya.ledger.costs.prices import Pricer, seller_of
 from papayya.ledger.models import Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.tagging import write_tags
 
-_NO_CALL = {"billable": False, "model": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
+_NO_CALL = {"billable": False, "model": "", "seller": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
 
 
 @dataclass(slots=True)
@@ -87,4 +87,5 @@ def _call(step: Any, pricer: Pricer) -> dict[str, Any]:
     # A call that raised before any usage was reported is not billed.
     billable = not step.get("reused") and ("error" not in step or "input_tokens" in llm)
     cost = pricer.cost(llm) if billable else 0 if step.get("reused") else None
-    return {"billable": billable, "model": llm.get("model", ""), "cost": cost} | {k: llm.get(k) for k in TOKEN_KINDS}
+    columns = {"billable": billable, "model": llm.get("model", ""), "seller": seller_of(llm), "cost": cost}
+    return columns | {kind: llm.get(kind) for kind in TOKEN_KINDS}

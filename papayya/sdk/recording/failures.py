@@ -9,6 +9,7 @@ import traceback
 from typing import Any
 
 from papayya import sdk
+from papayya.core import credentials
 from papayya.core.record import Error
 
 _TRANSIENT = ("rate_limit", "timeout", "provider")
@@ -23,12 +24,12 @@ _NO_CREDIT = re.compile(
 # The names of classes, then the codes in providers' error bodies.
 _NAMES = {
     "credit": "billing_error|billing_hard_limit|insufficient_quota",
-    "rate_limit": "RateLimit|Throttl|TooManyRequests|ResourceExhausted|rate_limit",
+    "rate_limit": "RateLimit|[Tt]hrottl|TooManyRequests|ResourceExhausted|rate_limit",
     "timeout": r"Timeout|TimedOut|DeadlineExceeded|timeout|\b(batch_)?expired\b",
     "auth": "Authentication|Unauthenticated|Unauthorized|AccessDenied|NoCredentials|ExpiredToken"
-    "|authentication_error|permission_error",
+    "|authentication_error|permission_error|API_KEY_INVALID|invalid_api_key",
     "provider": "Connect(ion)?Error|NetworkError|ProtocolError|URLError|Overloaded|Unavailable|InternalServer"
-    "|api_error|overloaded_error|server_error",
+    "|api_error|overloaded_error|server_error|internalServer|modelStreamError",
 }
 _BY_STATUS = {401: "auth", 403: "auth", 402: "credit", 408: "timeout", 504: "timeout", 429: "rate_limit"}
 
@@ -96,10 +97,21 @@ def _category(error: BaseException) -> str:
         statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
     if not isinstance(error, SystemExit):
         statuses.append(getattr(error, "code", None))
+    names += codes_in(getattr(error, "body", None) or getattr(error, "details", None))
     status = next((int(found) for found in statuses if isinstance(found, int) and 400 <= found < 600), 0)
     timed_out = isinstance(getattr(error, "reason", None), TimeoutError)
     found = category_of(names, status, _message(error))
     return "timeout" if timed_out and found != "credit" else found
+
+
+def codes_in(body: Any, levels: int = 4) -> str:
+    """The codes in a provider's error body, each after a space. Inside a stream, they are all that names the fault."""
+    if type(body) is list and levels:
+        return "".join(codes_in(part, levels - 1) for part in body[:5])
+    if type(body) is not dict or not levels:
+        return ""
+    own = [body[key] for key in ("type", "code", "reason") if type(body.get(key)) is str]
+    return "".join(f" {code}" for code in own) + codes_in(body.get("error") or body.get("details"), levels - 1)
 
 
 def category_of(names: str, status: int, message: str) -> str:
@@ -112,6 +124,6 @@ def category_of(names: str, status: int, message: str) -> str:
 
 def _message(error: BaseException) -> str:
     try:
-        return str(error)[:_MESSAGE_CHARS]
+        return credentials.out_of_text(str(error)[:_MESSAGE_CHARS])
     except Exception:
         return ""

@@ -21,7 +21,7 @@ from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleTy
 from typing import Any
 
 from papayya import sdk
-from papayya.core import values
+from papayya.core import credentials, values
 from papayya.core.jsontext import TAG
 from papayya.sdk.recording.recorded import input_digest
 
@@ -41,7 +41,7 @@ _remembered: dict[tuple[int, ...], tuple[str, Any]] = {}
 
 def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """The arguments by parameter name, without `self`, `run` and credentials."""
-    target, owner, args, kwargs = _opened(fn, args, kwargs)
+    target, owner, args, kwargs = opened(fn, args, kwargs)
     code = getattr(target, "__code__", None)
     names = code.co_varnames[owner is not None : code.co_argcount] if type(code) is CodeType else ()
     named = dict(zip(names, args, strict=False))
@@ -49,11 +49,11 @@ def named_arguments(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
         named["*args"] = list(args[len(names) :])
     if names and names[0] in ("self", "cls"):
         named.pop(names[0], None)
-    return {
-        name: "[not recorded]" if _is_credential(name, value) else value
-        for name, value in (named | kwargs).items()
-        if type(value).__module__ != "papayya.sdk.run"
-    }
+    named = {name: value for name, value in (named | kwargs).items() if type(value).__module__ != "papayya.sdk.run"}
+    for name in [name for name, value in named.items() if _is_credential(name, value)]:
+        credentials.remember(named[name])
+        named[name] = credentials.LEFT_OUT
+    return named
 
 
 def _is_credential(name: str, value: Any) -> bool:
@@ -82,15 +82,15 @@ def _text(value: Any) -> str:
 
 def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
     """The digest of `fn`. `namespace` is that of the agent, whose package is the user's wherever it is installed."""
-    target, owner, _, _ = _opened(fn, (), {})
+    target, owner, _, _ = opened(fn, (), {})
     if (
         type(target) is not FunctionType
         and type(call := inspect.getattr_static(target, "__call__", None)) is FunctionType
     ):
         target, owner = call, target
     package = str(namespace.get("__name__", "")).partition(".")[0]
-    if type(target) is not FunctionType or not _is_users(target.__code__.co_filename, target.__module__, package):
-        return _digest([getattr(target, "__qualname__", type(target).__qualname__)])
+    if type(target) is not FunctionType or not is_users(target.__code__.co_filename, target.__module__, package):
+        return digest_of([getattr(target, "__qualname__", type(target).__qualname__)])
     if owner is None and args and target.__code__.co_varnames[:1] in (("self",), ("cls",)):
         owner = args[0]  # a method that was decorated in its class
     try:
@@ -99,29 +99,29 @@ def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
         if key not in _remembered:
             if len(_remembered) >= _MOST_REMEMBERED:
                 _remembered.clear()
-            digest = _digest(sorted(set(_Reach(package).function(target, cls))))
+            digest = digest_of(sorted(set(Reach(package).function(target, cls))))
             _remembered[key] = (digest, (target.__code__, target.__globals__, cls))  # held, so ids stay theirs
         captured = list(_captured(target, owner, package))
-        return _digest([_remembered[key][0], *captured]) if captured else _remembered[key][0]
+        return digest_of([_remembered[key][0], *captured]) if captured else _remembered[key][0]
     except Exception:  # it then matches only another that could not be read
         return "unread"
 
 
-def _opened(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, tuple[Any, ...], dict[str, Any]]:
+def opened(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, tuple[Any, ...], dict[str, Any]]:
     owner = None
     for _ in range(20):
         if type(fn) is functools.partial:
             fn, args, kwargs = fn.func, fn.args + args, fn.keywords | kwargs
         elif type(fn) is MethodType:
             fn, owner = fn.__func__, fn.__self__
-        elif (inner := _attributes(fn).get("__wrapped__")) is not None:
+        elif (inner := attributes_of(fn).get("__wrapped__")) is not None:
             fn = inner
         else:
             break
     return fn, owner, args, kwargs
 
 
-def _attributes(value: Any) -> Mapping[str, Any]:
+def attributes_of(value: Any) -> Mapping[str, Any]:
     try:
         return object.__getattribute__(value, "__dict__")
     except AttributeError:
@@ -134,26 +134,26 @@ def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
         with contextlib.suppress(ValueError):  # not assigned yet
             value = cell.cell_contents
             if type(value) is FunctionType:
-                if _is_users((inner := _opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
-                    yield _digest([_source(inner.__code__)])
+                if is_users((inner := opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
+                    yield digest_of([_source(inner.__code__)])
             elif not _is_credential(name, value) and not _SERVER.search(name):
                 yield f"{name}={input_digest(values.encode(value)[0])}"
     if owner is not None:
-        yield from _texts(owner, _names(fn.__code__))
+        yield from _texts(owner, names_in(fn.__code__))
 
 
 def _texts(instance: Any, names: Set[str]) -> Iterator[str]:
-    held = _attributes(instance)
+    held = attributes_of(instance)
     for name in sorted(names & held.keys()):
-        if type(held[name]) is str and not _is_setting(name, held[name]):
+        if type(held[name]) is str and not is_setting(name, held[name]):
             yield f"{name}={held[name]}"
 
 
-def _file_of(cls: type) -> str:
+def file_of(cls: type) -> str:
     return getattr(sys.modules.get(cls.__module__), "__file__", None) or "<frozen>"
 
 
-class _Reach:
+class Reach:
     """Yields a line for each piece of the user's code and data that a function can reach by name."""
 
     def __init__(self, package: str) -> None:
@@ -162,11 +162,11 @@ class _Reach:
 
     def function(self, fn: FunctionType, cls: Any = None) -> Iterator[str]:
         code = fn.__code__
-        if id(code) in self.seen or not _is_users(code.co_filename, fn.__module__, self.package):
+        if id(code) in self.seen or not is_users(code.co_filename, fn.__module__, self.package):
             return
         self.seen.add(id(code))
         yield _source(code)
-        names = _names(code)
+        names = names_in(code)
         for node in _definitions(code):  # defaults, such as `system=PROMPT`, are evaluated outside the function
             for default in (*node.args.defaults, *filter(None, node.args.kw_defaults)):
                 names |= {part.id for part in ast.walk(default) if isinstance(part, ast.Name)}
@@ -186,52 +186,52 @@ class _Reach:
         kind = type(value)
         if kind is ModuleType:
             file = vars(value).get("__file__")
-            if file and id(value) not in self.seen and _is_users(file, value.__name__, self.package):
+            if file and id(value) not in self.seen and is_users(file, value.__name__, self.package):
                 self.seen.add(id(value))
                 yield from self.scope(vars(value), names)
                 self.seen.discard(id(value))
         elif issubclass(kind, type):
             yield from self.cls(value)
         elif callable(value) or kind in (staticmethod, classmethod):
-            target = _opened(value.__func__ if kind in (staticmethod, classmethod) else value, (), {})[0]
+            target = opened(value.__func__ if kind in (staticmethod, classmethod) else value, (), {})[0]
             if type(target) is FunctionType:
                 yield from self.function(target, cls)
-        elif name.startswith("__") or _is_setting(name, value):
+        elif name.startswith("__") or is_setting(name, value):
             return
         elif kind is str or kind is Template:
             yield f"{name}={value if kind is str else value.template}"
         elif kind in _DATA:
             # As written, where it is: a counter or a cache has a different value every time.
-            statements = _assignments(scope.get("__file__") or "", name)
+            statements = assignments(scope.get("__file__") or "", name)
             if statements and id(statements[0]) not in self.seen:
                 self.seen.add(id(statements[0]))
-                yield from map(_spelt, statements)
+                yield from map(spelt, statements)
                 yield from self.scope(scope, {n.id for s in statements for n in ast.walk(s) if isinstance(n, ast.Name)})
             if name.isupper() and (not statements or any(map(_is_computed, statements))):
                 yield f"{name}={input_digest(_portable(values.encode(value)[0]))}"
-        elif scope and _is_users(_file_of(kind), kind.__module__, self.package):  # such as `settings.PROMPT`
+        elif scope and is_users(file_of(kind), kind.__module__, self.package):  # such as `settings.PROMPT`
             yield from _texts(value, names)
             yield from self.members(kind, names)
 
     def cls(self, cls: type) -> Iterator[str]:
         module = inspect.getmodule(cls)
         file = getattr(module, "__file__", None)
-        if not module or not file or id(cls) in self.seen or not _is_users(file, cls.__module__, self.package):
+        if not module or not file or id(cls) in self.seen or not is_users(file, cls.__module__, self.package):
             return
         self.seen.add(id(cls))
         for node in _nodes(file):
             if isinstance(node, ast.ClassDef) and node.name == cls.__name__:
-                yield _spelt(node)
+                yield spelt(node)
                 yield from self.scope(vars(module), {part.id for part in ast.walk(node) if isinstance(part, ast.Name)})
 
 
-def _is_users(file: str, module: str | None, package: str) -> bool:
+def is_users(file: str, module: str | None, package: str) -> bool:
     if package and (module or "").partition(".")[0] == package:
         return True
     return not (file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file)
 
 
-def _is_setting(name: str, value: Any) -> bool:
+def is_setting(name: str, value: Any) -> bool:
     if _SETTING_NAME.search(name) or (values.SECRET_NAME.search(name) and not (type(value) is str and " " in value)):
         return True
     return type(value) is str and _ADDRESS.match(value) is not None
@@ -255,21 +255,21 @@ def _portable(encoded: Any, name: str = "") -> Any:
     if type(encoded) is list:
         return [_portable(child, name) for child in encoded]
     if type(encoded) is dict:
-        if encoded.get(TAG) == "lossy" or _is_credential(name, encoded):
+        if encoded.get(TAG) in ("lossy", "secret") or _is_credential(name, encoded):
             return None
         return {key: _portable(child, key) for key, child in encoded.items()}
     is_prose = type(encoded) is str and " " in encoded  # a prompt, even under a key such as "summarize_file"
-    return None if not is_prose and _is_setting(name, encoded) else encoded
+    return None if not is_prose and is_setting(name, encoded) else encoded
 
 
 @functools.lru_cache(maxsize=_MOST_REMEMBERED)
-def _names(code: CodeType) -> frozenset[str]:
-    return frozenset(code.co_names).union(*(_names(c) for c in code.co_consts if type(c) is CodeType))
+def names_in(code: CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(names_in(c) for c in code.co_consts if type(c) is CodeType))
 
 
 def _source(code: CodeType) -> str:
     if nodes := _definitions(code):
-        return "".join(_spelt([node.args, node.body]) for node in nodes)
+        return "".join(spelt([node.args, node.body]) for node in nodes)
     constants = [_source(c) if type(c) is CodeType else values.encode(c)[0] for c in code.co_consts]
     return repr((code.co_names, constants))  # there is no file: a notebook, or bytecode alone
 
@@ -289,7 +289,7 @@ def _functions(file: str, stamp: Any) -> dict[tuple[str, int], list[Any]]:
     return found
 
 
-def _assignments(file: str, name: str) -> list[ast.stmt]:
+def assignments(file: str, name: str) -> list[ast.stmt]:
     return [
         node
         for node in _parsed(file, _stamp(file)).body
@@ -320,18 +320,18 @@ def _parsed(file: str, stamp: Any) -> ast.Module:
         return ast.Module([], [])
 
 
-def _spelt(node: Any) -> str:
+def spelt(node: Any) -> str:
     """As `ast.dump`, but the same on every version of Python: parts that are empty are left out."""
     if isinstance(node, list):
-        return f"[{','.join(filter(None, map(_spelt, node)))}]"
+        return f"[{','.join(filter(None, map(spelt, node)))}]"
     if isinstance(node, ast.Constant):
         return "" if node.value == "" else ascii(node.value)
     if not isinstance(node, ast.AST):
         return str(node)
     hints = ("annotation",) if isinstance(node, ast.arg) else ()  # those of a class are its schema
-    parts = (f"{name}={_spelt(part)}" for name, part in ast.iter_fields(node) if part and name not in hints)
+    parts = (f"{name}={spelt(part)}" for name, part in ast.iter_fields(node) if part and name not in hints)
     return f"{type(node).__name__}({','.join(parts)})"
 
 
-def _digest(parts: list[str]) -> str:
+def digest_of(parts: list[str]) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

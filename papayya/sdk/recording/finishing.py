@@ -7,13 +7,14 @@ import threading
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
-from papayya.sdk.recording.streams import Ours
+from papayya.sdk.recording.streams import Ours, body_of
 
 _loop: Any = None
 _lock = threading.Lock()
 
 
 def finish(result: Any) -> None:
+    result = _body(result)
     if type(result) in (CoroutineType, AsyncGeneratorType) or (_is_stream(result) and not hasattr(result, "__next__")):
         result = resolved(_finish(result))
     if _is_stream(result):
@@ -30,6 +31,14 @@ def resolved(value: Any) -> Any:
     return asyncio.run_coroutine_threadsafe(value, _shared_loop()).result()
 
 
+def _body(result: Any) -> Any:
+    """Nobody serves a streamed web response here, so its body is read in the server's place."""
+    if not (name := body_of(result)):
+        return result
+    body = getattr(result, name)
+    return body if _is_stream(body) else (part for part in body)
+
+
 def _is_stream(value: Any) -> bool:
     return type(value) in (GeneratorType, AsyncGeneratorType) or issubclass(type(value), Ours)
 
@@ -37,7 +46,7 @@ def _is_stream(value: Any) -> bool:
 async def _finish(result: Any) -> Any:
     try:
         if type(result) is CoroutineType:
-            result = await result
+            result = _body(await result)
         if not (_is_stream(result) and hasattr(result, "__anext__")):
             return result
         async for _ in result:

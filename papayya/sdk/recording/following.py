@@ -128,12 +128,25 @@ def _adopted(call: Call, result: Any) -> Any:
         call.notes["stream_key"] = "stream"
         follower = streams.watch(call, result["stream"])
         result = result | {"stream": follower}
+    elif body := streams.body_of(result):  # a web framework's response, whose body is made after it is returned
+        follower = _followed(call, getattr(result, body))
+        setattr(result, body, follower)
     else:
         call.end("complete", result)
         return result
     call.begin_stream()
     weakref.finalize(follower, call.abandon).atexit = False
     return result
+
+
+def _followed(call: Call, body: Any) -> Any:
+    async def parts() -> AsyncGenerator[Any, Any]:
+        async for part in body:
+            yield part
+
+    if hasattr(body, "__aiter__"):
+        return async_iterating(lambda: call, body if type(body) is AsyncGeneratorType else parts())()
+    return iterated(call, body if type(body) is GeneratorType else (part for part in body))
 
 
 async def _sleep(seconds: float) -> None:

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from papayya.core.record import Record, Step
+from papayya.core.values import class_name
 from papayya.sdk.recording.calls import Call
 from papayya.sdk.recording.recorded import NoRecording
-from papayya.sdk.recording.trace import Trace
+from papayya.sdk.recording.trace import Trace, executing
 
 _streaming: set[ItemCall] = set()
 
@@ -28,6 +29,12 @@ class ItemCall(Call):
     ) -> None:
         super().__init__(trace, fn, args, kwargs, options)
         self.deliver, self.input_loss = deliver, input_loss
+        self.retrying = False
+
+    def failed(self, error: BaseException, *, retry: bool = True) -> float | None:
+        kind: type = type(error)
+        self.retrying = class_name(kind) == "celery.exceptions:Retry" and self.trace not in executing
+        return super().failed(error, retry=retry)
 
     def begin_stream(self) -> None:
         super().begin_stream()
@@ -39,8 +46,11 @@ class ItemCall(Call):
         if self.trace.pid != os.getpid():
             return  # a forked child's copy of its parent's item
         error: Any = step.get("error", {})
-        if error.get("type") == NoRecording.__name__ and not self.trace.misses:
-            self.trace.miss("unknown", f"it ran in another process, where nothing is recorded ({error['message']})")
+        if error.get("type") == NoRecording.__name__ and not self.trace.stopped_at:
+            reason = f"it ran in another process, where nothing is recorded ({error['message']})"
+            self.trace.miss("unknown", reason, stopped=True)
+        if self.retrying:  # Celery runs the task again, and that attempt is the one to judge
+            step = {key: part for key, part in step.items() if key != "error"} | {"retry": True}  # type: ignore[assignment]
         last: Any = self.trace.steps[-1] if self.trace.steps else {}
         if last.get("skipped") and "error" not in step and any(value is v for v in self.trace.stand_ins):
             step.pop("output", None)  # what the effect would have returned is not known, so it is not graded

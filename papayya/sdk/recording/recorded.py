@@ -6,11 +6,12 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from papayya.core import jsontext, values
+from papayya.core import credentials, jsontext, values
 from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
 
+INPUT_CHANGED = "its input changed"
 _STATUSES = ("status_code", "status", "code")
 
 
@@ -35,15 +36,19 @@ class Recordings:
         self._by_input: dict[tuple[str, str], list[Any]] | None = None
         self._lock = threading.Lock()
 
-    def take(self, label: str, inputs: dict[str, Any], code: str | None, *, or_raised: bool = False) -> Answer | str:
+    def take(
+        self, label: str, inputs: Any, code: str | None, *, objects: str = "", or_raised: bool = False
+    ) -> Answer | str:
         """The answer, or why there is none. With `or_raised`, an exception is an answer where there is no other."""
         with self._lock:
             same = self._with_input(label, inputs)
             if not same:
                 known = any(step["label"] == label for step in self._steps)
-                return "its input changed" if known else "the recorded item has no such step"
+                return INPUT_CHANGED if known else "the recorded item has no such step"
             if not (same := [step for step in same if code is None or step.get("code", code) == code]):
                 return "its code or prompt changed"
+            if not (same := [step for step in same if step.get("objects", objects) == objects]):
+                return "a class, function or prompt that it uses changed"
             why = "it is now called more times than were recorded"
             for step in sorted(same, key=lambda step: "error" in step):
                 if id(step) not in self._used:
@@ -58,6 +63,18 @@ class Recordings:
         """What a step of this name returned, whatever it was given."""
         answers = (self._rebuilt(step) for step in self._steps if step["label"] == label)
         return next((answer for answer in answers if isinstance(answer, Answer)), None)
+
+    def unused(self, label: str) -> list[Any]:
+        return [step for step in self._steps if step["label"] == label and id(step) not in self._used]
+
+    def was_on_the_wire(self, label: str) -> bool:
+        """Whether the steps of this name only wrapped model calls that `instrument()` recorded."""
+        outer = [step for step in self._steps if step["label"] == label]
+        inner = {step.get("parent") for step in self._steps if "wire" in step or "tool" in step}
+        wraps = [
+            step.get("number", -1) in inner and step.get("llm", {"wrapper": True}).get("wrapper") for step in outer
+        ]
+        return bool(wraps) and all(wraps)
 
     def inside(self, step: dict[str, Any]) -> list[dict[str, Any]]:
         """The steps that ran directly inside `step`."""
@@ -78,6 +95,8 @@ class Recordings:
         """The exception as the same class, with its message and status. No constructor of the user's is called."""
         recorded, raised = step["error"], step.get("raised")
         raised = raised if type(raised) is dict else {"class": f"builtins:{recorded['type']}"}
+        if step.get("wire", {}).get("status"):
+            return Answer(step, None)  # the client is sent the same error body, and raises as it did
         if step.get("output"):
             return f"the recorded stream broke off with {recorded['type']}"
         try:
@@ -98,7 +117,8 @@ class Recordings:
         if "output" not in step:
             return "its answer was not captured"
         if "output_loss" in step:
-            return f"its recorded answer is {step['output_loss']}"
+            part = values.lossy_part(step["output"])
+            return f"its recorded answer is {step['output_loss']}" + (f"; see {part}" if part else "")
         try:
             return Answer(step, *(values.decode(step.get(key), self._namespace) for key in ("output", "returned")))
         except Refused as refusal:
@@ -113,12 +133,12 @@ def raised_as(error: BaseException) -> dict[str, Any]:
 
 
 def input_digest(inputs: Any) -> str:
-    return jsontext.digest(_comparable(inputs))
+    return jsontext.digest(credentials.out_of(_comparable(inputs)))
 
 
 def _recorded_digest(step: dict[str, Any]) -> str:
     held = step.get("input")
-    if step.get("input_loss") == "cut" and type(held) is dict and "sha256" in held:
+    if step.get("input_loss") == "cut" and "wire" not in step and type(held) is dict and "sha256" in held:
         return str(held["sha256"])
     return str(step.get("input_digest") or input_digest(held))
 
@@ -129,7 +149,9 @@ def _comparable(value: Any) -> Any:
         return [_comparable(child) for child in value]
     if type(value) is not dict:
         return value
-    found = {key: _comparable(child) for key, child in value.items()}
+    if value.get(TAG) == "secret":
+        return credentials.LEFT_OUT
+    found = {k: credentials.LEFT_OUT if credentials.is_credential(k, v) else _comparable(v) for k, v in value.items()}
     if TAG in found and type(found.get("class")) is str:
         found["class"] = found["class"].rpartition(":")[2]
     return found

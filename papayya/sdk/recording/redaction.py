@@ -43,7 +43,7 @@ def _without_hidden_keys(seen: Observed, redacted: Step, contract: Contract) -> 
 
 def _copy(original: Step, hook: Hook) -> Step:
     step: Any = dict(original)
-    if apply(step, "input", hook) and "code" in step:
+    if apply(step, "input", hook) and step.keys() & {"code", "tool"}:
         step["input_digest"] = input_digest(original["input"])
     apply(step, "output", hook)
     for part, names in (("llm", ["answer"]), ("error", ["message", "traceback"]), ("contract", ["expect_coverage"])):

@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 from papayya.core import providers, values
 from papayya.core.record import TOKEN_KINDS, Llm, Step
 from papayya.core.text import clip
-from papayya.sdk.recording import fingerprint
+from papayya.sdk import context
+from papayya.sdk.notices import say_once
+from papayya.sdk.recording import fingerprint, objects
 from papayya.sdk.recording.calls import Call
 from papayya.sdk.recording.recorded import Answer, NoRecording, input_digest, raised_as
 from papayya.sdk.recording.streams import Played
@@ -41,7 +43,9 @@ class StepCall(Call):
         self.raised: dict[str, Any] | None = None
         self.skipped = False
         self.inputs: dict[str, Any] = {}
-        self.input_loss = self.code = None
+        self.input_loss: str | None = None
+        self.code: str | None = None
+        self.objects = ""
         if self.parent and not self.parent.number:
             self.parent.number = next(trace.numbers)
         if llm:
@@ -49,10 +53,17 @@ class StepCall(Call):
                 outer.asked_inside = True
         self.matched = self.replayable or bool(options.get("effect"))  # by its input, when the item runs again
         if trace.recording and (self.matched or not self.private):
-            self.inputs, self.input_loss = values.encode(fingerprint.named_arguments(fn, args, kwargs))
-            if self.replayable:
-                self.code = fingerprint.of(fn, args, trace.namespace)
+            self.identify(trace, fn, args, kwargs)
         super().__init__(trace, fn, args, kwargs, options)
+
+    def identify(self, trace: Trace, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Take what makes this call the same as a recorded one."""
+        named = fingerprint.named_arguments(fn, args, kwargs)
+        self.inputs, self.input_loss = values.encode(named)
+        if self.replayable:
+            self.code = fingerprint.of(fn, args, trace.namespace)
+            inexact = {name: v for name, v in named.items() if self.input_loss and values.encode(v)[1]}
+            self.objects = objects.digest(fn, args, inexact, trace.namespace)
 
     def invoke(self) -> Any:
         trace = self.trace
@@ -60,19 +71,32 @@ class StepCall(Call):
             return self._skip() if trace.skips_effects else super().invoke()
         if not self.replayable or trace.answers == "live":
             return super().invoke()
-        found = trace.recordings.take(self.label, self.inputs, self.code, or_raised=trace.answers == "recorded")
-        if isinstance(found, str):
-            if trace.answers == "recorded":
-                self._stop(found)
-            if self.attempt == 1:
-                trace.miss(self.label, found)
-            return super().invoke()
-        self._reuse(found)
+        if self.llm and context.instrumented and trace.recordings.was_on_the_wire(self.label):
+            return super().invoke()  # the calls inside are matched by their requests, which hold the whole prompt
+        found = self.recording(required=trace.answers == "recorded")
+        return super().invoke() if found is None else self.played(found)
+
+    def look_up(self, or_raised: bool) -> Answer | str:
+        return self.trace.recordings.take(self.label, self.inputs, self.code, objects=self.objects, or_raised=or_raised)
+
+    def recording(self, *, required: bool) -> Answer | None:
+        """None if the call has to be made. Where a recording is `required`, the item is stopped instead."""
+        found = self.look_up(required)
+        if isinstance(found, Answer):
+            self._reuse(found)
+            return found
+        if required:
+            self.stop(found)
+        if self.attempt == 1:
+            self.trace.miss(self.label, found)
+        return None
+
+    def played(self, found: Answer) -> Any:
         if found.error is not None:
             if self._is_awaited(found):
                 return _raising(found.error)
             raise found.error
-        value = _delivered(found, lambda: self._stop("the code now reads more of the stream than was recorded"))
+        value = _delivered(found, lambda: self.stop("the code now reads more of the stream than was recorded"))
         return self._as_called(value, found)
 
     def _reuse(self, answer: Answer) -> None:
@@ -82,12 +106,14 @@ class StepCall(Call):
         self.marks += [check for check in answer.step.get("checks", ()) if check.get("name") == "mark_degraded"]
         self.number = self._carry_over(answer.step)
 
-    def _stop(self, reason: str) -> NoReturn:
+    def stop(self, reason: str) -> NoReturn:
         if self.trace.recording:
-            self.trace.miss(self.label, reason)
+            self.trace.miss(self.label, reason, stopped=True)
         else:
             for trace in list(executing):
-                trace.miss(self.label, "it ran in another thread without run.step(...), so it was not recorded")
+                trace.miss(
+                    self.label, "it ran in another thread without run.step(...), so it was not recorded", stopped=True
+                )
         raise NoRecording(f'The "{self.label}" step has no recording: {reason}.')
 
     def _carry_over(self, outer: dict[str, Any]) -> int:
@@ -141,13 +167,13 @@ class StepCall(Call):
             del step["input"]
             step["input_loss"] = "redacted"
             if self.matched:
-                step["input_digest"] = input_digest(self.inputs)
+                step.setdefault("input_digest", input_digest(self.inputs))
         elif self.input_loss:
             step["input_loss"] = self.input_loss
         if self.raised and "error" in step:
             step["raised"] = self.raised
         if self.code:
-            step["code"] = self.code
+            step["code"], step["objects"] = self.code, self.objects
         if self.number:
             step["number"] = self.number
         if self.parent:
@@ -163,13 +189,22 @@ class StepCall(Call):
             step = {key: part for key, part in step.items() if key not in ("output", "output_loss", "checks", "stream")}
         elif self.llm and "output" in step:
             step["llm"] = self._reply(step)
+            if step["llm"].keys() <= {"model"} and "stream" not in step and _is_a_librarys(value):
+                say_once(
+                    f'The "{self.label}" step returned a {type(value).__name__}, which Papayya cannot read as a '
+                    "model's reply, so an empty or cut-off answer will pass as ok. Return the provider's own reply, "
+                    "or call papayya.instrument()."
+                )
         if "error" in step:
             self.trace.marks += self.marks  # a step that raised has no grade to carry them
         self.trace.add(step)
 
     def _reply(self, step: Step) -> Llm:
         output = values.plain(step["output"])
-        found = (providers.read_stream(output) if "stream" in step else providers.read_reply(output)) or {}
+        if "stream" in step:
+            found = providers.read_stream(output, ended=step.get("stream") == "complete" and self.loss != "cut") or {}
+        else:
+            found = providers.read_reply(output) or {}
         if self.answer and not found:  # an imported step holds the answer, with its facts beside it
             found = self.answer.step.get("llm", {}).copy()
         if "stream" in step and step["stream"] != "complete" and "stop_reason" not in found:  # type: ignore[typeddict-item]
@@ -199,6 +234,10 @@ class StepCall(Call):
         while outer:
             yield outer
             outer = outer.parent
+
+
+def _is_a_librarys(value: Any) -> bool:
+    return "-packages" in fingerprint.file_of(type(value)) and type(value).__module__ != "numpy"
 
 
 def _delivered(answer: Answer, exhausted: Callable[[], Any]) -> Any:

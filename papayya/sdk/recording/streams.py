@@ -9,6 +9,8 @@ from typing import Any
 
 from papayya.sdk.recording.calls import Call
 
+_BODIES = {"starlette": "body_iterator", "django": "streaming_content", "werkzeug": "response"}
+
 
 class Ours:
     """A stream that is known to be one, whoever returns it."""
@@ -21,6 +23,16 @@ def is_stream(value: Any) -> bool:
 
 def is_event_stream(value: Any) -> bool:
     return hasattr(type(value), "__iter__") and not hasattr(type(value), "__len__")
+
+
+def body_of(response: Any) -> str:
+    """The attribute that holds the body of a streamed web response; empty for anything else."""
+    package = next(
+        (name for cls in type(response).__mro__ if (name := cls.__module__.partition(".")[0]) in _BODIES), ""
+    )
+    if package == "werkzeug" and not getattr(response, "is_streamed", False):
+        return ""
+    return _BODIES[package] if package and hasattr(response, _BODIES[package]) else ""
 
 
 def owned(method: Callable[[Any], Any], argument: Any) -> Any:

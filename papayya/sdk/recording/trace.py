@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from papayya.core import jsontext, limits
+from papayya.core import credentials, jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
 from papayya.sdk.notices import say_once
@@ -42,7 +42,8 @@ class Trace:
         self.answers = work.get("answers") or "live"
         self.skips_effects = self.mode == "verify" or work.get("effects") == "skip"
         self.recordings = Recordings(work.get("recorded") or [], self.namespace)
-        self.misses: list[dict[str, str]] = []
+        self.misses: list[dict[str, Any]] = []
+        self.stopped_at: dict[str, str] | None = None
         self.marks: list[Check] = []
         self.plan = plan or {}
         self.grounding: list[dict[str, Any]] = []  # the evidence, claims and pins made outside any step
@@ -82,15 +83,28 @@ class Trace:
             self._dropped += 1
             say_once(f"An item holds at most {limits.STEPS_PER_ITEM:,} steps, so some later steps were not recorded.")
             return
+        step = credentials.out_of(step)
         kept = redaction.of_step([step], self.redact) if self.redact else step
         with self._lock:
             if not self.closed:
                 self.steps.append(kept)
                 self._last = step
 
-    def miss(self, label: str, reason: str) -> None:
+    def withdraw(self, unwanted: Callable[[Any], bool]) -> Any:
+        """Take back the latest step that is `unwanted`, if there is one."""
+        with self._lock:
+            at = next((at for at in reversed(range(len(self.steps))) if unwanted(self.steps[at])), None)
+            if at is None or self.closed:
+                return None
+            self._last = self._last if at < len(self.steps) - 1 else None
+            return self.steps.pop(at)
+
+    def miss(self, label: str, reason: str, *, stopped: bool = False) -> None:
+        """A call had no recording. If it was `stopped` for that, the record is no evidence of anything."""
         if len(self.misses) < _RESERVED:
             self.misses.append({"label": label, "reason": reason})
+        if stopped and self.stopped_at is None:
+            self.stopped_at = {"label": label, "reason": reason}
 
     def close(self, last: Step, input_loss: str | None) -> Record:
         """The record of an item that ended with `last`."""
@@ -135,9 +149,11 @@ class Trace:
             record["plan"] = self.plan
         if self.misses:
             record["misses"] = self.misses
+        if self.stopped_at:
+            record["stopped_at"] = self.stopped_at
         if self._dropped:
             record["steps_dropped"] = self._dropped
-        return record
+        return credentials.out_of(record)
 
 
 def moment(seconds: float) -> str:

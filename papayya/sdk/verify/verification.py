@@ -13,7 +13,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Literal
 
-from papayya.core import jsontext, limits
+from papayya.core import jsontext, limits, values
 from papayya.core import record as rec
 from papayya.core.errors import Refused
 from papayya.core.fixture import Fixture, read_fixture
@@ -137,7 +137,9 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
         return Result(case, NO_VERDICT, f"{case.path.name} is unreadable. {case.problem}")
     before = fixture.record
     if problem := rec.input_problem(before):
-        return Result(case, *_INPUT_PROBLEMS[problem])
+        verdict, reason = _INPUT_PROBLEMS[problem]
+        part = values.lossy_part(before.get("input"))
+        return Result(case, verdict, reason + (f"; see {part}" if part else ""))
     if (agent := agents.get(before["agent"])) is None:
         hint = suggestion(before["agent"], agents) or f" It has {', '.join(sorted(agents))}."
         return Result(case, UNRESOLVED_AGENT, f'the code declares no agent "{before["agent"]}".{hint}')
@@ -156,9 +158,9 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
         return Result(case, UNRUNNABLE_INPUT, error.get("message", ""))
     result = Result(case, NO_VERDICT, "", version=agent.version, misses=record.get("misses", []))
     result.seconds = perf_counter() - started
-    if result.misses and answers == "recorded":
+    if "stopped_at" in record:
         result.stopped = True
-        result.reason = 'the "{label}" step has no recording: {reason}'.format(**result.misses[0])
+        result.reason = 'the "{label}" step has no recording: {reason}'.format(**record["stopped_at"])
         return result
     try:
         result.record = clean_record(record)
@@ -167,7 +169,7 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
         return result
     after = grade(result.record)
     result.outcome = after.outcome
-    result.verdict, result.reason = judge(fixture.outcome, fixture.symptom, result.record, after)
+    result.verdict, result.reason = judge(fixture.outcome, fixture.symptom, result.record, after, before)
     if result.verdict == FIXED and (label := _unproved_effect(before, result.record)):
         result.verdict = NO_VERDICT
         result.reason = f'the fault was in the result of the "{label}" step, and verify never runs an effect'

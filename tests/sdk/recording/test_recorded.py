@@ -70,7 +70,7 @@ def test_an_agent_that_swallows_the_miss_does_not_hide_it():
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (threading.Lock, "its recorded answer is lossy"),
+        (threading.Lock, "its recorded answer is lossy; see the whole value (_thread:lock)"),
         (lambda: "x" * (limits.VALUE_BYTES + 1), "its recorded answer is cut"),
     ],
 )

@@ -1,0 +1,85 @@
+"""Which HTTP requests are model calls, and when two of them are the same call."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from papayya.core import jsontext
+from papayya.core.errors import Refused
+
+LLM, EMBED = "llm", "embed"  # the steps' labels, which stay the same when the provider or the model changes
+
+# The end of the path, the label, and the keys of which a body must have one. Other APIs have paths like these.
+_APIS = [
+    (re.compile(rf"(?:{path})/?\Z"), label, set(keys.split()))
+    for path, label, keys in (
+        ("/chat/completions|/v1/messages|/api/chat|:(?:streamR|r)awPredict", LLM, "messages"),
+        ("/completions|/api/generate", LLM, "prompt"),
+        ("/responses|/interactions", LLM, "input prompt previous_response_id"),
+        (":(?:streamG|g)enerateContent", LLM, "contents"),
+        ("/embeddings|/api/embed", EMBED, "input prompt"),
+        (":embedContent|:batchEmbedContents", EMBED, "content requests"),
+        ("/(?:converse|invoke)(?:-stream|-with-response-stream)?", LLM, "messages prompt inputText promptVariables"),
+    )
+]
+_MODEL_IN_THE_PATH = re.compile(
+    r"/(?:models?|deployments|endpoints|tunedModels)/(.+?)(?::[a-zA-Z]+|/converse.*|/invoke.*|/chat/.*|/[a-z]+)\Z"
+)
+_CLIENTS = re.compile(
+    r"(Async)?(Azure)?OpenAI/|(Async)?Anthropic\w*/|Agents/Python|google-genai|ollama-python|litellm/|pydantic-ai/"
+)
+_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
+_CALLS = ("tool_calls", "functionCall", "functionResponse", "tool_use", "function_call")
+_USERS_DATA = ("args", "arguments", "response", "json", "output")
+
+
+class Request(NamedTuple):
+    label: str
+    api: str  # the end of the path, such as `/chat/completions`
+    host: str
+    body: dict[str, Any]  # with the model, where that is named in the path
+
+
+def recognise(method: str, url: str, content: Any) -> Request | None:
+    """`content` is a function that gives the body, so that other requests' bodies are never touched."""
+    if method.upper() != "POST":
+        return None
+    address = urlsplit(url)
+    for pattern, label, keys in _APIS:
+        if found := pattern.search(address.path):
+            try:
+                body = jsontext.loads(content())
+            except Refused:
+                return None
+            if type(body) is dict and (model := _MODEL_IN_THE_PATH.search(address.path)):
+                body.setdefault("model", unquote(model[1]))
+            if type(body) is dict and "model" in body and keys & body.keys():
+                return Request(label, found[0].rstrip("/"), address.hostname or "", body)
+    return None
+
+
+def is_from_a_client(user_agent: str | None) -> bool:
+    return _CLIENTS.match(user_agent or "") is not None
+
+
+def comparable(body: dict[str, Any]) -> dict[str, Any]:
+    """The request without what a framework makes up anew each time. The ids of tool calls are numbered in order."""
+    numbers: dict[str, int] = {}
+
+    def walk(value: Any, within: str) -> Any:
+        if type(value) is list:
+            return [walk(part, within) for part in value]
+        if type(value) is not dict or within in (*_USERS_DATA, "call input"):
+            return value
+        is_call = within in _CALLS or value.get("type") in _CALLS or "toolUseId" in value
+        return {
+            key: numbers.setdefault(part, len(numbers))
+            if type(part) is str and (key in _CALL_IDS or (key == "id" and is_call))
+            else walk(part, "call input" if key == "input" else key)
+            for key, part in sorted(value.items())
+        }
+
+    kept = {key: part for key, part in body.items() if key != "prompt_cache_key"}
+    return kept | {key: walk(kept[key], key) for key in ("messages", "contents", "input") if key in kept}

@@ -1,0 +1,96 @@
+"""httpx and httpx2, through which the clients of OpenAI, Anthropic, Gemini, Ollama and LiteLLM talk.
+
+`Client.send` is above every transport, so a custom one and OpenTelemetry's instrumentation are both left as they are.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
+from typing import Any
+
+from papayya.sdk.integrations.model_call import ModelCall, begin, harmless
+
+
+def patch(httpx: Any) -> None:
+    send, send_later = httpx.Client.send, httpx.AsyncClient.send
+
+    class Watched(_Watched, httpx.SyncByteStream, httpx.AsyncByteStream):
+        pass
+
+    def started(request: Any) -> tuple[ModelCall | None, Any]:
+        call = begin(request.method, str(request.url), request.headers, lambda: _content(httpx, request))
+        if not (reply := call and call.replay()):
+            return call, None
+        response = httpx.Response(reply.status, headers=reply.headers, content=reply.content, request=request)
+        response.elapsed = timedelta()
+        return call, response
+
+    def watched(call: ModelCall, response: Any) -> Any:
+        with harmless():
+            call.respond(response.status_code, response.headers.get("content-type", ""))
+            if response.is_closed:
+                call.finish(response.content)
+            else:
+                coding = {"content-encoding": response.headers.get("content-encoding", "identity")}
+                call.decode = lambda raw: httpx.Response(200, headers=coding, content=raw).content
+                response.stream = Watched(call, response.stream)
+        return response
+
+    @functools.wraps(send)
+    def sending(client: Any, request: Any, **options: Any) -> Any:
+        call, replayed = started(request)
+        if call is None or replayed is not None:
+            return replayed or send(client, request, **options)
+        with call.watching():
+            return watched(call, call.inside(send, client, request, **options))
+
+    @functools.wraps(send_later)
+    async def sending_later(client: Any, request: Any, **options: Any) -> Any:
+        call, replayed = started(request)
+        if call is None or replayed is not None:
+            return replayed or await send_later(client, request, **options)
+        with call.watching():
+            return watched(call, await call.awaiting(send_later(client, request, **options)))
+
+    httpx.Client.send, httpx.AsyncClient.send = sending, sending_later
+
+
+def _content(httpx: Any, request: Any) -> bytes:
+    try:
+        return request.content
+    except httpx.RequestNotRead:  # an upload
+        return b""
+
+
+class _Watched:
+    """A reply's bytes, passed on as they arrive."""
+
+    def __init__(self, call: ModelCall, source: Any) -> None:
+        self._call, self._source = call, source
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._call.watching():
+            for data in self._source:
+                self._call.take(data)
+                yield data
+        self._call.finish()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with self._call.watching():
+            async for data in self._source:
+                self._call.take(data)
+                yield data
+        self._call.finish()
+
+    def close(self) -> None:
+        self._call.abandon()
+        self._source.close()
+
+    async def aclose(self) -> None:
+        self._call.abandon()
+        await self._source.aclose()

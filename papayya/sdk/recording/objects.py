@@ -1,0 +1,114 @@
+"""A digest of the objects that a call is given or reaches: a schema class, a tool function, a prompt, a chain.
+
+A recorded input holds little more than their names, and `fingerprint` stops at a library's objects. This digest is kept
+beside that one, so that recordings which lack it still match as they did.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Iterator, Mapping, Set
+from types import FunctionType, ModuleType
+from typing import Any
+
+from papayya.sdk.recording import fingerprint
+from papayya.sdk.recording.fingerprint import Reach, attributes_of, file_of, is_setting, is_users
+
+_MOST_PARTS, _DEEPEST = 5_000, 12
+_PLAIN = (str, bytes, int, float, bool, type(None))
+_remembered: dict[int, tuple[Any, set[str]]] = {}  # by the id of a code object, which is held so that it stays its own
+_OF_THE_CLIENT = ("max_retries", "http_client", "verbose", "callbacks")
+
+
+def digest(fn: Any, args: tuple[Any, ...], given: Mapping[str, Any], namespace: Mapping[str, Any]) -> str:
+    """Empty when there is no such object. `given` has the arguments that could not be recorded exactly."""
+    package = str(namespace.get("__name__", "")).partition(".")[0]
+    target, owner, _, _ = fingerprint.opened(fn, (), {})
+    try:
+        objects = _Objects(package)
+        lines = list(objects.held(given, "", _DEEPEST)) if given else []
+        if type(target) is FunctionType:
+            code = target.__code__
+            owner = args[0] if owner is None and args and code.co_varnames[:1] == ("self",) else owner
+            near = dict(zip(code.co_freevars, (cell.cell_contents for cell in target.__closure__ or ()), strict=True))
+            near |= {name: part for name, part in attributes_of(owner).items() if name in code.co_names}
+            lines += _reached(target, package)
+        else:
+            near = {}
+        for name, value in (near | {"self": owner}).items():
+            lines += objects.held(value, name, _DEEPEST) if objects.is_a_librarys_model(value) else ()
+        return fingerprint.digest_of(sorted(set(lines))) if lines else ""
+    except Exception:  # it then matches only another that could not be read
+        return "unread"
+
+
+def _reached(fn: FunctionType, package: str) -> set[str]:
+    if (found := _remembered.get(id(fn.__code__))) is None:
+        if len(_remembered) >= _MOST_PARTS:
+            _remembered.clear()
+        lines = set(_Objects(package).function(fn)) - set(Reach(package).function(fn))
+        found = _remembered[id(fn.__code__)] = (fn.__code__, lines)
+    return found[1]
+
+
+class _Objects(Reach):
+    parts = 0
+
+    def value(self, name: str, value: Any, scope: Mapping[str, Any], names: Set[str], cls: Any = None) -> Iterator[str]:
+        yield from super().value(name, value, scope, names, cls)
+        if self._is_a_librarys(value) and not is_setting(name, value):
+            yield from self._assigned(name, scope)
+            if self.is_a_librarys_model(value):
+                yield from self.held(value, name, _DEEPEST)
+
+    def _assigned(self, name: str, scope: Mapping[str, Any]) -> Iterator[str]:
+        """The statements that made the object, and what they name, without addresses and keys."""
+        for statement in fingerprint.assignments(scope.get("__file__") or "", name):
+            if id(statement) not in self.seen:
+                self.seen.add(id(statement))
+                kept = _WithoutSettings().visit(copy.deepcopy(statement))
+                yield fingerprint.spelt(kept)
+                yield from self.scope(scope, {node.id for node in ast.walk(kept) if isinstance(node, ast.Name)})
+
+    def held(self, value: Any, path: str, levels: int) -> Iterator[str]:
+        """The prose, and the user's own classes and functions, inside a value."""
+        kind = type(value)
+        self.parts += 1
+        if kind is str and (" " in value or "{" in value):
+            yield f"{path}={value}"
+        if kind in _PLAIN or kind is ModuleType or not levels or self.parts > _MOST_PARTS:
+            return
+        if issubclass(kind, type):
+            yield from self.cls(value)
+            for name, field in getattr(value, "__pydantic_fields__", {}).items():  # `create_model` has no source
+                yield f"{value.__name__}.{name}={getattr(field.annotation, '__name__', '')} {field.description}"
+        elif type(target := fingerprint.opened(value, (), {})[0]) is FunctionType:
+            yield from self.function(target)
+        elif kind in (list, tuple):
+            for at, part in enumerate(value):
+                yield from self.held(part, f"{path}[{at}]", levels - 1)
+        elif id(value) not in self.seen:
+            self.seen.add(id(value))
+            own = kind is dict or not self._is_a_librarys(value)
+            below = levels - 1 if own or hasattr(kind, "__pydantic_fields__") else min(levels - 1, 1)
+            yield from self.cls(kind)
+            for name, part in list((value if kind is dict else attributes_of(value)).items()):
+                if type(name) is str and (own or name[:1] != "_") and not is_setting(name, part):
+                    yield from self.held(part, f"{path}.{name}", below)
+
+    def _is_a_librarys(self, value: Any) -> bool:
+        kind = type(value)
+        plain = kind.__module__ in ("builtins", "logging", "threading", "_thread") or issubclass(kind, type)
+        return not plain and not is_users(file_of(kind), kind.__module__, self.package)
+
+    def is_a_librarys_model(self, value: Any) -> bool:
+        return hasattr(type(value), "__pydantic_fields__") and self._is_a_librarys(value)
+
+
+class _WithoutSettings(ast.NodeTransformer):
+    def visit_keyword(self, node: ast.keyword) -> Any:
+        return None if node.arg in _OF_THE_CLIENT or is_setting(node.arg or "", None) else self.generic_visit(node)
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return ast.Constant(None) if is_setting("", node.value) else node
