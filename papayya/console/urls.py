@@ -20,6 +20,7 @@ from papayya.console.dashboard.overview import overview
 from papayya.console.people import urls as people
 from papayya.intake import admin as intake
 from papayya.ledger import admin as ledger
+from papayya.operations import admin as retention
 from papayya.site.admin.access import project_of, switch_to
 from recovery.cohorts import admin as cohorts
 from recovery.drift import admin as drift
@@ -118,6 +119,8 @@ pages = [
     path("ledger/apikey/<object_id>/revoke/", ledger.revoke_key, name="ledger_apikey_revoke"),
     path("ledger/rate/save/", ledger.save_rate, name="ledger_rate_save"),
     path("ledger/rate/<object_id>/remove/", ledger.remove_rate, name="ledger_rate_remove"),
+    path("operations/retention/", retention.show, name="operations_retention_changelist"),
+    path("operations/retention/save/", retention.save, name="operations_retention_save"),
     path("alerts/channel/create/", alerts.create, name="alerts_channel_create"),
     path("alerts/channel/<object_id>/test/", alerts.send_test, name="alerts_channel_test"),
     path("alerts/channel/<object_id>/remove/", alerts.remove, name="alerts_channel_remove"),

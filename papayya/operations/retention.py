@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -22,6 +23,28 @@ def change(project: Project, *, actor: str, **days: int | None) -> Retention:
     retention, _ = Retention.objects.update_or_create(project=project, defaults=days)
     audit.note(project, actor, "retention.change", project, **days)
     return retention
+
+
+class DryRun(NamedTuple):
+    deleted: Purge  # the figures of whole items
+    emptied: int  # other items, which stay and lose their payloads
+    spared: int
+
+
+def dry_run(project: Project, payload_days: int | None, item_days: int | None) -> DryRun:
+    """What these settings would take from the project now. Nothing changes."""
+    now = timezone.now()
+
+    def plan(days: int | None, payloads_only: bool) -> Purge:
+        if not days:
+            return Purge()
+        return purging.plan(project, older_than=now - timedelta(days=days), payloads_only=payloads_only)
+
+    deleted = plan(item_days, False)
+    if not payload_days or (item_days and item_days <= payload_days):
+        return DryRun(deleted, 0, deleted.spared)
+    old, older = plan(payload_days, True), plan(item_days, True)
+    return DryRun(deleted, old.items - older.items, deleted.spared + old.spared - older.spared)
 
 
 def start_what_is_due() -> None:

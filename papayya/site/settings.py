@@ -9,6 +9,7 @@ import environ
 
 from papayya import __version__
 from papayya.core import limits
+from papayya.site import signon
 from papayya.site.admin.navigation import UNFOLD  # noqa: F401
 from papayya.site.home import prepare_home, secret_key
 
@@ -57,7 +58,6 @@ INSTALLED_APPS = [
     "unfold",
     "unfold.contrib.filters",
     "django.contrib.admin",
-    "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.sessions",
@@ -66,7 +66,12 @@ INSTALLED_APPS = [
     "rest_framework",
     "django_filters",
     "drf_spectacular",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     *OUR_APPS,
+    "django.contrib.auth",  # after ours, so that our `changepassword` is the one found
 ]
 MIDDLEWARE = [
     "papayya.site.middleware.request_id",
@@ -80,6 +85,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "papayya.console.unsent.expired_logins",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "papayya.site.urls"
@@ -151,6 +157,9 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+SOCIALACCOUNT_PROVIDERS = signon.providers(env)
+SOCIALACCOUNT_ADAPTER = "papayya.console.people.signon.Adapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"  # the provider verifies addresses, and Papayya sends people no mail
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 
 REST_FRAMEWORK = {

@@ -68,6 +68,7 @@ def every_page(project):
         "keys": "/admin/ledger/apikey/",
         "rate card": "/admin/ledger/rate/",
         "alerts": "/admin/alerts/channel/",
+        "retention": "/admin/operations/retention/?payload_days=1&item_days=2",
         "audit log": "/admin/ledger/auditentry/",
         "OpenTelemetry": "/admin/intake/traceintake/",
         "incidents": "/admin/repairs/incident/",

@@ -26,7 +26,7 @@ def test_recorded_text_is_always_text(project, staff, admin_client):
     for name, page in pages.items():
         assert not [tag for tag, attributes in page.tags if tag == "x-mark" or attributes.get("x-data") == "1"], name
     without = {name for name, page in pages.items() if MARKUP not in page}
-    assert without == {"model changes", "project", "alerts", "OpenTelemetry", "upload a sealed run"}
+    assert without == {"model changes", "project", "alerts", "retention", "OpenTelemetry", "upload a sealed run"}
     assert any(f"v3{MARKUP} deployed" in attributes.get("title", "") for _, attributes in pages["overview"].tags)
 
 

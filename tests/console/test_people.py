@@ -1,5 +1,6 @@
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.test import Client
 
 from papayya.site.admin.display import url_of
@@ -112,3 +113,11 @@ def test_a_change_to_someone_with_no_project_is_still_logged(project, admin_clie
     press(admin_client, f"/admin/auth/user/{signed_in('viewer').user.pk}/password/", **NEW_PASSWORD)
 
     assert [action for _, action, *_ in log_of(project)] == ["member.password"]
+
+
+def test_a_password_set_from_the_shell_is_logged(project, admin_user, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "a long password")
+
+    call_command("changepassword", "admin")
+
+    assert log_of(project) == [("system", "member.password", "admin", {})]

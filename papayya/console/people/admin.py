@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from allauth.account.models import EmailAddress
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, User
@@ -24,7 +26,7 @@ _ROLES = (
     "A releaser also releases, pauses, cancels and reviews. An administrator also manages the project's settings."
 )
 
-admin.site.unregister([User, Group])
+admin.site.unregister([User, Group, EmailAddress, SocialAccount, SocialApp, SocialToken])
 
 
 @admin.register(User)
@@ -34,13 +36,13 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
     add_fieldsets = ((None, {"fields": ("username", "email", "password1", "password2")}),)
     fieldsets = ((None, {"fields": ("username", "password", "email", "is_active", "is_superuser")}),)
     change_list_template = "admin/console/people.html"
-    list_display = ("username", "email", "roles", "last_seen")
+    list_display = ("username", "email", "roles", "logs_in_with", "last_seen")
     list_filter = ()
     actions = None
     show_add_link = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("memberships__project")
+        return super().get_queryset(request).prefetch_related("memberships__project", "socialaccount_set")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": "People"})
@@ -50,6 +52,10 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
             return badge("superuser" if user.is_active else "inactive", "plain")
         held = [(badge(each.role, "plain"), each.project) for each in user.memberships.all()]
         return format_html_join(", ", "{} {}", held) or badge("no role yet", "warn")
+
+    def logs_in_with(self, user: Any) -> str:
+        ways = {"password": user.has_usable_password(), "sign-on": user.socialaccount_set.all()}
+        return ", ".join(name for name, usable in ways.items() if usable)
 
     @admin.display(description="last login", ordering="last_login")
     def last_seen(self, user: User) -> str:

@@ -38,6 +38,7 @@ SIDEBAR = (
     Entry("Settings", "API keys", "key", "ledger_apikey_changelist", "administer"),
     Entry("Settings", "Rate card", "payments", "ledger_rate_changelist"),
     Entry("Settings", "Alerts", "notifications", "alerts_channel_changelist", "administer"),
+    Entry("Settings", "Retention", "auto_delete", "operations_retention_changelist"),
     Entry("Settings", "People", "group", "auth_user_changelist", "superuser"),
     Entry("Settings", "Audit log", "history", "ledger_auditentry_changelist"),
     Entry("Settings", "OpenTelemetry", "sensors", "intake_traceintake_changelist"),
