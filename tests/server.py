@@ -185,8 +185,8 @@ def _start_split(start, start_manager, env, log):
     installation = Installation(url, env, log, "admin", password, start_manager())
     installation.manage("migrate")
     installation.manage("createsuperuser", "--no-input", "--username=admin", "--email=admin@example.com")
-    options = ("--interface", "wsgi", "--port", port, "--blocking-threads", 4, "--log-level", "error")
-    processes = [start(sys.executable, "-m", "granian", *options, "papayya.site.wsgi:application")]
+    options = ("--interface", "asgi", "--port", port, "--log-level", "error")
+    processes = [start(sys.executable, "-m", "granian", *options, "papayya.site.asgi:application")]
     celery = (sys.executable, "-m", "celery", "--quiet", "-A", "papayya.site")
     processes += [start(*celery, "worker", "-Q", queue, "-c", slots) for queue, slots in (("work", 4), ("upkeep", 2))]
     processes.append(start(*celery, "beat"))

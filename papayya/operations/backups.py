@@ -52,6 +52,11 @@ def _dump_postgres(draft: Path) -> None:
     program = shutil.which("pg_dump")
     if program is None:
         raise Refused("pg_dump is not on PATH. Install PostgreSQL's client, no older than its server.")
+    if connection.shares_sessions():  # type: ignore[attr-defined]
+        raise Refused(
+            "DATABASE_URL names a pooler in transaction mode, where pg_dump would leave its settings in the server's "
+            "sessions and break their queries. Run the backup with a DATABASE_URL that names PostgreSQL itself."
+        )
     given = connection.get_connection_params()
     password = given.pop("password", "")  # an argument would show in the list of processes
     address = make_conninfo("", **{name: value for name, value in given.items() if isinstance(value, str | int)})

@@ -1,6 +1,7 @@
 """Settings, all from the environment. With none set: SQLite in `./.papayya` and a broker in memory."""
 
 import gc
+import math
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from papayya import __version__
 from papayya.core import limits
 from papayya.site import signon
 from papayya.site.admin.navigation import UNFOLD  # noqa: F401
+from papayya.site.broker import cache_connection
 from papayya.site.home import prepare_home, secret_key
 
 # Batches make many short-lived dicts and few cycles. At the default of 700, collecting takes a tenth of the time.
@@ -77,6 +79,7 @@ MIDDLEWARE = [
     "papayya.site.middleware.request_id",
     "papayya.site.middleware.probes",
     "papayya.site.middleware.tidy_memory",
+    "papayya.site.reads.ReadLimit",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -122,23 +125,28 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
+elif DATABASES["default"]["ENGINE"].endswith("postgresql"):
+    DATABASES["default"]["ENGINE"] = "papayya.site.postgresql"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
 BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
 
 LEASE_SECONDS = env.float("PAPAYYA_LEASE_SECONDS", 30)  # a worker that is silent for longer loses its items
+WEB_THREADS = env.int("PAPAYYA_WEB_THREADS", 8)  # the requests that one process serves at a time
+READ_SECONDS = env.float("PAPAYYA_READ_SECONDS", 30) or math.inf  # how long a request may read; 0 is no limit
 RATE_LIMIT = env.float("PAPAYYA_RATE_LIMIT", 500)  # requests a second for each key; 0 is no limit
 CACHES: dict[str, Any] = {
     alias: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": alias}
     for alias in ("default", "rates")
 }
 if CELERY_BROKER_URL.startswith(("redis:", "rediss:")):
+    _location, _tls = cache_connection(CELERY_BROKER_URL)
     CACHES["rates"] = {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": CELERY_BROKER_URL,
+        "LOCATION": _location,
         "KEY_PREFIX": f"{BROKER_PREFIX}rates",
-        "OPTIONS": {"socket_timeout": 0.5, "socket_connect_timeout": 0.5},
+        "OPTIONS": {"socket_timeout": 0.5, "socket_connect_timeout": 0.5, **_tls},
     }
 
 DRIFT_SCAN_SECONDS = env.float("PAPAYYA_DRIFT_SCAN_SECONDS", 60)

@@ -1,4 +1,4 @@
-"""The web process of an installation whose worker and beat are processes of their own."""
+"""The web process, for any WSGI server. Under `asgi.py`, it also learns when a client has gone."""
 
 import os
 

@@ -113,8 +113,8 @@ def split(**variables):
             start("redis", "redis-server", "--bind", "127.0.0.1", "--port", redis, "--save", "")
             served.cli("manage", "migrate")
             served.use(served.cli("manage", "createkey", "bench").out.strip())
-            web = ("--interface", "wsgi", "--port", served.port, "--workers", 2, "--blocking-threads", 8)
-            start("web", sys.executable, "-m", "granian", *web, "papayya.site.wsgi:application")
+            web = ("--interface", "asgi", "--port", served.port, "--workers", 2)
+            start("web", sys.executable, "-m", "granian", *web, "papayya.site.asgi:application")
             celery = (sys.executable, "-m", "celery", "--quiet", "-A", "papayya.site")
             for queue, slots in (("work", 4), ("upkeep", 2)):
                 start(queue, *celery, "worker", "-Q", queue, "-c", slots, "-n", queue)

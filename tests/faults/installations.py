@@ -69,8 +69,9 @@ class Split(Installation):
         start("redis", "redis-server", "--bind", "127.0.0.1", "--port", self.redis_port, "--save", "")
         self.manage("migrate")
         for n, port in enumerate(self._ports):
-            options = ("--interface", "wsgi", "--port", port, "--blocking-threads", 4, "--log-level", "error")
-            start(f"web{n}", sys.executable, "-m", "granian", *options, "papayya.site.wsgi:application")
+            interface = ("asgi", "wsgi")[n]
+            options = ("--interface", interface, "--port", port, "--log-level", "error")
+            start(f"web{n}", sys.executable, "-m", "granian", *options, f"papayya.site.{interface}:application")
             start(f"worker{n}", *self._celery, "worker", "-c", 2, "-n", f"worker{n}")
         start("beat", *self._celery, "beat")
 

@@ -15,11 +15,13 @@ from rest_framework.response import Response
 
 from papayya.core.errors import Refused
 from papayya.core.messages import Message, as_parameter, worded
+from papayya.site import reads
 
 logger = logging.getLogger(__name__)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    error = reads.too_slow(error) or error
     if isinstance(error, Refused):
         body = error.as_json()
         if isinstance(error.message, Message):

@@ -55,9 +55,8 @@ def serve(host: str, port: int, *, announce: Callable[[Started], None], stop_wit
             "papayya",
             address=address,
             port=port,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.ASGINL,
             workers=1,
-            blocking_threads=8,
             websockets=False,
             workers_kill_timeout=_STOP_SECONDS,
             log_level=LogLevels.error,
@@ -157,8 +156,8 @@ def _load(
         _stop_parent()  # to exit now would be reported as a crash
         threading.Event().wait()
 
+    from papayya.site.asgi import application
     from papayya.site.embedded.background import start_background
-    from papayya.site.wsgi import application
 
     signal.signal(signal.SIGTERM, graceful)
     start_background()

@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, with Papayya's settings, directly or behind PgBouncer."""
