@@ -46,7 +46,7 @@ class Signal(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["item_id", "project", "verdict"], name="signal_name"),
+            models.Index(fields=["item_id", "tenant", "project", "verdict"], name="signal_name"),
             models.Index(fields=["project", "verdict"], name="signal_verdict"),
         ]
 

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import BigIntegerField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, NullIf
 
-from papayya.ledger.models import Item, Project
+from papayya.ledger.models import Agent, Item, Project
 from signals.models import Signal
 
 _FEW = 1_000
@@ -17,13 +17,11 @@ _FEW = 1_000
 def named(signals: QuerySet[Signal]) -> Any:
     """`signals`, each with `named`: the key of its item, or None while it has none."""
     ours = Item.objects.filter(project=OuterRef("project"), uuid=OuterRef("item_uuid"))
-    # Nothing here may tempt a planner away from the index on `item_id`, hence the project by way of the agent.
-    same = Item.objects.filter(
-        item_id=OuterRef("item_id"),
-        agent__project=OuterRef("project"),
-        agent__name=Coalesce(NullIf(OuterRef("agent"), Value("")), F("agent__name")),
-    )
-    same = same.alias(of=Coalesce("tenant", Value(""))).filter(of=OuterRef("tenant"))
+    # Only the index `item_name` may serve this. A bare test on the agent or the project would offer a planner others.
+    agent = Agent.objects.filter(pk=OuterRef("agent"))
+    same = Item.objects.filter(item_id=OuterRef("item_id"), tenant=OuterRef("tenant"))
+    same = same.alias(owner=Coalesce("project", 0, output_field=BigIntegerField()), by=Subquery(agent.values("name")))
+    same = same.filter(owner=OuterRef("project"), by=Coalesce(NullIf(OuterRef("agent"), Value("")), F("by")))
     # An item that raised gave no output to judge, so it is named only when no other had finished.
     before = same.filter(finished_at__lte=OuterRef("occurred_at"))
     ways = (
@@ -37,9 +35,10 @@ def named(signals: QuerySet[Signal]) -> Any:
 
 def near(signals: QuerySet[Signal], keys: Sequence[int]) -> Any:
     """Those of `signals` that could name one of these items, each with `named`, which says whether it does."""
-    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id"))
-    by_name = Q(item_id__in={name for _, name in items if name})
-    return named(signals.filter(Q(pinned__in=keys) | Q(item_uuid__in=[id for id, _ in items]) | by_name))
+    items = list(Item.objects.filter(pk__in=keys).values_list("uuid", "item_id", "tenant"))
+    signals = signals.alias(of=Coalesce("tenant", Value("")))  # or an index is probed for every name with every tenant
+    by_name = Q(item_id__in={name for _, name, _ in items if name}, of__in={tenant for *_, tenant in items})
+    return named(signals.filter(Q(pinned__in=keys) | Q(item_uuid__in=[id for id, *_ in items]) | by_name))
 
 
 def with_items(signals: Sequence[Signal]) -> Sequence[Signal]:
@@ -53,7 +52,7 @@ def with_items(signals: Sequence[Signal]) -> Sequence[Signal]:
 
 def signals_of(item: Item) -> QuerySet[Signal]:
     """Oldest judgement first."""
-    maybe = Q(pinned=item) | Q(item_uuid=item.uuid) | Q(item_id=item.item_id, pinned=None)
+    maybe = Q(pinned=item) | Q(item_uuid=item.uuid) | Q(item_id=item.item_id, tenant=item.tenant, pinned=None)
     return named(Signal.objects.filter(maybe, project=item.project_id)).filter(named=item.pk).order_by("occurred_at")
 
 
@@ -74,5 +73,5 @@ def named_by(project: Project, **terms: Any) -> Q:
 
     # The tests for null let an index spare a pass over all the other signals.
     pinned = Exists(signals.filter(pinned=OuterRef("pk"), pinned__isnull=False))
-    by_name = by(item_id=OuterRef("item_id"), pinned=None)
+    by_name = by(item_id=OuterRef("item_id"), tenant=OuterRef("tenant"), pinned=None)
     return Q(pinned) | by_name | by(item_uuid=OuterRef("uuid"), item_uuid__isnull=False)

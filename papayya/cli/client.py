@@ -15,6 +15,7 @@ from papayya.core.errors import Refused
 from papayya.core.messages import Message
 from papayya.core.text import identifier
 from papayya.sdk import config
+from papayya.sdk.sending import certificates
 
 _BUSY = (502, 503, 504)
 _PAUSES = (0.5, 1, 2)
@@ -40,7 +41,7 @@ class Client:
                 headers={"X-Api-Key": connection.api_key},
                 timeout=httpx.Timeout(600, connect=10),
                 # Loading the certificate store takes longer than most commands do.
-                verify=self.base_url.lower().startswith("https:"),
+                verify=self.base_url.lower().startswith("https:") and certificates.trusted(),
                 trust_env=urlsplit(self.base_url).hostname not in ("127.0.0.1", "localhost", "::1"),
             )
         except (httpx.InvalidURL, ValueError) as error:
@@ -113,9 +114,10 @@ class Client:
         try:
             yield
         except (httpx.TransportError, httpx.InvalidURL) as error:
+            start = "Start it with `papayya up`, or correct PAPAYYA_BASE_URL"
             raise Refused(
                 f"The server at {self.base_url} did not answer ({error or type(error).__name__}). "
-                "Start it with `papayya up`, or correct PAPAYYA_BASE_URL.",
+                f"{certificates.ADVICE if certificates.is_distrust(error) else start}.",
                 code="unreachable",
             ) from None
 

@@ -43,10 +43,12 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
     table, columns, pk = _quote(model._meta.db_table), [_quote(field.column) for field in fields], _quote(key.column)
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":  # it would parse and plan a statement for each row
+            if renamed := [field for field in fields if field.db_column]:
+                rows = [{**row, **{field.column: row[field.attname] for field in renamed}} for row in rows]
             cursor.execute(
                 f"UPDATE {table} SET {', '.join(f'{column} = sent.{column}' for column in columns)} "
                 f"FROM json_populate_recordset(NULL::{table}, %s) sent WHERE {table}.{pk} = sent.{pk}",
-                [json.dumps(rows, default=str)],
+                [json.dumps(rows, default=_as_text)],
             )
         else:
             statement = f"UPDATE {table} SET {', '.join(f'{column} = %s' for column in columns)} WHERE {pk} = %s"
@@ -93,6 +95,10 @@ def _adapter(field: Any) -> Callable[[Any], Any] | None:
     if kind == "DateTimeField":
         return lambda value: value.astimezone(UTC).isoformat(" ")[:-6]
     return lambda value: field.get_db_prep_save(value, database)
+
+
+def _as_text(value: Any) -> str:
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
 
 
 def _quote(name: Any) -> str:

@@ -32,7 +32,8 @@ def erase_items(job: Purge, keys: list[int]) -> None:
     erase_tags(keys)
     if job.payloads_only:
         for stored in ItemRecord.objects.filter(item__in=keys).iterator(10):
-            bulk.update_rows(ItemRecord, [{"item_id": stored.pk, "body": jsontext.dumps(facts_alone(stored.load()))}])
+            columns = ItemRecord.columns_for(jsontext.dumps(facts_alone(stored.load())))
+            bulk.update_rows(ItemRecord, [{"item_id": stored.pk} | columns])
         Item.objects.filter(pk__in=keys).update(purged_at=timezone.now(), input_problem="none")
         return
     _leave_previews(keys)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from datetime import datetime, timedelta
 
@@ -185,9 +184,9 @@ def _works(pks: list[int]) -> tuple[list[Work], list[Work], int]:
     holders = {pk: row["replayed_from"] or pk for pk, row in rows.items()}
     records: dict[int, Record] = {}
     size = 0
-    for pk, body in ItemRecord.objects.filter(item__among=holders.values()).values_list("item", "body").iterator(100):
-        records[pk] = json.loads(body)
-        size += len(body)
+    for stored in ItemRecord.objects.filter(item__among=holders.values()).iterator(100):
+        records[stored.pk] = stored.load()
+        size += stored.size or len(stored.plain)
     works: dict[int, Work] = {}
     gone: list[Work] = []
     for pk in pks:

@@ -53,7 +53,7 @@ def stage(run: Run, offset: int, rows: Sequence[Any]) -> None:
         try:
             names = _names(row)
             record = {"id": str(id), "agent": version.agent.name, "agent_version": version.name, **names}
-            bodies[id] = _body(record, row)
+            bodies[id] = ItemRecord.columns_for(_body(record, row))
         except Refused as error:
             raise Refused(f"items[{position - offset}]: {error.message}", code=error.code) from None
         items[id] = {
@@ -77,7 +77,7 @@ def stage(run: Run, offset: int, rows: Sequence[Any]) -> None:
             raise _conflict(f"Run {run} has started, and takes no more items. Make another run.")
         bulk.insert_rows(Item, new)
         keys = named.values_list("uuid", "pk")
-        bulk.insert_rows(ItemRecord, [{"item_id": pk, "body": bodies[id]} for id, pk in keys if id not in known])
+        bulk.insert_rows(ItemRecord, [{"item_id": pk} | bodies[id] for id, pk in keys if id not in known])
 
 
 @transaction.atomic

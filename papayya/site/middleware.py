@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import resolve
@@ -68,7 +69,8 @@ def tidy_memory(respond: Handler) -> Handler:
         if moved > _BYTES_BETWEEN_COLLECTIONS:
             moved = 0
             gc.collect()
-        response = respond(request)
+        with ExitStack() as vars(request)["until_answered"]:  # see `api.bodies`
+            response = respond(request)
         moved += getattr(request, "body_bytes", 0) + (0 if response.streaming else len(response.content))
         return response
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models.functions import Length
+from django.db.models import IntegerField
+from django.db.models.functions import Coalesce, Length
 
 from papayya.core.text import clip
 from papayya.ledger.models import Item, ItemRecord, Project
@@ -24,8 +25,8 @@ class Row(NamedTuple):
 def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row]:
     """With `label`, the line is of that step."""
     items = list(page)
-    records = ItemRecord.objects.alias(size=Length("body")).filter(
-        item__in=[item.pk for item in items if not item.purged_at], size__lte=_LARGEST
+    records = ItemRecord.objects.alias(length=Coalesce("size", Length("plain"), output_field=IntegerField())).filter(
+        item__in=[item.pk for item in items if not item.purged_at], length__lte=_LARGEST
     )
     lines = {record.pk: one_line(answer_of(record.load(), label)) for record in records}
     signals = flags_near(project, [item.pk for item in items]).order_by("occurred_at")

@@ -207,7 +207,7 @@ def test_every_route_needs_its_scope_and_keeps_to_the_keys_project(api, project)
     deploy(project)
     body = {"run_id": str(item.uuid), "agent": "summarizer", "item_id": "x", "label": "late", "status": "failed"}
     queries = {"like": f"?record={item.uuid}", "replay": "?tenant=acme&latest=true"}
-    before = list(Item.objects.filter(project=project).values("triage", "record__body"))
+    before = list(Item.objects.filter(project=project).values("triage", "record__plain"))
     for route in root[1:]:
         for method, action in list(route.callback.actions.items()):
             url = f"/{route.pattern}".replace("<uuid:id>", str(item.uuid)) + queries.get(action, "")
@@ -219,5 +219,5 @@ def test_every_route_needs_its_scope_and_keeps_to_the_keys_project(api, project)
             assert MARKER not in answer.content.decode(), url
             assert (answer.status_code == 404) == (str(item.uuid) in url), url
 
-    assert list(Item.objects.filter(project=project).values("triage", "record__body")) == before
+    assert list(Item.objects.filter(project=project).values("triage", "record__plain")) == before
     assert MARKER in api.get("/v1/durable/cohorts").content.decode()

@@ -44,7 +44,7 @@ def test_a_purge_erases_the_values_that_no_other_item_has(project, payloads_only
     tasks.purge()
     assert list(Tag.objects.values_list("key", "value")) == [("env", "prod")]
     assert ItemTag.objects.count() == 1
-    assert not Item.objects.filter(record__body__contains="u-17").exists()
+    assert not Item.objects.filter(record__plain__contains="u-17").exists()
 
 
 def test_tags_travel_with_fixtures_and_redrives(project):

@@ -9,17 +9,19 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from papayya.core import jsontext, values
+from papayya.core import compression, jsontext, values
 from papayya.core.fixture import file_name, write_fixture
 from papayya.core.grading import grade
 from papayya.core.validation import clean_record, serialise
 from tests.support import Result
 
+_DECODERS = {None: bytes, "gzip": gzip.decompress, "zstd": compression.decompress}
+
 
 class Loopback:
     """Answers each POST with `self.answer(path, body)`: a status, and a JSON body or the text of an event stream."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests = []
         self.released = threading.Event()
         outer = self
@@ -27,7 +29,7 @@ class Loopback:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 raw = self.rfile.read(int(self.headers["Content-Length"]))
-                raw = gzip.decompress(raw) if self.headers["Content-Encoding"] == "gzip" else raw
+                raw = _DECODERS[self.headers["Content-Encoding"]](raw)
                 outer.requests.append((self.path, dict(self.headers), raw))
                 status, body = outer.answer(self.path, json.loads(raw, parse_constant=_not_strict))
                 sent = (body if isinstance(body, str) else json.dumps(body)).encode()
@@ -45,6 +47,9 @@ class Loopback:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.handle_error = lambda *args: None  # a client that gave up
         self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+            self.url = f"https://localhost:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -60,8 +65,8 @@ def _not_strict(word):
 class Wire(Loopback):
     """Keeps every message that it takes, resends too, so that "once" can be counted. `fault` makes it misbehave."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, tls=None):
+        super().__init__(tls)
         self.items, self.signals, self.lost, self.fault = [], [], 0, None
 
     def answer(self, path, body):

@@ -1,10 +1,11 @@
 import uuid
 
 import pytest
+from django.db import connection
 
 from papayya.ledger.models import Item
 from signals import naming
-from signals.flags import flagged
+from signals.flags import flagged, flags_near
 from signals.recording import record_signal
 from tests.factories import ProjectFactory, make_item
 
@@ -116,3 +117,14 @@ def test_good_is_no_flag_and_no_signal_changes_an_outcome(project):
 
     flag(project, verdict="corrected")
     assert [(each, each.outcome) for each in flagged_items(project)] == [(item, "ok")]
+
+
+def test_tenants_that_share_an_item_id_are_told_apart_by_the_index(project):
+    items = [order(project, 1, partition_key=tenant) for tenant in "abc"]
+    for tenant in "ab":
+        flag(project, partition_key=tenant)
+
+    assert flagged_items(project) == items[:2]
+    assert [signal.named for signal in flags_near(project, [items[1].pk, items[2].pk])] == [items[1].pk]
+    if connection.vendor == "sqlite":  # PostgreSQL reads so small a table whole
+        assert naming.named(project.signals.all()).explain().count("item_name (item_id=? AND tenant=?)") == 2

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import uuid
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from papayya.core import compression
 from papayya.core.facts import Facts
 from papayya.core.record import Record
 from papayya.ledger.claims import Claimable
@@ -106,7 +108,7 @@ class Item(Claimable):
             models.Index(
                 fields=["agent", "tenant", "created_at", "state", "outcome", "cost", "unpriced"], name="item_scope"
             ),
-            models.Index(fields=["item_id", "agent", "tenant", "outcome", "created_at"], name="item_name"),
+            models.Index(fields=["item_id", "tenant", "agent", "outcome", "created_at"], name="item_name"),
             models.Index(fields=["replayed_from"], name="item_source", condition=Q(replayed_from__isnull=False)),
             models.Index(
                 fields=["state", "version", "held", "origin", "not_before", "id"],
@@ -120,10 +122,25 @@ class Item(Claimable):
 
 
 class ItemRecord(models.Model):
-    """An item's record, as text: a JSON column would reorder keys, respell numbers and refuse NUL."""
+    """An item's record, as JSON text: a JSON column would reorder keys, respell numbers and refuse NUL.
+
+    Read it through `load()` or `body`, and write the columns that `columns_for` gives.
+    """
 
     item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="record")
-    body = models.TextField()
+    plain = models.TextField(db_column="body")  # a short record, or one from before records were compressed
+    size = models.IntegerField(null=True)  # the length of the text in `compressed`
+    compressed = models.BinaryField(null=True)
+
+    @staticmethod
+    def columns_for(body: str) -> dict[str, Any]:
+        if len(body) < compression.SMALLEST:
+            return {"plain": body, "size": None, "compressed": None}
+        return {"plain": "", "size": len(body), "compressed": compression.compress(body.encode())}
+
+    @property
+    def body(self) -> str:
+        return self.plain or compression.decompress(bytes(self.compressed or b"")).decode()
 
     def load(self) -> Record:
         return json.loads(self.body)

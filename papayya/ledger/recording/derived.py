@@ -11,7 +11,7 @@ from papayya.core.record import TOKEN_KINDS, Record, input_problem, is_model_cal
 from papayya.core.validation import serialise
 from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer, seller_of
-from papayya.ledger.models import Step
+from papayya.ledger.models import ItemRecord, Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.tagging import write_tags
 
@@ -24,6 +24,7 @@ class Entry:
 
     record: Record
     body: str
+    stored: dict[str, Any]  # `body`, as the columns of an `ItemRecord`
     grade: Grade
     calls: list[dict[str, Any]]  # each step's columns for its model call
     pk: int = 0  # its item, once that has a row
@@ -55,7 +56,9 @@ class Entry:
 
 def make_entry(record: Record, pricer: Pricer) -> Entry:
     body = serialise(record)
-    return Entry(record, body, grade(record), [_call(step, pricer) for step in record["steps"]])
+    return Entry(
+        record, body, ItemRecord.columns_for(body), grade(record), [_call(step, pricer) for step in record["steps"]]
+    )
 
 
 def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> None:

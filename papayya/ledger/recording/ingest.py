@@ -61,12 +61,13 @@ def ingest(
         sequence = locks.lock_items(project)
         known = _rows(project, [entry for _, entry in arrived])
         mergeable = [row["id"] for row in known.values() if row["origin"] not in _EXECUTED_HERE]
-        bodies = dict(ItemRecord.objects.filter(item__among=mergeable).values_list("item", "body")) if mergeable else {}
+        stored = {row.pk: row for row in ItemRecord.objects.filter(item__among=mergeable)}
         changed: dict[str, Entry] = {}
         for index, entry in arrived:
             id = entry.record["id"]
             if id in changed or id in known:
-                body = changed[id].body if id in changed else bodies.get(known[id]["id"])
+                before = changed.get(id) or stored.get(known[id]["id"])
+                body = before.body if before else ""
                 try:
                     merged = body and body != entry.body and merge(json.loads(body), entry.record)
                     if not merged:
@@ -162,7 +163,7 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
     replaced = [row["id"] for row in updates]
     if replaced:
         ItemRecord.objects.filter(item__among=replaced).delete()
-    bulk.insert_rows(ItemRecord, [{"item_id": entry.pk, "body": entry.body} for entry in entries])
+    bulk.insert_rows(ItemRecord, [{"item_id": entry.pk} | entry.stored for entry in entries])
     write_steps(entries, replacing=replaced if named else ())  # what runs here has no step until it finishes
 
 

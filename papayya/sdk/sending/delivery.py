@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from papayya.core import limits
+from papayya.core import compression, limits
 from papayya.core.record import RECORD_VERSION
 from papayya.sdk.config import Connection
 from papayya.sdk.notices import say_once
@@ -106,9 +106,17 @@ class Courier:
         if kind == LOST:
             self.report_loss(sum(entry.messages for entry in group))
         else:
-            self.send(kind, [message for entry in group for message in spool.read(entry)])
+            self.send(kind, [message for entry in group for message in self._read(spool, entry)])
         for entry in group:
             spool.remove(entry)
+
+    def _read(self, spool: Spool, entry: Entry) -> list[str]:
+        try:
+            return spool.read(entry)
+        except compression.DAMAGE as error:
+            say_once(f"A file in the spool is damaged ({error}), and was not sent. It is now {spool.set_aside(entry)}.")
+            self.refused[entry.kind] += entry.messages
+            return []
 
     def _ingest(self, batch: list[str], lost: int = 0) -> list[str]:
         body = f'{{"version":{RECORD_VERSION},"items":[{",".join(batch)}]' + (f',"lost":{lost}}}' if lost else "}")
@@ -143,9 +151,9 @@ def _groups(entries: list[Entry]) -> list[list[Entry]]:
     groups: list[list[Entry]] = []
     messages = size = 0
     for entry in entries:
-        messages, size = messages + entry.messages, size + entry.size
+        messages, size = messages + entry.messages, size + entry.length
         if not groups or entry.kind == SIGNALS or messages > limits.BATCH_ITEMS or size > BATCH_BYTES:
             groups.append([])
-            messages, size = entry.messages, entry.size
+            messages, size = entry.messages, entry.length
         groups[-1].append(entry)
     return groups

@@ -12,12 +12,13 @@ import urllib.request
 from typing import Any, NamedTuple
 
 from papayya import __version__
+from papayya.core import compression
 from papayya.core.errors import Refused
 from papayya.core.text import clip
 from papayya.sdk import config
 from papayya.sdk.config import Connection
+from papayya.sdk.sending import certificates
 
-_GZIP_FROM = 16_000
 _LONGEST_PAUSE = 5.0
 
 
@@ -49,6 +50,7 @@ class Transport:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._opener: urllib.request.OpenerDirector | None = None
+        self._encoding = "zstd"
 
     @classmethod
     def configured(cls) -> Transport:
@@ -60,19 +62,28 @@ class Transport:
     def request(self, method: str, route: str, text: str | None, timeout: float) -> Answer:
         """`route` is relative to `/api/v1/`."""
         body = None if text is None else text.encode()
-        headers = {
+        if body is None or len(body) < compression.SMALLEST:
+            return self._exchange(method, route, body, {}, timeout)
+        if self._encoding == "zstd":
+            answer = self._exchange(method, route, compression.compress(body), {"Content-Encoding": "zstd"}, timeout)
+            if answer.status != 415:
+                return answer
+            self._encoding = "gzip"  # which is all that Papayya's first release reads
+        return self._exchange(method, route, gzip.compress(body, 1), {"Content-Encoding": "gzip"}, timeout)
+
+    def _exchange(self, method: str, route: str, body: bytes | None, headers: dict[str, str], timeout: float) -> Answer:
+        headers = headers | {
             "Content-Type": "application/json",
             "X-Api-Key": self.connection.api_key,
             "User-Agent": f"papayya/{__version__}",
         }
-        if body and len(body) > _GZIP_FROM:
-            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         try:
             request = urllib.request.Request(f"{self.connection.base_url}/api/v1/{route}", body, headers, method=method)
             with self._open(request, timeout) as response:
                 status, raw, wait = response.status, response.read(), response.headers.get("Retry-After", "")
         except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(f"it cannot be reached: {getattr(error, 'reason', error)}") from error
+            advice = f". {certificates.ADVICE}" if certificates.is_distrust(error) else ""
+            raise Unreachable(f"it cannot be reached: {getattr(error, 'reason', error)}{advice}") from error
         except ValueError as error:  # its text may quote the key
             raise Unreachable("PAPAYYA_BASE_URL or PAPAYYA_API_KEY is malformed") from error
         try:
@@ -108,7 +119,9 @@ class Transport:
             raise ValueError(request.type)
         if self._opener is None:
             local = urllib.parse.urlsplit(request.full_url).hostname in ("localhost", "127.0.0.1", "::1")
-            self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if local else None), _NoRedirects)
+            secure = [urllib.request.HTTPSHandler(context=certificates.trusted())] if request.type == "https" else []
+            proxies = urllib.request.ProxyHandler({} if local else None)
+            self._opener = urllib.request.build_opener(proxies, _NoRedirects, *secure)
         try:
             return self._opener.open(request, timeout=timeout)
         except urllib.error.HTTPError as response:

@@ -1,59 +1,84 @@
-"""Request bodies: chunked or not, gzipped or not, and never past the limit."""
+"""Request bodies: chunked or not, compressed or not, never past the limit, and never too many in memory at once."""
 
 from __future__ import annotations
 
 import gzip
-import io
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from django.http import HttpRequest
 from rest_framework.parsers import BaseParser
 
-from papayya.core import jsontext, limits
+from papayya.core import compression, jsontext, limits
 from papayya.core.errors import Refused
+from papayya.site.api import budget
+
+_DECODERS: dict[str, Any] = {"gzip": gzip.open, "zstd": compression.zstd.open}
+_IN_MEMORY = 6 * limits.MIB  # a larger body waits for its turn on disk; the SDK's batches are smaller
 
 
 def read_body(request: HttpRequest, limit: int = limits.REQUEST_BYTES) -> bytes:
-    if is_chunked(request):
-        body = _read_chunked(request.META["wsgi.input"], limit)
-    elif int(request.META.get("CONTENT_LENGTH") or 0) > limit:
+    """The body is received whole before it asks for memory, so that a slow sender holds up nobody."""
+    if int(request.META.get("CONTENT_LENGTH") or 0) > limit:
         raise _too_large(limit)
-    else:
-        body = request.read()
     encoding = request.headers.get("Content-Encoding", "identity").lower()
-    if encoding == "gzip":
-        try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise Refused(f"The gzipped body is damaged or cut off ({error}). Send it again.") from None
-    elif encoding != "identity":
-        raise Refused("Send the body plain or with Content-Encoding: gzip.", code="unsupported_encoding", status=415)
-    if len(body) > limit:
-        raise _too_large(limit)
-    vars(request)["body_bytes"] = len(body)  # for `middleware.tidy_memory`
-    return body
+    with ExitStack() as files:
+        body = files.enter_context(_copied(request.META["wsgi.input"] if is_chunked(request) else request, limit))
+        if encoding in _DECODERS:
+            body.seek(0)
+            try:
+                body = files.enter_context(_copied(_DECODERS[encoding](body), limit))
+            except (gzip.BadGzipFile, zlib.error, *compression.DAMAGE) as error:
+                raise Refused(f"The {encoding} body is damaged or cut off ({error}). Send it again.") from None
+        elif encoding != "identity":
+            message = "Send the body plain, or with Content-Encoding: gzip or zstd."
+            raise Refused(message, code="unsupported_encoding", status=415)
+        size = vars(request)["body_bytes"] = body.tell()  # for `middleware.tidy_memory`
+        _until_answered(request).enter_context(budget.room_for(size))
+        body.seek(0)
+        return body.read()
 
 
 def is_chunked(request: HttpRequest) -> bool:
-    """Django reads a body with no Content-Length as empty."""
-    return not request.META.get("CONTENT_LENGTH") and "chunked" in request.headers.get("Transfer-Encoding", "").lower()
+    """Django reads a body with no Content-Length as empty. HTTP/2 streams one with no header to say so."""
+    return not request.META.get("CONTENT_LENGTH") and (
+        "chunked" in request.headers.get("Transfer-Encoding", "").lower()
+        or request.META.get("SERVER_PROTOCOL", "").startswith("HTTP/2")
+    )
 
 
 class JsonParser(BaseParser):
     media_type = "application/json"
 
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
-        return jsontext.loads(read_body(parser_context["request"]._request) or b"{}")
+        request = parser_context["request"]._request
+        data = jsontext.loads(read_body(request) or b"{}")
+        if isinstance(data, dict | list):  # a finished request is a cycle, and would keep it until it is collected
+            _until_answered(request).callback(data.clear)
+        return data
 
 
-def _read_chunked(stream: Any, limit: int) -> bytes:
-    body = bytearray()
-    while chunk := stream.read(limits.MIB):
-        body += chunk
-        if len(body) > limit:
-            raise _too_large(limit)
-    return bytes(body)
+def _until_answered(request: HttpRequest) -> ExitStack:
+    """`middleware.tidy_memory` closes it."""
+    return vars(request)["until_answered"]
+
+
+@contextmanager
+def _copied(stream: Any, limit: int) -> Iterator[IO[bytes]]:
+    with SpooledTemporaryFile(_IN_MEMORY) as file:
+        while chunk := stream.read(limits.MIB):
+            if file.tell() + len(chunk) > limit:
+                raise _too_large(limit)
+            try:
+                file.write(chunk)
+                file.flush()
+            except OSError as error:
+                message = f"The server cannot write to its temporary folder ({error.strerror}). Tell whoever runs it."
+                raise Refused(message, code="unavailable", status=503) from None
+        yield file
 
 
 def _too_large(limit: int) -> Refused:

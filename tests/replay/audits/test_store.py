@@ -146,7 +146,7 @@ def test_an_item_that_has_not_finished_is_not_sealed(api, project):
 def test_an_item_whose_values_were_purged_is_not_sealed_and_convicts_no_copy(api, keep, project, tmp_path):
     item = make_item(project)
     genuine = seal(record := item.record.load(), tmp_path / "run")
-    ItemRecord.objects.update(body=json.dumps(facts_alone(record)))
+    ItemRecord.objects.update(**ItemRecord.columns_for(json.dumps(facts_alone(record))))
     Item.objects.update(purged_at=timezone.now())
 
     assert "purged" in api.post(f"{URL}seal/", {"item": str(item.uuid)}).json()["error"]["message"]

@@ -88,7 +88,7 @@ class Releases(RuleBasedStateMachine):
     def the_books_balance(self):
         redrives = Item.objects.filter(origin="release")
         assert quota.remaining(self.project) == QUOTA - redrives.exclude(state="cancelled").count()
-        assert not redrives.filter(record__body__contains="stale").exists()
+        assert not redrives.filter(record__plain__contains="stale").exists()
         for pk, sequence in redrives.filter(state="finished").values_list("pk", "sequence"):
             assert self.numbered.setdefault(pk, sequence) == sequence
         for release in Release.objects.annotate(listed=Count("members")):

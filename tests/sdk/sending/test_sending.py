@@ -12,6 +12,7 @@ from papayya.core.errors import Refused
 from papayya.sdk import config
 from papayya.sdk.sending import outbox, sender
 from papayya.sdk.sending.spool import Spool
+from tests.conversations import conversation
 from tests.sdk.support import python, write
 
 echo = papayya.agent(lambda value: value, name="echo")
@@ -155,7 +156,7 @@ def test_exit_does_not_wait_for_a_server_that_never_answers(wire, tmp_path, monk
 def test_loss_past_the_cap_is_counted_on_stderr_and_reported_later(wire, tmp_path, monkeypatch, offline_cli):
     wire.fault = 503
     monkeypatch.setenv("PAPAYYA_SPOOL_MAX_MB", "0.01")
-    done = python(write(tmp_path / "app.py", APP + "\n    for n in range(100): echo(n)"))
+    done = python(write(tmp_path / "app.py", APP + "\n    for n in range(100): echo(os.urandom(200).hex())"))
     lost = int(re.search(r"lost (\d+) records", done.err)[1])
     assert sum(entry.size for entry in Spool().entries()) <= 0.01 * limits.MIB
     wire.fault = None
@@ -221,3 +222,34 @@ def test_the_environment_comes_before_the_file_and_the_files_key_goes_nowhere_el
     assert config.connection() is None
     monkeypatch.setenv("PAPAYYA_API_KEY", "cpk_env")
     assert config.connection() == config.Connection("http://127.0.0.1:2", "cpk_env")
+
+
+def test_a_server_that_reads_no_zstd_is_asked_once_and_then_gets_gzip(wire, sent):
+    def encodings():
+        return [headers["Content-Encoding"] for _, headers, _ in wire.requests]
+
+    wire.fault = lambda body: 415 if encodings()[-1] == "zstd" else None
+    for n in (1, 2):
+        echo("x" * 5_000)
+        assert len(sent()) == n
+    assert encodings() == ["zstd", "gzip", "gzip"]
+
+
+def test_the_cap_counts_compressed_bytes_and_a_request_counts_text(wire, offline_cli, monkeypatch):
+    monkeypatch.setenv("PAPAYYA_SPOOL_MAX_MB", "0.5")
+    records = [conversation(n) for n in range(5)]
+    assert all(Spool().put("items", [json.dumps(record)]) for record in records)
+
+    assert offline_cli("spool", "flush").code == 0
+    assert (wire.items, len(wire.requests)) == (records, 3)
+
+
+def test_a_damaged_file_is_set_aside_and_holds_up_no_other(wire, offline_cli):
+    damaged = Spool().put("items", [json.dumps(conversation(calls=2))] * 2)
+    damaged.path.write_bytes(damaged.path.read_bytes()[:-20])
+    Spool().put("items", ['{"input": "sound"}'])
+
+    flushed = offline_cli("spool", "flush", "--json")
+
+    assert (flushed.code, flushed.json["refused"], inputs(wire), Spool().entries()) == (1, 2, ["sound"], [])
+    assert [path.name for path in Spool().folder.glob("*.damaged")] == [f"{damaged.path.name}.damaged"]
