@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django import dispatch
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -19,8 +20,10 @@ from papayya.core.text import clip, counted, suggestion
 from papayya.ledger import audit
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Agent, Item, Project
-from signals.models import Signal
-from signals.naming import with_items
+from signals.models import FLAGS, Signal
+from signals.naming import named, with_items
+
+items_flagged = dispatch.Signal()  # with `project`, the items' `keys` and `actor`, in the transaction that stores flags
 
 _AS_SENT = ("item_id", "agent", "external_id", "verdict", "source", "reason", "correction")
 
@@ -111,6 +114,9 @@ def _store(project: Project, signals: list[Signal], actor: str) -> list[Signal]:
     if new:
         subject = next(iter(new)) if len(new) == 1 else counted(len(new), "signal")
         audit.note(project, actor, "signal.record", subject, count=len(new))
+        flags = named(Signal.objects.filter(uuid__in=list(new), verdict__in=FLAGS))
+        if keys := [key for key in flags.values_list("named", flat=True) if key]:
+            items_flagged.send(Signal, project=project, keys=keys, actor=actor)
     return [new.get(signal.uuid) or first[signal.external_id] for signal in signals]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Value
+from django.dispatch import Signal
 from django.utils import timezone
 
 from papayya.core.text import counted
@@ -17,6 +18,8 @@ from papayya.ledger.models import Item
 from recovery.cohorts.selection import Cohort, explain
 from recovery.models import Preview, PreviewMember
 from signals.flags import flag_symptoms, flagged
+
+preview_saved = Signal()  # with `preview`, inside the transaction that saves its members
 
 KEPT = timedelta(days=30)
 _SAVING = timedelta(minutes=1)  # at most, from reading a preview's terms to creating its row
@@ -47,6 +50,7 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
             carry_flags(preview, preview.items)
         elif not parent and cohort.terms.get("outcome") in ("any", "ok"):  # these would otherwise pass as "still ok"
             carry_flags(preview, preview.items.filter(flagged(cohort.project), outcome=Item.Outcome.OK))
+        preview_saved.send(Preview, preview=preview)
         audit.note(cohort.project, actor, "preview.save", preview, total=preview.total)
     preview.notes = explain(cohort, preview.total)
     # A note that names a term or a time is stored as its parts, so that each surface can still word it.

@@ -25,6 +25,7 @@ from recovery.cohorts.filters import NOT_OK, CohortFilter, as_uuids
 from recovery.cohorts.short_ids import with_whole_ids
 from recovery.drift import episodes
 from recovery.models import Preview, Probe
+from recovery.standing import handed_back, one_row_each, untriaged
 from signals.flags import flagged
 
 _NARROWING = ("since", "until", "flagged")  # all that may stand beside a frozen selection
@@ -68,10 +69,12 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
     else:
         _from_predicate(cohort, terms, feed)
     if not cohort.preview and not terms.get("include_triaged"):
-        cohort.items = cohort.items.filter(triage=Item.Triage.OPEN)
+        cohort.items = cohort.items.filter(untriaged(project))
     if terms.get("flagged"):
         cohort.items = cohort.items.filter(flagged(project))
     cohort.items = _valid(CohortFilter(cohort.terms, cohort.items)).qs
+    if feed and not cohort.preview and not terms.get("include_triaged"):
+        cohort.items = one_row_each(cohort.items)
     return cohort
 
 
@@ -122,7 +125,7 @@ def explain(cohort: Cohort, total: int) -> list[str]:
         notes.append(Message(which, clip(", ".join(absent), 100), why, term("outcome", "not_ok"), "."))
     if not terms.get("include_triaged"):
         everything = select(cohort.project, terms | {"include_triaged": True}).items
-        if triaged := everything.filter(triage__in=_TRIAGED).count():
+        if triaged := everything.filter(triage__in=_TRIAGED).exclude(handed_back(cohort.project)).count():
             left_out = f"Left out: {counted(triaged, 'triaged item')}. "
             notes.append(Message(left_out, term("include_triaged", True), " admits them."))
     if not total and "tenant" in terms and not visible_items(cohort.project).filter(tenant=terms["tenant"]).exists():

@@ -26,6 +26,7 @@ from recovery.drift.thresholds import thresholds_for
 from recovery.models import Probe
 from recovery.probes.counts import ProposalCounts, count_by_label
 from recovery.probes.proposals import NEARLY_ALL, Refusal, fields_of, thresholds_of
+from recovery.standing import untriaged
 
 REACH = timedelta(days=60)
 MOST_STEPS = 50
@@ -115,7 +116,7 @@ def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
 def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     example = search.example
     notes: list[str] = []
-    if example.triage and not include_triaged:
+    if not include_triaged and not Item.objects.filter(untriaged(example.project), pk=example.pk).exists():
         said = f"The example is triaged ({example.triage}), so it is not counted. Add "
         notes.append(Message(said, term("include_triaged", True), " to count it."))
     if not search.since <= (at := example.created_at) < search.until:

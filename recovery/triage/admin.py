@@ -26,11 +26,9 @@ from papayya.site.admin.lists import RecordAdmin, link
 from papayya.site.admin.views import cleaned, is_key
 from recovery.cohorts.downloads import fixtures_zip
 from recovery.cohorts.forms import suggestions
-from recovery.cohorts.previews import save_preview
 from recovery.cohorts.rows import rows_of
-from recovery.cohorts.selection import Cohort
 from recovery.models import Preview
-from recovery.triage.actions import triage
+from recovery.triage.actions import preview_picked, triage
 from recovery.triage.feed import TABS, Feed
 from signals.flags import flagged_among
 from signals.recording import record_signals
@@ -161,10 +159,8 @@ def apply_triage(request: HttpRequest, items: QuerySet[Item], action: str) -> st
 
 
 def _preview(request: HttpRequest, items: QuerySet[Item]) -> Preview:
-    terms = {"picked": True, "outcome": "any", "include_triaged": True}
-    terms |= {"flagged": True} if "flagged" in _feed(request).terms else {}
-    preview = save_preview(Cohort(project_of(request), items, terms), actor=actor_of(request))
-    if not preview.items.exclude(triage=Item.Triage.OPEN).exists():  # so one that is triaged from now on is skipped
-        del preview.terms["include_triaged"]
-        preview.save(update_fields=["terms"])
-    return preview
+    feed = _feed(request)
+    by_name = not feed.grouped and request.POST.get("select_across") != "1"
+    return preview_picked(
+        feed.project, items, by_name=by_name, flagged="flagged" in feed.terms, actor=actor_of(request)
+    )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, Subquery
 
 from papayya.core.text import counted
 from papayya.ledger import bulk
@@ -11,6 +13,7 @@ from papayya.ledger.models import Item
 from recovery.cohorts.previews import save_preview
 from recovery.cohorts.selection import Cohort, visible_items
 from recovery.models import Preview, PreviewMember
+from recovery.standing import attempts, outstanding
 from replay.releases.models import Member, Release
 from replay.releases.results.delivery import GOOD
 from signals.flags import flag_symptoms, flagged
@@ -21,21 +24,54 @@ _MOST_HINTS = 10
 
 @transaction.atomic
 def preview_again(release: Release, *, actor: str) -> Preview:
-    flagged_since = Q(redrive__in=release.run.items.filter(flagged(release.project)))
-    members = _not_put_right(release.members.all()).filter(Q(verdict__in=_UNRESOLVED) | flagged_since)
-    items = visible_items(release.project).filter(pk__in=members.values("source"))
+    """What the release left outstanding, whether it failed, was flagged since or was cancelled."""
+    project = release.project
+    flagged_since = Q(redrive__in=release.run.items.filter(flagged(project)))
+    members = release.members.filter(Q(verdict__in=(*_UNRESOLVED, Member.Verdict.CANCELLED)) | flagged_since)
+    items = visible_items(project).filter(outstanding(project), pk__in=members.values("source"))
     terms = {"again": str(release), "include_triaged": True}
-    preview = save_preview(Cohort(release.project, items, terms, release.preview.symptom), actor=actor)
-    preview.members.update(symptom=Subquery(release.members.filter(source=OuterRef("item")).values("symptom")))
-    _carry_flags(preview, members.filter(flagged_since))
+    own = Subquery(release.members.filter(source=OuterRef("item")).values("symptom"))
+    preview = save_preview(Cohort(project, items, terms, release.preview.symptom), actor=actor)
+    preview.members.filter(item__in=members.exclude(symptom=None).values("source")).update(symptom=own)
+    carry_symptoms(preview)
     return preview
+
+
+def carry_symptoms(preview: Preview, **signal: Any) -> None:
+    """Hold each member that was tried before to what that try failed at, however it has been selected now.
+
+    If the re-drive was flagged, its output is the one that must not come again.
+    """
+    tried = preview.items.filter(Exists(attempts())).values(latest=Subquery(attempts().values("pk")[:1]))
+    earlier = Member.objects.filter(redrive__in=tried)
+    complaints = Item.objects.filter(flagged(preview.project), pk__in=tried)
+    flags = flag_symptoms(preview.project, list(complaints.values_list("pk", flat=True)))
+    earlier = earlier.filter(~Q(verdict__in=GOOD) | Q(redrive__in=complaints))
+    columns = ("source", "redrive", "symptom", "release__preview__symptom")
+    failed_at = {
+        source: (own or shared or {}, flags.get(redrive, {}))
+        for source, redrive, own, shared in earlier.values_list(*columns).iterator()
+        if own or shared or redrive in flags
+    }
+    rows = []
+    for pk, item, own in preview.members.filter(item__among=failed_at).values_list("pk", "item", "symptom").iterator():
+        (before, flag), now = failed_at[item], own or preview.symptom or {}
+        symptom = {**before, **now, **flag}
+        if "signs" in before and "signs" in now:
+            symptom["signs"] = now["signs"] + [sign for sign in before["signs"] if sign not in now["signs"]]
+        if symptom.get("corrected_output") == symptom.get("flagged_output"):  # an earlier correction, since refused
+            symptom.pop("corrected_output", None)
+        if symptom != now:
+            rows.append({"id": pk, "symptom": symptom})
+    bulk.update_rows(PreviewMember, rows)
 
 
 def hints(preview: Preview) -> list[str]:
     """How to reach the sources of the re-drives in `preview`, release by release."""
     redrives = preview.items.filter(origin=Item.Origin.RELEASE, state=Item.State.FINISHED)
     taken = Q(verdict__in=_UNRESOLVED) | Q(redrive__in=redrives.filter(flagged(preview.project)))
-    members = _not_put_right(Member.objects.filter(redrive__in=redrives))
+    later = Member.objects.filter(source=OuterRef("source"), release__gt=OuterRef("release"), verdict__in=GOOD)
+    members = Member.objects.filter(~Exists(later), redrive__in=redrives)
     groups = members.order_by("release").values_list("release", "release__uuid")
     rows = list(groups.annotate(total=Count("pk"), ready=Count("pk", filter=taken)))
     notes = []
@@ -53,23 +89,3 @@ def hints(preview: Preview) -> list[str]:
             f"These are the first {_MOST_HINTS} of {len(rows):,} releases. `papayya releases list` has them all."
         )
     return notes
-
-
-def _not_put_right(members: QuerySet[Member]) -> QuerySet[Member]:
-    """Without those whose source a later release has put right."""
-    later = Member.objects.filter(source=OuterRef("source"), release__gt=OuterRef("release"), verdict__in=GOOD)
-    return members.filter(~Exists(later))
-
-
-def _carry_flags(preview: Preview, members: QuerySet[Member]) -> None:
-    """The flag is on the re-drive, so its output is the one that must not come again."""
-    redrives = dict(members.values_list("source", "redrive"))
-    flags = flag_symptoms(preview.project, list(redrives.values()))
-    rows = []
-    for member in preview.members.filter(item__in=members.values("source")):
-        flag = flags.get(redrives[member.item_id], {})
-        symptom = {**(member.symptom or preview.symptom or {}), **flag}
-        if symptom.get("corrected_output") == symptom.get("flagged_output"):  # an earlier correction, since refused
-            symptom.pop("corrected_output", None)
-        rows.append({"id": member.pk, "symptom": symptom})
-    bulk.update_rows(PreviewMember, rows)

@@ -7,6 +7,8 @@ class ReleasesConfig(AppConfig):
     def ready(self) -> None:
         from papayya.ledger.recording.ingest import items_finished
         from papayya.runner.queue import redrives_claimed, redrives_starting
+        from recovery.cohorts.previews import preview_saved
+        from replay.releases.again import carry_symptoms
         from replay.releases.alerts import announce_move
         from replay.releases.judging import judge_finished
         from replay.releases.reuse import prepare
@@ -16,4 +18,5 @@ class ReleasesConfig(AppConfig):
         items_finished.connect(judge_finished)
         redrives_starting.connect(skip_superseded)
         redrives_claimed.connect(prepare)
+        preview_saved.connect(carry_symptoms)
         release_moved.connect(announce_move)

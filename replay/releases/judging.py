@@ -37,6 +37,11 @@ def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
         _judge(release, [(members[pk], entry) for pk, entry in finished.items() if pk in members])
 
 
+def mark_replayed(sources: list[int]) -> None:
+    """A source that was reopened while a release had it leaves the triage feed again."""
+    Item.objects.filter(pk__among=sources, triage=Item.Triage.OPEN).update(triage=Item.Triage.REPLAYED)
+
+
 def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     sources = [member.source_id for member, _ in pairs]
     originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__among=sources)}
@@ -77,6 +82,7 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         in_feed = [member.pk for member in unseen if member.before_outcome != OK or member.source_id in flags]
         return_to_triage(Member.objects.filter(pk__among=in_feed))
     if recovered:
+        mark_replayed(recovered)
         sources_recovered.send(Release, release=release, sources=recovered)
     release.done += len(pairs)
     release.in_flight -= len(pairs)

@@ -95,6 +95,9 @@ class Member(models.Model):
 
     verdict = models.CharField(max_length=12, choices=Verdict, default=Verdict.PENDING)
     reason = models.CharField(max_length=255, blank=True)
+    doubt = models.CharField(
+        max_length=255, blank=True, db_default=""
+    )  # why it needed review, once a person has decided
     after_outcome = models.CharField(max_length=8, blank=True)
     after_cost = models.BigIntegerField(null=True)
     after_unpriced = models.PositiveIntegerField(default=0)

@@ -67,7 +67,7 @@ def test_by_example(page, server):
 
     press(page, "Continue to release")
     page.get_by_role("button", name="Release up to 6 items").dblclick()
-    sees(page, "6 recovered, not yet applied")
+    sees(page, "Recovered6")
     assert len(server.http.get("releases/").json()["results"]) == 1
     follow(page, hollow[0])
     expect(page.locator(".pp-diff").first).to_have_text(f'"""All about {hollow[0]}."')
@@ -92,7 +92,7 @@ def test_by_episode(page, server):
     press(page, "Resume…")
     sees(page, "3 of 12 items re-driven")
     press(page, "Resume the release")
-    sees(page, "12 recovered, not yet applied")
+    sees(page, "Recovered12")
     follow(page, hollow[-1])
     expect(page.locator(".pp-diff").first).to_contain_text(f"All about {hollow[-1]}.")
 

@@ -123,13 +123,13 @@ def test_a_release_is_paused_resumed_cancelled_and_tried_again(project, staff):
 
     for shown in (
         "3 of 6 items re-driven, 3 cancelled",
-        "1 recovered, not yet applied",
+        "Recovered 1 Still",
         "Still not ok 2",
         "3 failures",
     ):
         assert shown in page
     assert len(staff.get(page.link("Results as JSONL")).getvalue().splitlines()) == 6
-    assert "Re-drive up to 2 items" in press(staff, url_of(release, "again"))
+    assert "Re-drive up to 5 items" in press(staff, url_of(release, "again"))
 
 
 def test_results_that_need_review_are_settled_singly_and_in_bulk(project, staff):

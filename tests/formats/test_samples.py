@@ -19,7 +19,14 @@ def test_the_database_migrates_and_gives_the_same_answers_datasets_included(samp
 
     assert manage(env, "migrate").code == 0
 
-    assert known_part(answers(env), then) == then
+    now = answers(env)
+    if sample.name == "1":  # its release failed to fix two items, and the server of that time offered them nowhere
+        for route in [route for route in then if route.startswith(("triage/", "items/?probe="))]:
+            rows = now[route]["results"]
+            returned = sorted(row["item_id"] for row in rows if row["triage"] == "replayed")
+            assert returned == (["doc-206"] if route == "triage/" else ["doc-206", "doc-207"])
+            now[route]["results"] = [row for row in rows if row["triage"] != "replayed"]
+    assert known_part(now, then) == then
     assert then["intact"] == [True]
 
 

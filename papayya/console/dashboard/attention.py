@@ -15,6 +15,7 @@ from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from papayya.site.admin.links import feed_url
 from recovery.drift.models import Episode
+from recovery.standing import one_row_each, untriaged
 from recovery.triage.actions import feed
 from replay.releases.models import Member, Release
 from replay.releases.states import ENDED
@@ -68,10 +69,16 @@ def _releases(project: Project) -> Iterator[Concern]:
 
 def _items(project: Project) -> Iterator[Concern]:
     # Given the project itself, SQLite would walk all its open items to find the few that are flagged.
-    own = Item.objects.alias(own=F("project") + 0).filter(own=project.pk, triage=Item.Triage.OPEN)
+    own = Item.objects.alias(own=F("project") + 0).filter(untriaged(project), own=project.pk)
     kinds = (
         ("inbox", "not ok", "Degraded or failed", {"outcome": "not_ok"}, feed(project, {"outcome": "not_ok"})),
-        ("flag", "flagged", "Called wrong by a person", {"flagged": "true"}, own.filter(flagged(project))),
+        (
+            "flag",
+            "flagged",
+            "Called wrong by a person",
+            {"flagged": "true"},
+            one_row_each(own.filter(flagged(project))),
+        ),
     )
     for icon, state, detail, terms, items in kinds:
         if count := items.values("pk")[: COUNT_CAP + 1].count():

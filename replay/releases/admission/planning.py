@@ -16,6 +16,8 @@ from papayya.ledger.totals import total_cost
 from papayya.runner import workers
 from recovery.cohorts.selection import is_unbounded
 from recovery.models import Preview
+from recovery.standing import recovered, untriaged
+from recovery.triage.actions import BY_NAME
 from replay.releases import again
 from replay.releases.admission.effects import effect_steps
 from replay.releases.admission.options import Options
@@ -27,6 +29,12 @@ SKIPS = {
     "redrive": "re-drives themselves, and a re-drive is never re-driven",
     "already_released": "taken by another release",
     "triaged": "triaged since the preview was saved",
+    "recovered": Message(
+        "put right by an earlier release; to run one again, list it in ",
+        term("ids"),
+        " with ",
+        term("include_triaged", True),
+    ),
     "superseded": Message(
         "a later item with the same agent, tenant and item_id is ok; ", term("include_superseded", True), " takes them"
     ),
@@ -118,26 +126,30 @@ class Plan:
         }
 
     def _classified(self) -> Any:
+        project, terms = self.preview.project, self.preview.terms
         # A source that was released before the preview was saved is in it on purpose: by --include-triaged or --again.
         since = Q(release__created_at__gte=self.preview.created_at) & ~Q(verdict=Member.Verdict.CANCELLED)
         taken = Member.objects.filter(Q(verdict=Member.Verdict.PENDING) | since, source=OuterRef("pk"))
         if self.options.latest:
             deployed = Q(agent__in=list(self.current))
         else:
-            deployed = Q(version__in=AgentVersion.objects.filter(agent__project=self.preview.project).exclude(home=""))
+            deployed = Q(version__in=AgentVersion.objects.filter(agent__project=project).exclude(home=""))
             deployed &= Q(version__isnull=False)
         causes = {
             "already_released": Q(Exists(taken)),
             "running": ~Q(state=Item.State.FINISHED),
             "redrive": Q(origin=Item.Origin.RELEASE),
-            "triaged": ~Q(triage=Item.Triage.OPEN),
+            "triaged": ~untriaged(project),
+            "recovered": recovered(project),
             "superseded": superseded(),
             "agent_gone": Q(agent__archived_at__isnull=False),
             "no_version": ~deployed,
             "no_input": ~Q(input_problem=""),
         }
-        if self.preview.terms.get("include_triaged"):
+        if terms.get("include_triaged"):
             del causes["triaged"]
+        if "ids" in terms or terms.get("picked") == BY_NAME:
+            del causes["recovered"]
         if self.options.include_superseded:
             del causes["superseded"]
         skip = Case(*(When(test, then=Value(cause)) for cause, test in causes.items()), default=Value(""))

@@ -72,7 +72,7 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     @extend_schema(request=None, responses={201: PreviewSerializer})
     @action(detail=True, methods=["post"])
     def again(self, request: Request, id: str) -> Response:
-        """Save a preview of the sources that are still not ok, newly broken or flagged since."""
+        """Save a preview of the sources that the release has left outstanding."""
         preview = preview_again(reports.find_release(self.project, id), actor=self.actor)
         return Response(PreviewSerializer(preview).data, status=201)
 

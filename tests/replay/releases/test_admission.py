@@ -61,7 +61,7 @@ def test_items_run_on_their_own_versions_unless_latest(project):
 
     release = start(project, latest=False)
 
-    assert sorted(work["agent_version"] for work in execute()) == ["v1", "v1", "v2"]
+    assert sorted(work["agent_version"] for work in execute(EMPTY)) == ["v1", "v1", "v2"]
     assert 'Warning: 2 items of "summarizer" will run on v1, though v3 is the current version' in release.notes[0]
     start(project, preview_of(project, agent="summarizer", include_triaged=True))
     assert [work["agent_version"] for work in execute()] == ["v3"] * 3

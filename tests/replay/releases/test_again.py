@@ -59,8 +59,8 @@ def test_a_cut_list_of_earlier_releases_says_its_total(project, monkeypatch):
     monkeypatch.setattr(again, "_MOST_HINTS", 2)
     deploy(project)
     for _ in range(3):
-        bad_items(project, 1)
-        release = start(project)
+        [item] = bad_items(project, 1)
+        release = start(project, preview_of(project, ids=[item.item_id]))
         execute(EMPTY)
 
     *offers, cut = hints_for(release.run.items.get())

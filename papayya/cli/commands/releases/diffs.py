@@ -161,5 +161,5 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
         output.say(f"Go on with `papayya releases resume {id}`, or stop with `papayya releases cancel {id}`.")
     if counts["needs_review"]:
         output.say(f"Compare one with `papayya releases show {id} --item ID`, then `papayya releases accept|reject`.")
-    if release["state"] == "finished" and counts["still_not_ok"] + counts["newly_broken"]:
+    if release["ended_at"] and counts["still_not_ok"] + counts["newly_broken"] + counts["cancelled"] - overtaken:
         output.say(f"After another fix, retry what did not recover: papayya release --again {id} --latest")

@@ -1,0 +1,98 @@
+"""Where an item stands, by its triage mark, its flags and its latest re-drive.
+
+Whatever offers or counts items asks here: a source can stay marked `replayed` after its re-drive has failed.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Any
+
+from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact, In
+
+from papayya.ledger.models import Item, Project
+from signals.flags import flagged
+
+SET_ASIDE = (Item.Triage.ACKNOWLEDGED, Item.Triage.DISMISSED)  # the marks that a person gives
+_VERDICT = "membership__verdict"  # of a re-drive, in `replay.releases`
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    IN_RELEASE = "in_release"
+    IN_REVIEW = "in_review"
+    DISMISSED = "dismissed"
+    RECOVERED = "recovered"
+
+
+OUTSTANDING = (Standing.OPEN, Standing.ACKNOWLEDGED, Standing.IN_RELEASE, Standing.IN_REVIEW)
+
+
+def standing(project: Project, *, wrong: Q | None = None) -> Any:
+    """An expression on items that gives each one's `Standing`.
+
+    A flagged re-drive has put nothing right, whatever its verdict. Nor has one that meets `wrong`.
+    """
+    flags = flagged(project)
+    sound = ~(flags | wrong) if wrong else ~flags
+
+    def by_latest_redrive(*good: str) -> Any:
+        word = Case(
+            When(Q(sound, **{f"{_VERDICT}__in": good}), then=Value(Standing.RECOVERED.value)),
+            When(In(OuterRef("triage"), SET_ASIDE), then=OuterRef("triage")),
+            When(Q(**{_VERDICT: "pending"}), then=Value(Standing.IN_RELEASE.value)),
+            When(triage__in=SET_ASIDE, then=F("triage")),  # it stood in the triage feed for its source
+            When(Q(sound, **{_VERDICT: "needs_review"}), then=Value(Standing.IN_REVIEW.value)),
+            default=Value(Standing.OPEN.value),
+            output_field=CharField(),
+        )
+        return Coalesce(Subquery(attempts().annotate(word=word).values("word")[:1]), "triage")
+
+    return Case(
+        When(triage=Item.Triage.OPEN, then=Value(Standing.OPEN.value)),
+        When(flags, then=by_latest_redrive("recovered")),  # "still ok" does not answer a flag
+        default=by_latest_redrive("recovered", "still_ok"),
+        output_field=CharField(),
+    )
+
+
+def attempts(source: str = "pk") -> QuerySet[Item]:
+    """For a subquery: the re-drives of the outer item that were not cancelled, latest first."""
+    return Item.objects.filter(replayed_from=OuterRef(source)).exclude(state=Item.State.CANCELLED).order_by("-pk")
+
+
+def outstanding(project: Project, *, wrong: Q | None = None) -> Q:
+    """No re-drive has put it right, and nobody has dismissed it."""
+    return Q(In(standing(project, wrong=wrong), [word.value for word in OUTSTANDING]))
+
+
+def recovered(project: Project) -> Q:
+    """A re-drive has put it right. One that was ok all along has not recovered."""
+    was_bad = Exists(Item.objects.filter(replayed_from=OuterRef("pk"), **{_VERDICT: "recovered"}))
+    return Q(was_bad, Exact(standing(project), Standing.RECOVERED.value))
+
+
+def handed_back(project: Project) -> Q:
+    """A release took it, and did not put it right."""
+    return Q(triage=Item.Triage.REPLAYED) & Q(Exact(standing(project), Standing.OPEN.value))
+
+
+def untriaged(project: Project) -> Q:
+    """Outstanding, and in nobody's hands: what a cohort and the triage feed offer."""
+    marks = Q(triage__in=(Item.Triage.OPEN, Item.Triage.REPLAYED))  # so that the index on triage is used
+    return marks & (Q(triage=Item.Triage.OPEN) | handed_back(project))
+
+
+def one_row_each(items: QuerySet[Item]) -> QuerySet[Item]:
+    """For the feed. A re-drive stands there for its source, until someone sets that source aside."""
+    stood_in_for = Q(Exists(items.filter(replayed_from=OuterRef("pk"))), triage=Item.Triage.REPLAYED)
+    set_aside = Exists(Item.objects.filter(pk=OuterRef("replayed_from"), triage__in=SET_ASIDE))
+    return items.exclude(stood_in_for).exclude(Q(set_aside, origin=Item.Origin.RELEASE))
+
+
+def as_sources(items: QuerySet[Item]) -> QuerySet[Item]:
+    """`items`, with each re-drive replaced by its source."""
+    return Item.objects.filter(pk__in=items.order_by().values(key=Coalesce("replayed_from", "pk")))
