@@ -34,6 +34,21 @@ def insert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
             cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(_values(fields, rows)))
 
 
+def next_keys(model: type[models.Model], count: int) -> Sequence[int]:
+    """Primary keys for rows that this transaction will insert, so that the rows which point at them can go first."""
+    if not count:
+        return []
+    table = model._meta.db_table
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            sequence = "(SELECT pg_get_serial_sequence(%s, 'id')::regclass)"
+            cursor.execute(f"SELECT array_agg(nextval({sequence})) FROM generate_series(1, %s)", [table, count])
+            return cursor.fetchone()[0]
+        cursor.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = %s", [table])
+        (first,) = cursor.fetchone()  # no other transaction can take it, as SQLite has one writer
+        return range(first, first + count)
+
+
 def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
     """Each row holds its primary key, and the columns to set."""
     if not rows:

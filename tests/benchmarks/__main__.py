@@ -13,6 +13,7 @@ NAMES = (
     "ingest",
     "release",
     "selection",
+    "storage",
     "memory",
     "busy",
     "recording",

@@ -1,6 +1,6 @@
 from papayya.ledger.models import lookups  # noqa: F401  (it registers `among`)
 from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
-from papayya.ledger.models.items import Item, ItemRecord, Run, Shape, ShapePath, Step
+from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Run, Shape, ShapePath, Step
 from papayya.ledger.models.memberships import Membership
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
 from papayya.ledger.models.rates import Rate, Repricing
@@ -10,6 +10,7 @@ __all__ = [
     "Agent",
     "AgentVersion",
     "ApiKey",
+    "AppendedStep",
     "AuditEntry",
     "Bundle",
     "Deployment",

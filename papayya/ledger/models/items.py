@@ -10,7 +10,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from papayya.core import compression
+from papayya.core import compression, jsontext
 from papayya.core.facts import Facts
 from papayya.core.record import Record
 from papayya.ledger.claims import Claimable
@@ -129,8 +129,9 @@ class ItemRecord(models.Model):
 
     item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="record")
     plain = models.TextField(db_column="body")  # a short record, or one from before records were compressed
-    size = models.IntegerField(null=True)  # the length of the text in `compressed`
+    size = models.IntegerField(null=True)  # the length of `body`, unless it is `plain`
     compressed = models.BinaryField(null=True)
+    appended = models.IntegerField(null=True)  # how many more steps it has, as `AppendedStep` rows
 
     @staticmethod
     def columns_for(body: str) -> dict[str, Any]:
@@ -138,12 +139,41 @@ class ItemRecord(models.Model):
             return {"plain": body, "size": None, "compressed": None}
         return {"plain": "", "size": len(body), "compressed": compression.compress(body.encode())}
 
+    def equals(self, columns: dict[str, Any]) -> bool:
+        return all(getattr(self, name) == value for name, value in columns.items())
+
     @property
     def body(self) -> str:
-        return self.plain or compression.decompress(bytes(self.compressed or b"")).decode()
+        return jsontext.dumps(self.load()) if self.appended else self._text()
+
+    @property
+    def start(self) -> Record:
+        """The record without its appended steps."""
+        return json.loads(self._text())
 
     def load(self) -> Record:
-        return json.loads(self.body)
+        record = self.start
+        if self.appended:
+            rows = AppendedStep.objects.filter(item=self.pk).order_by("pk").values_list("compressed", flat=True)
+            steps = [json.loads(compression.decompress(bytes(step))) for step in rows[: self.appended]]
+            if len(steps) < self.appended:  # the item ended after this row was read
+                return ItemRecord.objects.get(pk=self.pk).load()
+            record["steps"] += steps
+        return record
+
+    def _text(self) -> str:
+        return self.plain or compression.decompress(bytes(self.compressed or b"")).decode()
+
+
+class AppendedStep(models.Model):
+    """A step of a running item, which joins the item's record when that is next written whole."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=64)  # a digest of the step's `key`
+    compressed = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["item", "key"], name="appended_step")]
 
 
 class Shape(models.Model):

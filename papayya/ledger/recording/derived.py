@@ -13,7 +13,6 @@ from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer, seller_of
 from papayya.ledger.models import ItemRecord, Step
 from papayya.ledger.recording import shapes
-from papayya.ledger.tagging import write_tags
 
 _NO_CALL = {"billable": False, "model": "", "seller": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
 
@@ -23,12 +22,12 @@ class Entry:
     """A clean record with all that follows from it. Making one is the slow part, and needs no lock."""
 
     record: Record
-    body: str
-    stored: dict[str, Any]  # `body`, as the columns of an `ItemRecord`
+    stored: dict[str, Any]  # the record, as the columns of an `ItemRecord`
     grade: Grade
     calls: list[dict[str, Any]]  # each step's columns for its model call
     pk: int = 0  # its item, once that has a row
     agent_pk: int = 0
+    first: int = 0  # the position of its first step, where it holds only the steps that are being appended
 
     @property
     def cost(self) -> int | None:
@@ -56,16 +55,15 @@ class Entry:
 
 def make_entry(record: Record, pricer: Pricer) -> Entry:
     body = serialise(record)
-    return Entry(
-        record, body, ItemRecord.columns_for(body), grade(record), [_call(step, pricer) for step in record["steps"]]
-    )
+    return Entry(record, ItemRecord.columns_for(body), grade(record), [_call(step, pricer) for step in record["steps"]])
 
 
-def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> None:
-    """Call it under `locks.lock_items`: a repricing that began before these rows exist would never see them."""
-    if pricer.refresh():
+def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> bool:
+    """Whether they changed. Call it under `locks.lock_items`: a repricing that has begun would never see these rows."""
+    if changed := pricer.refresh():
         for entry in entries:
             entry.calls = [_call(step, pricer) for step in entry.record["steps"]]
+    return changed
 
 
 def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> None:
@@ -75,10 +73,9 @@ def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> N
     rows = [
         {"item_id": entry.pk, "position": at, "shape_id": next(shape), "size": facts.size, "count": facts.count} | call
         for entry in entries
-        for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True))
+        for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True), entry.first)
     ]
     bulk.insert_rows(Step, rows)
-    write_tags({entry.pk: entry.record for entry in entries}, replacing=replacing)
 
 
 def _call(step: Any, pricer: Pricer) -> dict[str, Any]:

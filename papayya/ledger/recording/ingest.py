@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -20,9 +19,10 @@ from papayya.core.record import KEPT_ON_FAILURE, Record
 from papayya.core.validation import clean_record
 from papayya.ledger import bulk, claims, locks
 from papayya.ledger.costs.prices import Pricer
-from papayya.ledger.models import Item, ItemRecord, Project
-from papayya.ledger.recording import names
+from papayya.ledger.models import AppendedStep, Item, ItemRecord, Project
+from papayya.ledger.recording import appending, names
 from papayya.ledger.recording.derived import Entry, keep_prices_current, make_entry, write_steps
+from papayya.ledger.tagging import write_tags
 
 # Sent by `finish`, inside its transaction and under `locks.lock_items`, with `project` and `entries`.
 items_finished = Signal()
@@ -57,34 +57,69 @@ def ingest(
             arrived.append((index, make_entry(clean_record(raw), pricer)))
         except Refused as error:
             receipt.reject(index, raw, error)
-    with transaction.atomic():
-        sequence = locks.lock_items(project)
-        known = _rows(project, [entry for _, entry in arrived])
-        mergeable = [row["id"] for row in known.values() if row["origin"] not in _EXECUTED_HERE]
-        stored = {row.pk: row for row in ItemRecord.objects.filter(item__among=mergeable)}
-        changed: dict[str, Entry] = {}
-        for index, entry in arrived:
-            id = entry.record["id"]
-            if id in changed or id in known:
-                before = changed.get(id) or stored.get(known[id]["id"])
-                body = before.body if before else ""
-                try:
-                    merged = body and body != entry.body and merge(json.loads(body), entry.record)
-                    if not merged:
-                        receipt.duplicates += 1
-                        continue
-                    entry = make_entry(clean_record(merged), pricer)
-                except Refused as error:
-                    receipt.reject(index, entry.record, error)
-                    continue
-            changed[id] = entry
-        keep_prices_current(changed.values(), pricer)
-        _write(project, sequence, list(changed.values()), known, origin)
-    receipt.stored = len(changed)
-    for entry in changed.values():
+    entries = [entry for _, entry in arrived]
+    if not _store_new(project, entries, origin, pricer):
+        entries = _store_merged(project, arrived, origin, merge, pricer, receipt)
+    receipt.stored += len(entries)
+    for entry in entries:
         if not entry.record.get("running"):
             receipt.counts[entry.grade.outcome] += 1
     return receipt
+
+
+def _store_new(project: Project, entries: list[Entry], origin: str, pricer: Pricer) -> bool:
+    """The usual batch, in which every id is new, holds the project's lock only while its items get their numbers.
+
+    For any other batch, or if another writer got in between, nothing is stored and the answer is False.
+    """
+    ids = {entry.record["id"] for entry in entries}
+    if len(ids) < len(entries) or Item.objects.filter(project=project, uuid__among=ids).exists():
+        return False
+    try:
+        with transaction.atomic():
+            _write(project, None, entries, {}, origin)
+            repriced = keep_prices_current(entries, pricer)
+            transaction.set_rollback(repriced)
+    except IntegrityError:  # the same id came in another request, or a purge took the run that it names
+        return False
+    return not repriced
+
+
+@transaction.atomic
+def _store_merged(
+    project: Project, arrived: list[tuple[int, Entry]], origin: str, merge: Merge, pricer: Pricer, receipt: Receipt
+) -> list[Entry]:
+    """The entries that were written whole. `receipt` counts the others."""
+    sequence = locks.lock_items(project)
+    keep_prices_current([entry for _, entry in arrived], pricer)
+    known = _rows(project, [entry for _, entry in arrived])
+    mergeable = [row["id"] for row in known.values() if row["origin"] not in _EXECUTED_HERE]
+    stored = {row.pk: row for row in ItemRecord.objects.filter(item__among=mergeable)}
+    changed: dict[str, Entry] = {}
+    appended = set()
+    for index, entry in arrived:
+        id = entry.record["id"]
+        if id in changed or id in known:
+            before = ItemRecord(**changed[id].stored) if id in changed else stored.get(known[id]["id"])
+            try:
+                if not before or before.equals(entry.stored):
+                    receipt.duplicates += 1
+                elif merge is append_steps and id not in changed and appending.applies(before, entry.record):
+                    if appending.append(before, entry.record, known[id]["agent_id"], pricer):
+                        appended.add(id)
+                    else:
+                        receipt.duplicates += 1
+                elif merged := merge(before.load(), entry.record):
+                    changed[id] = make_entry(clean_record(merged), pricer)
+                else:
+                    receipt.duplicates += 1
+            except Refused as error:
+                receipt.reject(index, entry.record, error)
+        else:
+            changed[id] = entry
+    _write(project, sequence, list(changed.values()), known, origin)
+    receipt.stored = len(appended - changed.keys())
+    return list(changed.values())
 
 
 def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[Entry]:
@@ -123,18 +158,30 @@ def _rows(project: Project, entries: Sequence[Entry]) -> dict[str, Any]:
 
 
 def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[str, Any], origin: str) -> None:
+    """Without `sequence`, the lock is taken here, as late as it can be: the items' own rows are written last."""
     if not entries:
         return
-    now = timezone.now()
     # What ran here keeps the names that it was queued under, whatever its record says.
     named = origin not in _EXECUTED_HERE
     links = names.columns_for(project, [entry.record for entry in entries], origin) if named else [{}] * len(entries)
+    rows = [known.get(entry.record["id"], {}) for entry in entries]
+    replaced = [row["id"] for row in rows if row]
+    keys = iter(bulk.next_keys(Item, len(entries) - len(replaced)))
+    for entry, link, row in zip(entries, links, rows, strict=True):
+        entry.pk, entry.agent_pk = row["id"] if row else next(keys), (link or row)["agent_id"]
+    rewritten = replaced if named else []  # what runs here has no step until it finishes
+    ItemRecord.objects.filter(item__among=replaced).delete()
+    AppendedStep.objects.filter(item__among=rewritten).delete()
+    bulk.insert_rows(ItemRecord, [{"item_id": entry.pk} | entry.stored for entry in entries])
+    write_steps(entries, replacing=rewritten)
+
+    now = timezone.now()
     inserts: list[dict[str, Any]] = []
     updates: list[dict[str, Any]] = []
-    for at, (entry, link) in enumerate(zip(entries, links, strict=True)):
-        record, row = entry.record, known.get(entry.record["id"], {})
-        columns = entry.columns() | link | {"updated_at": now, "sequence": row.get("sequence"), "finished_at": None}
-        entry.pk, entry.agent_pk = row.get("id", 0), (link or row)["agent_id"]
+    unnumbered: list[dict[str, Any]] = []
+    for at, (entry, link, row) in enumerate(zip(entries, links, rows, strict=True)):
+        record = entry.record
+        columns = entry.columns() | link | {"id": entry.pk, "updated_at": now, "sequence": row.get("sequence")}
         if named:
             columns["item_id"], columns["tenant"] = record.get("item_id") or "", record.get("partition_key") or ""
             stamp = record.get("created_at")
@@ -142,29 +189,25 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
             unstamped = row.get("created_at") or now - timedelta(microseconds=len(entries) - at)
             columns["created_at"] = datetime.fromisoformat(stamp) if stamp else unstamped
         if record.get("running"):
-            columns["state"] = Item.State.RUNNING.value
+            columns["state"], columns["finished_at"] = Item.State.RUNNING.value, None
         else:
-            if columns["sequence"] is None:
-                columns["sequence"] = sequence.last = sequence.last + 1
             columns["state"] = Item.State.FINISHED.value
             columns["finished_at"] = row.get("finished_at") or _ended(record, bool(row), now)
+            if columns["sequence"] is None:
+                unnumbered.append(columns)
         if row:
-            updates.append(columns | claims.UNCLAIMED | {"id": entry.pk, "purged_at": None})
+            columns |= claims.UNCLAIMED | {"purged_at": None}
         else:
-            inserts.append(columns | {"project_id": project.pk, "uuid": record["id"], "origin": str(origin)})
+            columns |= {"project_id": project.pk, "uuid": record["id"], "origin": str(origin)}
+        (updates if row else inserts).append(columns)
+
+    sequence = sequence or locks.lock_items(project)
+    for columns in unnumbered:
+        columns["sequence"] = sequence.last = sequence.last + 1
     sequence.save()
     bulk.update_rows(Item, updates)
     bulk.insert_rows(Item, inserts)
-    if inserts:
-        new = Item.objects.filter(project=project, uuid__among=[row["uuid"] for row in inserts])
-        keys = {str(id): pk for id, pk in new.values_list("uuid", "pk")}
-        for entry in entries:
-            entry.pk = entry.pk or keys[entry.record["id"]]
-    replaced = [row["id"] for row in updates]
-    if replaced:
-        ItemRecord.objects.filter(item__among=replaced).delete()
-    bulk.insert_rows(ItemRecord, [{"item_id": entry.pk} | entry.stored for entry in entries])
-    write_steps(entries, replacing=replaced if named else ())  # what runs here has no step until it finishes
+    write_tags({entry.pk: entry.record for entry in entries}, replacing=rewritten)
 
 
 def _ended(record: Record, seen_running: bool, now: datetime) -> datetime:

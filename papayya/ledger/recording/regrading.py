@@ -11,6 +11,7 @@ from papayya.ledger import bulk, locks
 from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Item, ItemRecord, Project
 from papayya.ledger.recording.derived import make_entry, write_steps
+from papayya.ledger.tagging import write_tags
 
 
 def regrade(
@@ -33,5 +34,6 @@ def regrade(
                 return
             bulk.update_rows(Item, [entry.columns() | {"id": entry.pk} for entry in entries])
             write_steps(entries, replacing=[entry.pk for entry in entries])
+            write_tags({entry.pk: entry.record for entry in entries}, replacing=[entry.pk for entry in entries])
         after = entries[-1].pk
         yield after, len(entries), changed

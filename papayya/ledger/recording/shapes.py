@@ -10,8 +10,8 @@ from typing import Any
 
 from papayya.core import jsontext
 from papayya.core.facts import Facts
-from papayya.ledger import bulk
-from papayya.ledger.models import Shape, ShapePath
+from papayya.ledger import bulk, locks
+from papayya.ledger.models import Project, Shape, ShapePath
 
 _COLUMNS = ("label", "outcome", "reason", "stop_reason", "error_type", "error_category", "partial", "echo", "declared")
 _columns = attrgetter(*_COLUMNS)
@@ -19,7 +19,7 @@ _LOOKUP = 20_000  # under SQLite's limit on the parameters of one query
 
 
 def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
-    """The shape of each (agent, facts), created if need be. The caller holds `locks.lock_items`."""
+    """The shape of each (agent, facts), all of one project. Creating one takes `locks.lock_items`."""
     digests: dict[Any, str] = {}
     first: dict[str, tuple[int, Facts]] = {}
     order = []
@@ -30,6 +30,9 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
             first.setdefault(digest, (agent, facts))
         order.append(digest)
     known = _find(list(first))
+    if len(known) < len(first):
+        locks.lock_items(Project.objects.get(agents=agent))
+        known = _find(list(first))
     if new := {digest: pair for digest, pair in first.items() if digest not in known}:
         rows = [
             {"agent_id": agent, "digest": digest, "paths": facts.paths, **{c: getattr(facts, c) for c in _COLUMNS}}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ FREE_BYTES = limits.MIB  # a body up to this size never waits
 LONGEST_WAIT = 20.0  # the SDK gives up on an answer after 30 s
 MOST_WAITING = 4  # of a process's eight threads, so that small requests are still served
 
+# glibc keeps what a thread frees for that thread, so eight threads would come to hold eight times one request's peak.
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda padding: 0)
 _changed = threading.Condition()
 _used = _waiting = 0
 
@@ -42,6 +45,7 @@ def room_for(size: int) -> Iterator[None]:
     try:
         yield
     finally:
+        _trim(0)
         with _changed:
             _used -= size
             _changed.notify_all()
