@@ -85,6 +85,7 @@ pages = [
     path("audits/sealedrun/<object_id>/change/", audits.detail, name="audits_sealedrun_change"),
     path("audits/sealedrun/<object_id>/audit/", audits.audit, name="audits_sealedrun_audit"),
     path("audits/sealedrun/<object_id>/download/", audits.download, name="audits_sealedrun_download"),
+    path("audits/sealedrun/<object_id>/unlink/", audits.unlink, name="audits_sealedrun_unlink"),
     # Payload repairs
     path("repairs/incident/open/", incidents.open_incident, name="repairs_incident_open"),
     path("repairs/incident/<object_id>/change/", incidents.detail, name="repairs_incident_change"),

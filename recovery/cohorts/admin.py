@@ -62,7 +62,7 @@ class PreviewAdmin(RecordAdmin):
 @page("view")
 def cohort(request: HttpRequest) -> HttpResponse:
     """Browsing saves nothing."""
-    terms = _terms(request.GET)
+    terms = terms_in(request.GET)
     _follow_link(request, terms)
     project = project_of(request)
     context: dict[str, Any] = {"form": PredicateForm(initial=terms), "most_fixtures": MOST_FIXTURES}
@@ -80,7 +80,7 @@ def cohort(request: HttpRequest) -> HttpResponse:
 
 @operation("view")
 def save(request: HttpRequest) -> Any:
-    preview = save_preview(select(project_of(request), _terms(request.GET)), actor=actor_of(request))
+    preview = save_preview(select(project_of(request), terms_in(request.GET)), actor=actor_of(request))
     return fixtures_zip(preview) if "download" in request.POST else redirect(url_of(preview))
 
 
@@ -89,7 +89,7 @@ def fixtures(request: HttpRequest, preview: Preview) -> Any:
     return fixtures_zip(preview)
 
 
-def _terms(query: QueryDict) -> dict[str, Any]:
+def terms_in(query: QueryDict) -> dict[str, Any]:
     terms = {name: value for name in query if (value := query.get(name, "")).strip() and name != "p"}
     return terms | {name: True for name, term in TERMS.items() if term.kind == "switch" and terms.get(name) == "on"}
 

@@ -4,14 +4,14 @@ import json
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import format_html
 
 from papayya.core.errors import Refused
-from papayya.core.text import printable
+from papayya.core.text import counted, printable
 from papayya.evidence.audit.tracediff import SECTIONS
 from papayya.ledger.lookup import find_item
 from papayya.site.admin.access import actor_of, project_of
@@ -20,10 +20,10 @@ from papayya.site.admin.lists import RecordAdmin, column
 from papayya.site.admin.views import operation, page, render
 from replay.audits import store
 from replay.audits.forms import TermsForm, UploadForm
-from replay.audits.models import SealedRun
+from replay.audits.models import Correction, SealedRun
 
 _TONES = {"quarantined": "bad", "unaudited": "warn"}
-_RUNS = SealedRun.objects.defer("report_text", "recovery_text")
+_RUNS = SealedRun.objects.defer("report_text")
 _BOUNDARY_FILES = {
     "input": "spec.json",
     "planning": "plan.json",
@@ -62,28 +62,32 @@ class SealedRunAdmin(RecordAdmin):
     search_help_text = "Name, item, tenant, run id or manifest digest"
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        corrected = Exists(SealedRun.objects.filter(recovers=OuterRef("pk"), recovered=True))
-        return super().get_queryset(request).defer("report_text", "recovery_text").annotate(corrected=corrected)
+        corrected = Exists(Correction.objects.filter(old=OuterRef("pk"), recovered=True))
+        links = Prefetch("corrects", Correction.objects.defer("recovery_text"))
+        return super().get_queryset(request).defer("report_text").annotate(corrected=corrected).prefetch_related(links)
 
     def correction(self, run: Any) -> str:
         if run.corrected:
             return badge("corrected", "good")
-        return "-" if run.recovered is None else "recovers a run" if run.recovered else "falls short"
+        judged = [link for link in run.corrects.all() if link.recovered is not None]
+        if recovered := sum(link.recovered for link in judged):
+            return f"recovers {counted(recovered, 'run')}"
+        return "-" if not judged else "unrelated" if all(link.unrelated for link in judged) else "falls short"
 
 
 @page("view", _RUNS)
 def detail(request: HttpRequest, row: SealedRun) -> HttpResponse:
-    report, recovery = _printable(row.report), _printable(row.recovery)
-    others = _RUNS.filter(project=row.project)
-    initial = {"policy": row.policy, "recovers": row.recovers and row.recovers.uuid}
+    report, others = _printable(row.report), _RUNS.filter(project=row.project)
+    links = row.corrects.select_related("old").defer("old__report_text").order_by("-pk")
     context = {
         "state": _state(row),
         "report": report,
-        "recovery": recovery,
-        "corrections": others.filter(recovers=row).order_by("-pk"),
+        "links": [_link(link) for link in links],
+        "corrections": row.corrected_by.select_related("new")
+        .defer("recovery_text", "new__report_text")
+        .order_by("-pk"),
         "original": row.known_manifest and others.filter(manifest_digest=row.known_manifest).order_by("pk").first(),
-        "form": TermsForm(row.project, initial=initial, run=row),
-        "comparison": recovery and _sections(recovery["comparison"]["diff"]),
+        "form": TermsForm(row.project, initial={"policy": row.policy}, run=row),
     }
     if report:
         context["replay_diff"] = _sections(report["replay"] and report["replay"]["diff"])
@@ -118,13 +122,27 @@ def audit(request: HttpRequest, row: SealedRun) -> str:
     form = TermsForm(row.project, request.POST, run=row)
     if not form.is_valid():
         raise Refused("Choose a policy, and any run that this one corrects, from the lists.")
-    store.ask_for_audit(row, actor=actor_of(request), **form.cleaned_data)
+    store.ask_for_audit(
+        row, actor=actor_of(request), **{key: value for key, value in form.cleaned_data.items() if value}
+    )
     return "Another audit is queued."
+
+
+@operation("triage", _RUNS)
+def unlink(request: HttpRequest, row: SealedRun) -> str:
+    old = store.find_run(row.project, request.POST.get("old", ""))
+    store.unlink(row, old, actor=actor_of(request))
+    return f'"{row}" is no longer linked to "{old}".'
 
 
 @page("view", _RUNS)
 def download(request: HttpRequest, row: SealedRun) -> HttpResponseBase:
     return store.download(row)
+
+
+def _link(link: Correction) -> dict[str, Any]:
+    recovery = _printable(link.recovery)
+    return {"row": link, "recovery": recovery, "comparison": recovery and _sections(recovery["comparison"]["diff"])}
 
 
 def _boundary(report: dict[str, Any], name: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import django_filters
 from django.conf import settings
+from django.db.models import Prefetch
 from django.http import FileResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -20,12 +21,16 @@ from papayya.site.admin.display import url_of
 from papayya.site.api.bodies import read_body
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from replay.audits import store
-from replay.audits.models import SealedRun
+from replay.audits.models import Correction, SealedRun
 
 
 class Terms(Strict):
     policy = serializers.ChoiceField(list(POLICIES), required=False)
-    recovers = serializers.CharField(required=False, allow_null=True, help_text="The kept run that this one corrects.")
+    recovers = serializers.CharField(
+        required=False,
+        allow_null=True,
+        help_text="A kept run that this one corrects. It keeps its other links; null removes them all.",
+    )
 
 
 class UploadTerms(Terms):
@@ -36,18 +41,26 @@ class SealRequest(Terms):
     item = serializers.CharField(trim_whitespace=False, help_text="Our id, a unique prefix of it, or the item_id.")
 
 
+class CorrectionSerializer(serializers.Serializer):
+    run = serializers.UUIDField(source="old.uuid")
+    recovered = serializers.BooleanField(allow_null=True, help_text="Null until the audit has judged it.")
+    unrelated = serializers.BooleanField()
+
+
 class SealedRunSerializer(serializers.ModelSerializer):
     id = serializers.UUIDField(source="uuid")
     url = serializers.SerializerMethodField(help_text="Its page in the admin.")
     item = OptionalText(source="item.uuid")
-    recovers = OptionalText(source="recovers.uuid")
+    corrects = CorrectionSerializer(many=True)
+    recovers = OptionalText(source="last_link.old.uuid", help_text="The latest of `corrects`.")
+    recovered = serializers.BooleanField(source="last_link.recovered", allow_null=True)
     run_id, manifest_digest, boundary, error = OptionalText(), OptionalText(), OptionalText(), OptionalText()
 
     class Meta:
         model = SealedRun
         fields: tuple[str, ...] = (
             *("id", "url", "name", "origin", "producer", "run_id", "item", "digest", "manifest_digest", "policy"),
-            *("state", "boundary", "error", "recovers", "recovered", "created_at", "audited_at"),
+            *("state", "boundary", "error", "corrects", "recovers", "recovered", "created_at", "audited_at"),
         )
 
     def get_url(self, run: SealedRun) -> str:
@@ -56,7 +69,9 @@ class SealedRunSerializer(serializers.ModelSerializer):
 
 class SealedRunDetailSerializer(SealedRunSerializer):
     report = AnyJson(allow_null=True, help_text="What `papayya audit --json` prints; null before the first audit.")
-    recovery = AnyJson(allow_null=True, help_text="The exit criteria and the comparison, for a correction.")
+    recovery = AnyJson(
+        source="last_link.recovery", allow_null=True, help_text="The exit criteria and the comparison, for `recovers`."
+    )
 
     class Meta(SealedRunSerializer.Meta):
         fields = (*SealedRunSerializer.Meta.fields, "report", "recovery")
@@ -64,7 +79,7 @@ class SealedRunDetailSerializer(SealedRunSerializer):
 
 class SealedRunFilter(django_filters.FilterSet):
     item = django_filters.UUIDFilter("item__uuid")
-    recovers = django_filters.UUIDFilter("recovers__uuid")
+    recovers = django_filters.UUIDFilter("corrects__old__uuid")
 
     class Meta:
         model = SealedRun
@@ -80,8 +95,15 @@ class SealedRunView(mixins.ListModelMixin, ProjectViewSet):
 
     scopes = dict.fromkeys(("list", "retrieve", "archive"), "read")
     scopes |= dict.fromkeys(("create", "seal", "audit"), "operate")
-    queryset = SealedRun.objects.select_related("item", "recovers").defer(
-        "report_text", "recovery_text", "recovers__report_text", "recovers__recovery_text"
+    queryset = (
+        SealedRun.objects.select_related("item")
+        .defer("report_text")
+        .prefetch_related(
+            Prefetch(
+                "corrects",
+                Correction.objects.select_related("old").defer("recovery_text", "old__report_text").order_by("pk"),
+            )
+        )
     )
     serializer_class = SealedRunSerializer
     filterset_class = SealedRunFilter

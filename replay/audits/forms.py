@@ -24,6 +24,8 @@ class TermsForm(forms.Form):
         super().__init__(*args, **kwargs)
         others = SealedRun.objects.filter(project=project).exclude(pk=run.pk if run else 0).order_by("-pk")
         field: Any = self.fields["recovers"]
+        if run and run.corrects.exists():
+            field.label = "Also corrects"
         field.queryset = others  # any is accepted; the recent ones are offered
         offered = list(others.exclude(state=SealedRun.State.PASSED).values("uuid", "name", "digest")[:_OFFERED])
         if (chosen := self.initial.get("recovers")) and chosen not in [row["uuid"] for row in offered]:

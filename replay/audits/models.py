@@ -48,15 +48,12 @@ class SealedRun(Claimable):
     known_manifest = models.CharField(max_length=64, blank=True)  # the digest that it should have had, if another
 
     policy = models.CharField(max_length=20, default="strict")
-    recovers = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="corrections")
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
     boundary = models.CharField(max_length=12, choices=[(name, name) for name in BOUNDARIES], blank=True)
-    recovered = models.BooleanField(null=True, blank=True)  # whether it meets the exit criteria for `recovers`
     audited_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True)
     # JSON as text, because findings quote the run, which may hold NUL.
     report_text = models.TextField(blank=True)
-    recovery_text = models.TextField(blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_sealed_run_a_digest")]
@@ -71,6 +68,23 @@ class SealedRun(Claimable):
     @property
     def report(self) -> dict[str, Any] | None:
         return json.loads(self.report_text or "null")
+
+    @property
+    def last_link(self) -> Correction | None:
+        return max(self.corrects.all(), key=lambda link: link.pk, default=None)
+
+
+class Correction(models.Model):
+    """Someone's word that `new` corrects `old`, and what the audit of `new` made of it."""
+
+    new = models.ForeignKey(SealedRun, models.CASCADE, related_name="corrects", db_index=False)
+    old = models.ForeignKey(SealedRun, models.CASCADE, related_name="corrected_by")
+    recovered = models.BooleanField(null=True, blank=True)  # null until `new` has been audited
+    unrelated = models.BooleanField(default=False)
+    recovery_text = models.TextField(blank=True)  # JSON, which quotes both runs
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["new", "old"], name="one_correction_a_pair")]
 
     @property
     def recovery(self) -> dict[str, Any] | None:

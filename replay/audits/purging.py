@@ -14,7 +14,7 @@ from replay.audits.models import SealedRun
 @transaction.atomic
 def purge(runs: QuerySet[SealedRun], *, actor: str) -> int:
     """Select `runs` by `item`, `item_name`, `tenant` or `created_at`. Deleting an item removes its own likewise."""
-    chosen = list(runs.select_related("project").defer("report_text", "recovery_text"))
+    chosen = list(runs.select_related("project").defer("report_text"))
     for run in chosen:
         audit.note(run.project, actor, "sealed_run.purge", run.uuid)
         run.delete()
@@ -22,6 +22,5 @@ def purge(runs: QuerySet[SealedRun], *, actor: str) -> int:
 
 
 def remove_traces(instance: SealedRun, **signal: Any) -> None:
-    instance.corrections.update(recovered=None, recovery_text="")
     storage, name = instance.archive.storage, str(instance.archive)
     transaction.on_commit(lambda: storage.delete(name), robust=True)

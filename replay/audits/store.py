@@ -25,8 +25,10 @@ from papayya.ledger.models import Item, Project
 from papayya.sdk.bundle.archive import unpack
 from papayya.site.celery import after_commit
 from replay.audits import manifests
-from replay.audits.models import SealedRun
+from replay.audits.models import Correction, SealedRun
 from replay.audits.tasks import audit_sealed_runs
+
+MOST_LINKS = 50
 
 
 def find_run(project: Project, id: str) -> SealedRun:
@@ -66,20 +68,42 @@ def seal(item: Item, *, actor: str, **terms: Any) -> tuple[SealedRun, bool]:
 
 @transaction.atomic
 def ask_for_audit(run: SealedRun, *, actor: str, **terms: Any) -> SealedRun:
-    """`terms` may give a new `policy`, or the run that it `recovers`. An audit that is under way is void."""
+    """`terms` may give a new `policy`, or one more run that it `recovers`; None there removes all such links.
+
+    An audit that is under way is void.
+    """
     locks.lock_admission(run.project)
-    older = terms.get("recovers")
-    while older:
-        if older == run:
-            raise Refused("A run cannot correct itself, nor one of its own corrections. Make a new run.", status=409)
-        older = SealedRun.objects.filter(corrections=older).first()
-    fresh = {"state": SealedRun.State.QUEUED, "attempts": 0, "error": "", "recovered": None, "recovery_text": ""}
+    if terms.get("recovers", True) is None:
+        run.corrects.all().delete()
+    if recovers := terms.pop("recovers", None):
+        _link(run, recovers)
+    run.corrects.update(recovered=None, unrelated=False, recovery_text="")
+    fresh = {"state": SealedRun.State.QUEUED, "attempts": 0, "error": ""}
     SealedRun.objects.filter(pk=run.pk).update(**fresh, **claims.UNCLAIMED, **terms)
     run.refresh_from_db()
-    recovers = str(run.recovers.uuid) if run.recovers else None
-    audit.note(run.project, actor, "sealed_run.audit", run.uuid, policy=run.policy, recovers=recovers)
+    audit.note(
+        run.project, actor, "sealed_run.audit", run.uuid, policy=run.policy, recovers=recovers and str(recovers.uuid)
+    )
     after_commit(audit_sealed_runs)
     return run
+
+
+@transaction.atomic
+def unlink(new: SealedRun, old: SealedRun, *, actor: str) -> None:
+    if new.corrects.filter(old=old).delete()[0]:
+        audit.note(new.project, actor, "sealed_run.unlink", new.uuid, recovers=str(old.uuid))
+
+
+def _link(new: SealedRun, old: SealedRun) -> None:
+    older = {old.pk}
+    while older:
+        if new.pk in older:
+            raise Refused("A run cannot correct itself, nor one of its own corrections. Make a new run.", status=409)
+        older = set(Correction.objects.filter(new__in=older).values_list("old", flat=True))
+    new.corrects.filter(old=old).delete()  # so that it is the latest
+    if new.corrects.count() >= MOST_LINKS:
+        raise Refused(f"A run can correct at most {MOST_LINKS} others. Unlink one on its page.", status=409)
+    new.corrects.create(old=old)
 
 
 def download(run: SealedRun) -> FileResponse:
@@ -136,7 +160,8 @@ def _save(run: SealedRun, from_ledger: str, actor: str, terms: dict[str, Any]) -
     if kept.state == SealedRun.State.UNAUDITED or not kept.archive.storage.exists(kept.archive.name):
         damaged = kept.archive.name
         return ask_for_audit(kept, actor=actor, archive=run.archive.name, **terms), damaged
-    if any(getattr(kept, key) != value for key, value in terms.items()):
+    held = {"policy": kept.policy, "recovers": kept.last_link and kept.last_link.old}
+    if any(held[key] != value for key, value in terms.items()):
         ask_for_audit(kept, actor=actor, **terms)
     return kept, run.archive.name
 

@@ -18,7 +18,7 @@ from papayya.evidence.format.opening import only_run_in
 from papayya.evidence.replay import criteria
 from papayya.ledger import audit, claims
 from papayya.site.celery import WORK, after_commit, app, periodic
-from replay.audits.models import SealedRun
+from replay.audits.models import Correction, SealedRun
 
 MOST_ATTEMPTS = 3
 _CLAIM_SECONDS = 600
@@ -35,12 +35,12 @@ def audit_sealed_runs() -> None:
     while won := claims.claim(queued, token := uuid.uuid4(), _CLAIM_SECONDS):
         for run in SealedRun.objects.filter(pk__in=won):
             result = _attempt(run) | {"audited_at": timezone.now()}
-            # If the run that it recovers was purged meanwhile, the comparison must not bring it back.
+            links = result.pop("links", [])
             with transaction.atomic():
-                if claims.let_go(SealedRun.objects.filter(pk=run.pk, recovers=run.recovers_id), token, **result):
+                if claims.let_go(SealedRun.objects.filter(pk=run.pk), token, **result):
+                    # An update, so that a comparison with a run that was purged meanwhile is not stored.
+                    Correction.objects.bulk_update(links, ["recovered", "unrelated", "recovery_text"])
                     audit.note(run.project, audit.SYSTEM, f"sealed_run.{result['state']}", run.uuid)
-                else:
-                    claims.let_go(SealedRun.objects.filter(pk=run.pk), token)
         if time.monotonic() > deadline:
             after_commit(audit_sealed_runs)
             return
@@ -64,11 +64,13 @@ def _audit(run: SealedRun) -> dict[str, Any]:
         report = auditing.audit(examined, run.policy)
         state = "passed" if report["ok"] else "quarantined" if report["quarantined"] else "failed"
         result = {"state": state, "boundary": report["boundary"] or "", "report_text": jsontext.dumps(report)}
-        if run.recovers is None:
-            return result
-        with _examined(run.recovers) as old:
-            recovery = criteria.recovery(examined, report, old)
-    return result | {"recovered": recovery["ok"], "recovery_text": jsontext.dumps(recovery)}
+        links = list(run.corrects.select_related("old").defer("old__report_text"))
+        for link in links:
+            with _examined(link.old) as old:
+                recovery = criteria.recovery(examined, report, old)
+            link.recovered, link.unrelated = recovery["ok"], bool(recovery["unrelated"])
+            link.recovery_text = jsontext.dumps(recovery)
+    return result | {"links": links}
 
 
 @contextlib.contextmanager

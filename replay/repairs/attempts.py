@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -70,7 +71,7 @@ class Attempt:
         return bool(claims.claim(self.row.filter(_RESUMABLE), self.token, CLAIM_SECONDS, state=Proposal.State.RUNNING))
 
     def run(self) -> None:
-        with suppress(_ClaimLost):
+        with suppress(_ClaimLost, ObjectDoesNotExist):  # declaring data keys may delete the proposal
             try:
                 self._run(self.row.get())
             except Refused as error:  # a derived candidate is held to the vocabulary like any other

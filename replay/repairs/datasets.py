@@ -29,7 +29,8 @@ def prepare(incident: Incident, *, actor: str, choices: Any = None) -> Dataset:
     dataset = _intact(incident, basis) or _build(incident, observations, chosen, basis)
     _check_taken(dataset, choices or {})
     with transaction.atomic():
-        integrations.lock(incident.integration)
+        if integrations.lock(incident.integration).declared != incident.integration.declared:
+            raise _changed()  # it may hold keys that have just been declared to be data
         if dataset.pk is None and not (dataset := _intact(incident, basis) or dataset).pk:
             dataset.save()
             audit.note(incident.project, actor, "dataset.build", dataset, fixtures=dataset.evidence_count)
@@ -58,12 +59,16 @@ def current_evidence(incident: Incident) -> list[Observation]:
 
 def check_current(dataset: Dataset, incident: Incident) -> None:
     if dataset.basis != _basis(incident, current_evidence(incident), json.loads(incident.choices)):
-        raise Refused(
-            "The evidence, the expected shape or a choice has changed since this dataset was built. "
-            "Request a new proposal without choosing a dataset, and a fresh one is built.",
-            code="replay_evidence_snapshot_changed",
-            status=409,
-        )
+        raise _changed()
+
+
+def _changed() -> Refused:
+    return Refused(
+        "The evidence, the expected shape or a choice has changed since this dataset was built. "
+        "Request a new proposal without choosing a dataset, and a fresh one is built.",
+        code="replay_evidence_snapshot_changed",
+        status=409,
+    )
 
 
 def is_intact(dataset: Dataset) -> bool:
@@ -82,7 +87,8 @@ def is_intact(dataset: Dataset) -> bool:
 
 def _intact(incident: Incident, basis: str) -> Dataset | None:
     dataset = incident.datasets.filter(basis=basis).order_by("-pk").first()
-    return dataset if dataset and is_intact(dataset) else None
+    usable = dataset and is_intact(dataset) and json.loads(dataset.manifest)["version"] == fixtures.DATASET_VERSION
+    return dataset if usable else None
 
 
 def _basis(incident: Incident, observations: list[Observation], choices: choosing.Choices) -> str:

@@ -13,8 +13,10 @@ from papayya.core.repair.adapters import adapter_text
 from papayya.core.repair.vocabulary import version_of
 from papayya.core.text import clip
 from papayya.ledger import audit
-from replay.repairs import datasets, integrations
+from papayya.site.celery import after_commit
+from replay.repairs import datasets, evidence, integrations
 from replay.repairs.models import Decision, Integration, Proposal, Replay
+from replay.repairs.tasks import check_coverage
 
 
 def obstacle(proposal: Proposal) -> Refused | None:
@@ -40,6 +42,7 @@ def decide(proposal: Proposal, *, approve: bool, actor: str, note: str = "") -> 
         adapter = adapter_text(proposal.operations, **names)
     result = {"manifest": json.loads(proposal.dataset.manifest), "candidate": json.loads(proposal.candidate or "null")}
     result |= {replay.role: replay.parsed for replay in proposal.replays.all()}
+    result["waiting"] = evidence.waiting_beside(proposal.incident)
     decision = integration.decisions.create(
         proposal=proposal,
         approved=approve,
@@ -48,6 +51,10 @@ def decide(proposal: Proposal, *, approve: bool, actor: str, note: str = "") -> 
         result=jsontext.dumps(result),
         adapter=adapter,
     )
+    if approve:
+        proved = integration.observations.filter(uuid__in=result["manifest"]["observations"])
+        proved.update(replayed_with=decision, repaired=True)
+        after_commit(check_coverage)
     action = "proposal.approve" if approve else "proposal.reject"
     audit.note(integration.project, actor, action, proposal, incident=str(proposal.incident))
     return decision

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Case, Exists, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, Count, Exists, F, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from papayya.core.errors import Refused
-from papayya.core.text import clip
+from papayya.core.text import clip, counted
 from papayya.ledger import audit
 from papayya.ledger.models import Agent
 from replay.releases.models import Member, Release
@@ -26,6 +26,7 @@ class Standing(NamedTuple):
     missing: int
     unapproved: int  # of the missing
     reconciled: int
+    repaired: int | None  # of the missing, by the approved adapter; None until this incident has an approval
 
 
 def link(
@@ -36,8 +37,12 @@ def link(
     agent: Agent | None = None,
     step: str = "",
 ) -> Incident:
-    """Add observations, each with its item, to the unreconciled incident at this place, or to a new one."""
-    here = integration.incidents.filter(has_snapshot=True, agent=agent, step=step).order_by("-pk")
+    """Add observations, each with its item, to the integration's unreconciled incident, or to a new one.
+
+    Only items from another agent or step than the incident's get one of their own.
+    """
+    here = integration.incidents.filter(has_snapshot=True).order_by(F("agent").asc(nulls_last=True) if agent else "-pk")
+    here = here.filter(Q(agent=agent, step=step) | Q(agent=None)) if agent else here
     keys, linked = list(observations), dict[int, int]()
     for start in range(0, len(keys), _CHUNK):
         earlier = Link.objects.filter(observation__in=keys[start : start + _CHUNK])
@@ -47,6 +52,9 @@ def link(
     incident = here.filter(Exists(Link.objects.filter(incident=OuterRef("pk"), reconciled_at=None))).first()
     if incident is None:
         incident = open_incident(integration, actor, agent=agent, step=step)
+    elif agent and incident.agent is None:
+        incident.agent, incident.step = agent, step
+        incident.save(update_fields=["agent", "step"])
     links = [Link(incident=incident, observation_id=key, item_id=observations[key]) for key in new]
     Link.objects.bulk_create(links, batch_size=_CHUNK)
     missing = incident.links.filter(reconciled_at=None)
@@ -92,13 +100,14 @@ def with_standing(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
         accepted=False,
     )
 
-    def missing(**terms: str) -> Case:
+    def missing(**terms: Any) -> Case:
         linked = links.filter(reconciled_at=None, **{f"observation__{name}": value for name, value in terms.items()})
         return Case(When(has_snapshot=True, then=_count(linked)), default=_count(timeline.filter(**terms)))
 
     return incidents.annotate(
         n_missing=missing(),
         n_unapproved=missing(approved_by=""),
+        n_repaired=missing(repaired=True),
         n_reconciled=_count(links.exclude(reconciled_at=None)),
         is_approved=Exists(Decision.objects.filter(proposal__incident=OuterRef("pk"), approved=True)),
     )
@@ -108,8 +117,23 @@ def standing(incident: Incident) -> Standing:
     row: Any = incident
     if not hasattr(row, "n_missing"):
         row = with_standing(Incident.objects.only("pk")).get(pk=incident.pk)
-    state = "reconciled" if row.n_reconciled and not row.n_missing else "approved" if row.is_approved else "open"
-    return Standing(state, row.n_missing, row.n_unapproved, row.n_reconciled)
+    repaired = row.n_repaired if row.is_approved else None
+    state = (
+        "reconciled" if row.n_reconciled and not row.n_missing else "approved" if repaired == row.n_missing else "open"
+    )
+    return Standing(state, row.n_missing, row.n_unapproved, row.n_reconciled, repaired)
+
+
+def waiting_beside(incident: Incident) -> list[str]:
+    """The integration's failing payloads that no dataset of this incident holds, and that no adapter repairs."""
+    own = observations_of(incident)
+    unrepaired = incident.integration.observations.filter(accepted=False, repaired=False)
+    counts = {"of this incident, awaiting approval": own.filter(approved_by="", repaired=False).count()}
+    others = unrepaired.exclude(pk__in=own.values("pk"))
+    linked = Link.objects.filter(observation__in=others, reconciled_at=None).values_list("incident__uuid")
+    counts |= {f"in incident {str(id)[:8]}": n for id, n in linked.annotate(n=Count("pk")).order_by("incident")}
+    counts["linked to no incident"] = others.filter(links=None).count()
+    return [f"{counted(n, 'payload')} {where}" for where, n in counts.items() if n]
 
 
 def reconcile_recovered(release: Release, sources: Sequence[int], **signal: Any) -> None:

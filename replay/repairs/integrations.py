@@ -19,6 +19,7 @@ from papayya.core.repair.payload_shapes import MOST_VALUES, Shape
 from papayya.core.text import identifier, suggestion
 from papayya.ledger import audit
 from papayya.ledger.models import Project
+from replay.repairs import erasing
 from replay.repairs.models import Integration
 
 
@@ -33,7 +34,7 @@ def locked_or_new(project: Project, name: str) -> Integration:
 
 @transaction.atomic
 def declare(project: Project, name: str, *, actor: str, forget_healthy: bool = False, **given: Any) -> Integration:
-    """Change what is `given`: `schema`, or a field of the contract."""
+    """Change what is `given`: `schema`, or a field of the contract. Data keys that were stored are erased."""
     integration = locked_or_new(project, name)
     changed = sorted(given)
     if "schema" in given:
@@ -47,7 +48,10 @@ def declare(project: Project, name: str, *, actor: str, forget_healthy: bool = F
     if text := integration.given or integration.learned:
         _check_known(sorted(set(contract.optional) - set(integration.contract.optional)), json.loads(text))
     integration.declared = asdict(contract)
+    if contract.data_keys:
+        erasing.erase_keys(integration, actor=actor)
     integration.save()
+    integration.observations.exclude(replayed_with=None).update(replayed_with=None)  # the rules may have changed
     audit.note(project, actor, "integration.declare", integration, changed=changed, forgot=forget_healthy)
     return integration
 

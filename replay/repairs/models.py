@@ -74,6 +74,9 @@ class Observation(models.Model):
     object_type = models.CharField(max_length=64, blank=True)
     approved_by = models.CharField(max_length=200, blank=True)
     observed_at = models.DateTimeField(default=timezone.now)
+    # The approved adapter that was last run on a payload of this shape, and whether it passed.
+    replayed_with = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="+")
+    repaired = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["integration", "uuid"], name="one_observation_an_id")]
@@ -113,7 +116,7 @@ class Link(models.Model):
 
 
 class Dataset(models.Model):
-    """A trigger refuses every update."""
+    """A trigger refuses every update. Only `erasing.py` replaces one."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="datasets")
@@ -202,6 +205,12 @@ class Decision(models.Model):
     @cached_property
     def file(self) -> dict[str, Any]:
         return json.loads(self.adapter)
+
+    @cached_property
+    def superseded_by(self) -> Proposal | None:
+        """The proposal of the integration's current adapter, if that was approved after this one."""
+        current = self.integration.current if self.approved else None
+        return current.proposal if current and current != self else None
 
 
 def with_adapters(integrations: models.QuerySet[Integration]) -> models.QuerySet[Integration]:

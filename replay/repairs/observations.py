@@ -21,9 +21,12 @@ from papayya.core.repair.samples import sample
 from papayya.core.text import clip
 from papayya.ledger import audit
 from papayya.ledger.models import Project
+from papayya.site.celery import after_commit
 from replay.repairs import evidence, integrations
+from replay.repairs.coverage import KIND
 from replay.repairs.lookup import find_integration
-from replay.repairs.models import Incident, Integration, Observation, PayloadShape
+from replay.repairs.models import Decision, Incident, Integration, Observation, PayloadShape
+from replay.repairs.tasks import check_coverage
 
 CHUNK = 500
 _MOST_DIFFERENCES = 20
@@ -107,10 +110,21 @@ def keep_failing(
             departing.append(sighting)
             named |= dict.fromkeys(found)
     keys, new = _store(integration, departing, approver, receipt)
+    if new and (current := integration.current):
+        _mark_proved(current, [keys[sighting.id] for sighting in new])
+        after_commit(check_coverage)
     receipt.failing += len(new)
     receipt.matching += len(sightings) - len(departing)
     receipt.differences = list(islice(named, _MOST_DIFFERENCES))
     return {keys[sighting.id]: sighting.item for sighting in departing}
+
+
+def _mark_proved(current: Decision, keys: list[int]) -> None:
+    """More payloads of a kind that the adapter has repaired need no replay, and do not reopen their incident."""
+    proved = set(Observation.objects.filter(replayed_with=current, repaired=True).values_list(*KIND).distinct())
+    new = Observation.objects.filter(pk__among=keys).values_list("pk", *KIND)
+    alike = [key for key, *kind in new if tuple(kind) in proved]
+    Observation.objects.filter(pk__among=alike).update(replayed_with=current, repaired=True)
 
 
 def _differences(integration: Integration) -> Callable[[str, int | None, str | None], list[str]]:

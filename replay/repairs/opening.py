@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -27,21 +28,27 @@ MOST_ITEMS = 20_000
 HEALTHY_ITEMS = 1_000
 
 
-def open_on_cohort(cohort: Cohort, name: str, step: str = "", *, actor: str) -> Incident:
+def open_on_cohort(cohort: Cohort, name: str, step: str = "", *, actor: str, data_keys: Sequence[str] = ()) -> Incident:
     """The payloads are the items' inputs, or the outputs of their `step`. Opening approves them as evidence.
 
-    An integration with no expected shape learns one from the agent's last ok items before the cohort.
+    An integration with no expected shape learns one from the agent's last ok items before the cohort. Any
+    `data_keys` are declared first.
     """
     items = cohort.items.filter(state=Item.State.FINISHED)
     agent = _agent_of(items, step)
     known = cohort.project.integrations.filter(name=identifier(name, "integration")).first()
-    reader = _Reader(known.contract if known else Contract(), step)
+    before = known.contract if known else Contract()
+    reader = _Reader(replace(before, data_keys=list(dict.fromkeys([*before.data_keys, *data_keys]))), step)
     failing = list(reader.sightings(items, accepted=False))
     unread = reader.unread
     healthy = [] if known and known.expected else list(reader.sightings(_healthy(cohort, agent, items), accepted=True))
     where = f'the output of "{step}"' if step else "the input"
     with transaction.atomic():
-        receipt = Receipt(integration := integrations.locked_or_new(cohort.project, name))
+        if (integration := integrations.locked_or_new(cohort.project, name)).contract != before:
+            raise Refused(f'What "{name}" declares changed meanwhile. Open the incident again.', status=409)
+        if reader.contract != before:
+            integration = integrations.declare(cohort.project, name, actor=actor, data_keys=reader.contract.data_keys)
+        receipt = Receipt(integration)
         keep_healthy(integration, healthy, actor, receipt)
         if not (departing := keep_failing(integration, failing, actor, receipt)):
             raise Refused(

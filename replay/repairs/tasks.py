@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from papayya.site.celery import WORK, app, periodic
-from replay.repairs import attempts
+from papayya.site.celery import WORK, after_commit, app, periodic
+from replay.repairs import attempts, coverage
 
 _SWEEP_SECONDS = 5
 
@@ -13,7 +13,16 @@ def replay_proposal(key: int) -> None:
         attempt.run()
 
 
-app.conf.task_routes = {**(app.conf.task_routes or {}), f"{__name__}.replay_proposal": {"queue": WORK}}
+app.conf.task_routes = {
+    **(app.conf.task_routes or {}),
+    **{f"{__name__}.{name}": {"queue": WORK} for name in ("replay_proposal", "check_coverage")},
+}
+
+
+@periodic(30)
+def check_coverage() -> None:
+    if coverage.check_next():
+        after_commit(check_coverage)
 
 
 @periodic(_SWEEP_SECONDS)

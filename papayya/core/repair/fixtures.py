@@ -14,9 +14,9 @@ from papayya.core.repair.payload_shapes import Shape, checked
 from papayya.core.repair.samples import HEALTHY_FORMS, healthy_shape, sample, variants_needed
 from papayya.core.repair.schemas import Schema
 from papayya.core.repair.sources import Source, restore
-from papayya.core.repair.tracing import trace
+from papayya.core.repair.tracing import Unresolved, trace
 
-DATASET_VERSION = 1
+DATASET_VERSION = 2  # 1 had no `doubts`
 _FILLER = 15_001  # where the values start that stand in for a null, clear of a payload's own
 
 
@@ -32,8 +32,8 @@ def build(evidence: list[Evidence], expected: Schema, contract: Contract, choice
     """Observations with one shape share a case. The first fixture that needs a set of sources also gets variants of
     its case, with other values, so that no constant and no swap of two booleans can pass."""
     shapes = {text: checked(json.loads(text), contract.data_paths) for text in {e.shape: None for e in evidence}}
-    sources, unresolved = trace(list(shapes.values()), expected, choices)
-    maker = _Maker(expected, contract, sources)
+    sources, unresolved = trace(list(shapes.values()), expected, choices, contract.optional)
+    maker = _Maker(expected, contract, sources, [entry for entry in unresolved if entry["optional"]])
     cases: list[dict[str, Any]] = []
     known: dict[tuple[str, str | None], int] = {}
     varied: set[tuple[int, ...]] = set()
@@ -82,6 +82,7 @@ class _Maker(NamedTuple):
     expected: Schema
     contract: Contract
     sources: list[Source]
+    renames: list[Unresolved]  # optional paths, of which nobody has said whether they were renamed
 
     def case(self, shape: Shape, object_type: str | None, variant: int) -> tuple[dict[str, Any], tuple[int, ...]]:
         """The case, and the positions of the sources that it needed."""
@@ -101,7 +102,17 @@ class _Maker(NamedTuple):
         gaps = {
             schemas.place(fault.at): schemas.wanted(fault.schema) for fault in schemas.faults(result, self.expected)
         }
-        return {"input": payload, "expected": known_part(result, self.expected), "gaps": gaps}, tuple(used)
+        case = {"input": payload, "expected": known_part(result, self.expected), "gaps": gaps}
+        return case | {"doubts": self._doubts(payload)}, tuple(used)
+
+    def _doubts(self, payload: Any) -> dict[str, str]:
+        """Nothing can be expected of a payload that holds what may be a renamed field, so no candidate passes it."""
+        return {
+            entry["path"]: f"{entry['path']}: expected from {option} or from nowhere, and nobody has chosen"
+            for entry in self.renames
+            for option in reversed(entry["options"])
+            if any(find(payload, parse(option)))
+        }
 
     def controls(self) -> list[dict[str, Any]]:
         shapes = {json.dumps(healthy_shape(self.expected, form)): form for form in reversed(HEALTHY_FORMS)}

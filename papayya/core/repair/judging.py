@@ -88,7 +88,7 @@ class _Judge:
         output = {} if digest(known) == digest(case["expected"]) else dict(_differences(case["expected"], known, ()))
         for at, wanted in case["gaps"].items():
             output[at] = f"{at}: expected {wanted} from an observed path, produced a value with no source"
-        output |= {at: line for at, line in faults.items() if at in output}
+        output |= {at: line for at, line in faults.items() if at in output} | case.get("doubts", {})
         checks = {"output": [output[at] for at in sorted(output)]}
         if self.contract.require_acceptance:
             checks["acceptance"] = [line for _, line in sorted(faults.items())]

@@ -22,16 +22,21 @@ class Unresolved(TypedDict):
     path: str
     problem: str  # "ambiguous" or "gone"
     absent: bool  # and not there with the wrong type
+    optional: bool  # healthy payloads may lack it too
     options: list[str]
     message: str
 
 
-def trace(shapes: list[Shape], expected: Schema, choices: Choices) -> tuple[list[Source], list[Unresolved]]:
-    return _Tracer(shapes, expected, choices).run()
+def trace(
+    shapes: list[Shape], expected: Schema, choices: Choices, unneeded: list[str]
+) -> tuple[list[Source], list[Unresolved]]:
+    """`unneeded` are the paths that a person has said their code does without."""
+    return _Tracer(shapes, expected, choices, unneeded).run()
 
 
 class _Tracer:
-    def __init__(self, shapes: list[Shape], expected: Schema, choices: Choices) -> None:
+    def __init__(self, shapes: list[Shape], expected: Schema, choices: Choices, unneeded: list[str]) -> None:
+        self.unneeded = set(map(parse, unneeded))
         self.payloads = [sample(shape) for shape in shapes]
         self.expected = expected
         self.choices = {parse(path): choice for path, choice in choices.items()}
@@ -43,7 +48,7 @@ class _Tracer:
         for _ in range(2 * MOST_LEVELS):
             self.survey = Survey(self.payloads, self.expected)
             self.unresolved: dict[Path, Unresolved] = {}
-            if not (found := self._envelope() or self._round() or self._last_resorts()):
+            if not (found := self._envelope() or self._round() or self._renamed() or self._last_resorts()):
                 break
             for source in found:
                 self.payloads = [restore(payload, source)[0] for payload in self.payloads]
@@ -65,7 +70,7 @@ class _Tracer:
     def _round(self) -> list[Source]:
         losses = [loss for loss in self.survey.losses if not loss.optional or loss.path in self.choices]
         losses += self._translated(losses)
-        taken = self._settle(losses)
+        taken = self._settle(losses, [self._offers(loss) for loss in losses])
         # An object with no source of its own may have been spread out.
         gone = {path for path, entry in self.unresolved.items() if not entry["options"]}
         for part in (part for loss in losses if loss.path in gone and not loss.tags for part in self._parts(loss)):
@@ -85,8 +90,7 @@ class _Tracer:
             if (schema := schemas.schema_at(self.expected, path)) is not None and (seen := self.survey.seen.get(path))
         ]
 
-    def _settle(self, losses: list[Loss]) -> list[tuple[Loss, Offer]]:
-        offers = [self._offers(loss) for loss in losses]
+    def _settle(self, losses: list[Loss], offers: list[list[Offer]]) -> list[tuple[Loss, Offer]]:
         claims: dict[Path, list[tuple[int, Path]]] = {}
         for loss, found in zip(losses, offers, strict=True):
             for offer in found:
@@ -163,6 +167,32 @@ class _Tracer:
                 found += [(loss, winner)] if (winner := self._clear_winner(offers)) else []
         return found
 
+    def _renamed(self) -> list[Source]:
+        """An absent optional field may have become a new field that nothing else accounts for."""
+        losses = [
+            loss
+            for loss in self.survey.losses
+            if loss.optional and not (loss.path in self.choices or loss.path in self.unneeded)
+            if not schemas.only_null(loss.schema)
+        ]
+        taken = self._settle(losses, [self._unclaimed(loss) for loss in losses])
+        return [self._source(loss, offer, [other for _, other in taken]) for loss, offer in taken]
+
+    def _unclaimed(self, loss: Loss) -> list[Offer]:
+        """A field that occurs together with the old one is not its new name. While that one occurs, we ask."""
+        seen = self.survey.seen
+        holders = seen[loss.path].payloads if loss.path in seen else set()
+        return [
+            replace(
+                offer,
+                sure=offer.sure and is_beside(offer.path, loss.path) and (offer.rank[0] == names.SAME or not holders),
+            )
+            for offer in self._offers(loss)
+            if offer.path in self.survey.new and seen[offer.path].tags != {"null"}
+            if holders.isdisjoint(seen[offer.path].payloads)
+            if not any(within(offer.path, used) or within(used, offer.path) for _, used in self.tried)
+        ]
+
     def _last_resorts(self) -> list[Source]:
         """What the user's JSON Schema says itself: a default for a lost field, and no place for a new one."""
         found = [
@@ -196,11 +226,17 @@ class _Tracer:
         return path
 
     def _give_up(self, loss: Loss, offers: list[Offer]) -> None:
-        if loss.optional or (loss.tags and all(schemas.allows(loss.schema, tag) for tag in loss.tags)):
+        if loss.optional and (loss.path in self.choices or not offers):
+            return
+        if loss.tags and all(schemas.allows(loss.schema, tag) for tag in loss.tags):
             return
         path, wanted = spell(loss.path), schemas.wanted(loss.schema)
         options = [spell(self._observed(offer.origin)) for offer in offers[:_MOST_OPTIONS]]
-        if options:
+        if loss.optional:
+            message = (
+                f"{path} is optional, but may have been renamed to {' or '.join(options)}. Choose, or do without it."
+            )
+        elif options:
             message = f"{path} may come from {' or '.join(options)}. Shapes and names cannot settle it, so choose."
         elif loss.tags:
             found = " or ".join(sorted({type_of(tag) for tag in loss.tags}))
@@ -208,5 +244,7 @@ class _Tracer:
         else:
             message = f"{path} is not repairable: it is gone, and no observed path could be its source."
         problem = "ambiguous" if options else "gone"
-        entry = Unresolved(path=path, problem=problem, absent=not loss.tags, options=options, message=message)
+        entry = Unresolved(
+            path=path, problem=problem, absent=not loss.tags, optional=loss.optional, options=options, message=message
+        )
         self.unresolved.setdefault(loss.path, entry)

@@ -13,6 +13,7 @@ from papayya.evidence.format.findings import short
 from papayya.evidence.format.folder import Folder
 from papayya.evidence.format.layout import BOUNDARIES, MANIFEST, VERIFICATION
 from papayya.evidence.format.reading import Json
+from papayya.evidence.replay.relation import why_unrelated
 from papayya.evidence.replay.replaying import replay
 
 CRITERIA = {
@@ -39,8 +40,10 @@ def recovery(new: Examined, report: Json, old: Examined, replayed: Callable[[], 
     preserved = unchanged_since_preserved(old.folder)
     unchanged = Folder(old.folder.root).digest() == before and preserved is not False
     shown = ("path", "ok", "boundary", "kind", "files", "run_id", "fingerprint", "manifest_digest")
+    unrelated = why_unrelated(new, old)
     return {
-        "ok": report["ok"] and unchanged and all(each["passed"] for each in criteria),
+        "ok": report["ok"] and unchanged and not unrelated and all(each["passed"] for each in criteria),
+        "unrelated": unrelated,
         "criteria": criteria,
         "old": {
             **{key: old_report[key] for key in shown},

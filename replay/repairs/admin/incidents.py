@@ -13,12 +13,13 @@ from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.ledger.models import Agent
 from papayya.site.admin import display
-from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.access import actor_of, allowed, project_of
 from papayya.site.admin.display import labelled
 from papayya.site.admin.lists import RecordAdmin, column
 from papayya.site.admin.views import operation, page, render
+from recovery.cohorts.admin import terms_in
 from recovery.cohorts.selection import select
-from replay.repairs import evidence, integrations, observations, opening, proposals
+from replay.repairs import coverage, evidence, integrations, observations, opening, proposals
 from replay.repairs.admin import review
 from replay.repairs.models import Incident
 
@@ -28,6 +29,12 @@ TONES = {"open": "bad", "approved": "info", "reconciled": "good"}
 class OpenForm(forms.Form):
     step = forms.ChoiceField(label="The payload is", required=False)
     integration = forms.CharField(max_length=255, help_text="A name for its source, new or known.")
+    data_keys = forms.CharField(
+        label="Objects whose keys are data",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "class": "pp-mono", "placeholder": "$.seats"}),
+        help_text="Keys are kept, unless they look like ids. Name any object keyed by people's names, one path a line.",
+    )
 
     def __init__(self, steps: list[str], *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -49,7 +56,11 @@ def _state(row: Incident) -> str:
 class IncidentAdmin(RecordAdmin):
     intro = "Payloads that changed shape, and the repairs that were proved on them."
     empty = "No incident yet. Open one from a drift episode or a cohort, or with papayya repair observe."
-    buttons_on = {"episode": "admin/repairs/from_episode.html", "preview": "admin/repairs/from_preview.html"}
+    buttons_on = {
+        "episode": "admin/repairs/from_episode.html",
+        "cohort": "admin/repairs/from_cohort.html",
+        "preview": "admin/repairs/from_preview.html",
+    }
     list_display = (
         column("incident", lambda row: str(row)[:8]),
         column("integration", lambda row: row.integration.name),
@@ -67,7 +78,10 @@ class IncidentAdmin(RecordAdmin):
 
     def links(self, row: Incident) -> str:
         standing = evidence.standing(row)
-        return f"{standing.missing:,} missing, {standing.reconciled:,} reconciled"
+        covered = (
+            f" (adapter proved on {standing.repaired:,})" if standing.repaired is not None and standing.missing else ""
+        )
+        return f"{standing.missing:,} missing{covered}, {standing.reconciled:,} reconciled"
 
 
 @page("view", evidence.with_standing(Incident.objects.select_related("integration", "agent")))
@@ -78,14 +92,14 @@ def detail(request: HttpRequest, row: Incident) -> HttpResponse:
         "state": _state(row),
         "standing": evidence.standing(row),
         "payloads": _payloads(row),
+        "unchecked": (current := row.integration.current) and coverage.unchecked(row, current).count(),
     } | (review.repair_tab if repair else review.evidence_tab)(request, row)
     return render(request, "admin/repairs/incident.html", f"Incident {str(row)[:8]}", row=row, **context)
 
 
 @page("triage", post=True)
 def open_incident(request: HttpRequest) -> HttpResponse:
-    terms = {term: request.GET[term] for term in ("drift_episode", "preview") if term in request.GET}
-    if not terms:
+    if not (terms := terms_in(request.GET)):
         raise Refused("Open an incident from the page of a drift episode or of a cohort.")
     cohort = select(project_of(request), terms)
     agents = Agent.objects.filter(pk__in=cohort.items.values("agent"))
@@ -93,9 +107,13 @@ def open_incident(request: HttpRequest) -> HttpResponse:
     initial = {"integration": last.integration.name, "step": last.step} if last else {"integration": agents.first()}
     form = OpenForm(opening.steps_of(agents), request.POST or None, initial=initial)
     if form.is_valid():
+        name, step = form.cleaned_data["integration"], form.cleaned_data["step"]
+        keys = [line.strip() for line in form.cleaned_data["data_keys"].splitlines() if line.strip()]
         try:
-            name, step = form.cleaned_data["integration"], form.cleaned_data["step"]
-            return redirect(display.url_of(opening.open_on_cohort(cohort, name, step, actor=actor_of(request))))
+            if keys and not allowed(request, "release") and cohort.project.integrations.filter(name=name).exists():
+                raise Refused("Declaring data keys for a known integration erases evidence, so it needs a releaser.")
+            incident = opening.open_on_cohort(cohort, name, step, actor=actor_of(request), data_keys=keys)
+            return redirect(display.url_of(incident))
         except Refused as refusal:
             form.add_error(None, labelled(refusal.message))
     return render(request, "admin/repairs/open.html", "Open an incident", form=form, total=cohort.items.count())

@@ -35,7 +35,10 @@ class DeclareForm(forms.Form):
     require_acceptance = forms.BooleanField(label="A repaired payload must fit the expected shape", required=False)
     assertions = _lines("Assertions", f"One a line, as NAME=PATH:TEST. The tests are {', '.join(TESTS)}.")
     optional = _lines("Fields that your code does without", "One path a line.")
-    data_keys = _lines("Objects whose keys are data", "One path a line. Their keys are left out of new observations.")
+    data_keys = _lines(
+        "Objects whose keys are data",
+        "One path a line. Their keys are erased for good, with any proposal or adapter that names one.",
+    )
     schema = _lines("JSON Schema", "Left empty, the expected shape is learned from healthy payloads.", 8)
 
     def declared(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from papayya.site.admin.access import actor_of
 from papayya.site.admin.display import url_of
 from papayya.site.admin.lists import RecordAdmin
 from papayya.site.admin.views import operation, page
-from replay.repairs import decisions
+from replay.repairs import decisions, evidence
 from replay.repairs.models import Decision, Proposal
 
 _VIA = "incident__project"
@@ -30,7 +30,8 @@ def detail(request: HttpRequest, row: Proposal) -> HttpResponse:
 @operation("release", Proposal.objects, via=_VIA)
 def approve(request: HttpRequest, row: Proposal) -> str:
     decisions.decide(row, approve=True, actor=actor_of(request), note=request.POST.get("note", ""))
-    return "Approved. Nothing was merged or deployed."
+    waiting = "; ".join(evidence.waiting_beside(row.incident))
+    return "Approved. Nothing was merged or deployed." + (f" Still waiting: {waiting}." if waiting else "")
 
 
 @operation("release", Proposal.objects, via=_VIA)

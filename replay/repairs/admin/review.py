@@ -57,10 +57,12 @@ def repair_tab(request: HttpRequest, incident: Incident) -> dict[str, Any]:
     return {
         "proposal": proposal,
         "history": history,
+        "current": incident.integration.current,
         "runs": runs.count(),
         "live": proposal.state in Proposal.LIVE,
         "decision": getattr(proposal, "decision", None),
         "obstacle": decisions.obstacle(proposal),
+        "waiting": "; ".join(evidence.waiting_beside(incident)),
         "usage": f'repair = papayya.adapter("{decisions.file_name(incident.integration)}")\npayload = repair(payload)',
         "manifest": manifest,
         "reports": reports,

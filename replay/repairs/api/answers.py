@@ -85,6 +85,11 @@ class IncidentSerializer(serializers.Serializer):
     missing = serializers.IntegerField(read_only=True)
     unapproved = serializers.IntegerField(read_only=True)
     reconciled = serializers.IntegerField(read_only=True)
+    repaired = serializers.IntegerField(
+        read_only=True,
+        allow_null=True,
+        help_text="Of the missing, by the approved adapter. Null until a repair of this incident is approved.",
+    )
     choices = StoredJson()
     notes = _sentences()
     opened_by = serializers.CharField()
@@ -121,6 +126,7 @@ class DecisionSerializer(serializers.Serializer):
     approved = serializers.BooleanField()
     actor = serializers.CharField()
     note = serializers.CharField()
+    superseded_by = serializers.CharField(allow_null=True, help_text="The proposal of a later adapter.")
     created_at = serializers.DateTimeField()
 
 
@@ -154,6 +160,10 @@ class WholeRepairSerializer(RepairProposalSerializer):
     manifest = StoredJson(source="dataset.manifest")
     reports = serializers.SerializerMethodField(help_text="By role: `proposed` and `current`.")
     obstacle = serializers.SerializerMethodField(help_text="Why it cannot be approved, or null.")
+    waiting = serializers.SerializerMethodField(help_text="The integration's failing payloads that it was not run on.")
+
+    def get_waiting(self, proposal: Proposal) -> list[str]:
+        return evidence.waiting_beside(proposal.incident)
 
     def get_reports(self, proposal: Proposal) -> dict[str, Any]:
         return {replay.role: replay.parsed for replay in proposal.replays.all()}

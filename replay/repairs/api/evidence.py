@@ -98,7 +98,7 @@ class IncidentView(mixins.ListModelMixin, ProjectViewSet):
 
     @extend_schema(request=forms.IncidentRequest, responses={201: answers.IncidentSerializer})
     def create(self, request: Request) -> Response:
-        """Open an incident on a cohort or a drift episode, or add to the unreconciled one at the same place."""
+        """Open an incident on a cohort or a drift episode, or add to the integration's unreconciled one."""
         body = self.body(forms.IncidentRequest)
         if "selection" in body:
             cohort = select(self.project, body["selection"])

@@ -40,7 +40,7 @@ class Declaration(Strict):
     object_type_path = serializers.CharField(required=False, allow_null=True)
     assertions = serializers.ListField(child=Assertion(), max_length=MOST_RULES, required=False)
     optional = _paths("Fields that your code does without.")
-    data_keys = _paths("Objects whose keys are data.")
+    data_keys = _paths("Objects whose keys are data. Such keys are erased from what is stored.")
     forget_healthy = serializers.BooleanField(default=False, help_text="Start learning again.")
 
 

@@ -16,7 +16,7 @@ from papayya.operations.erasing import facts_alone
 from papayya.runner.agents import deploy
 from papayya.sdk.bundle.archive import pack
 from replay.audits import tasks
-from replay.audits.models import SealedRun
+from replay.audits.models import Correction, SealedRun
 from replay.audits.purging import purge
 from replay.audits.store import seal as seal_on_server
 from replay.audits.store import upload
@@ -172,8 +172,9 @@ def test_a_correction_is_linked_and_judged_by_the_six_criteria(api, keep, theirs
     old = keep(theirs)
     new = keep(retrieval_run(tmp_path / "new", seed=8), f"&recovers={old.uuid}")
 
-    assert (list(old.corrections.all()), new.recovered, new.recovery["old"]["unchanged"]) == ([new], True, True)
-    assert [each["passed"] for each in new.recovery["criteria"]] == [True] * 6
+    said = api.get(f"{URL}{new.uuid}/").json()
+    assert (said["recovers"], said["recovered"], said["recovery"]["old"]["unchanged"]) == (str(old.uuid), True, True)
+    assert [each["passed"] for each in said["recovery"]["criteria"]] == [True] * 6
     for run in (old, new):
         assert api.post(f"{URL}{old.uuid}/audit/", {"recovers": str(run.uuid)}).status_code == 409
 
@@ -182,7 +183,7 @@ def test_editing_the_failed_run_is_no_correction(keep, theirs, copy):
     break_span(copy)
     patched = keep(theirs, f"&recovers={keep(copy).uuid}")
 
-    assert (patched.state, patched.recovered) == ("quarantined", False)
+    assert (patched.state, patched.last_link.recovered) == ("quarantined", False)
 
 
 @pytest.mark.parametrize("damage", ["changed", "lost"])
@@ -216,7 +217,7 @@ def test_a_purge_removes_the_run_its_files_and_what_others_quote_of_it(
     old, _ = seal_on_server(gone, actor="tests")
     seal_on_server(stays, actor="tests", recovers=old)
     tasks.audit_sealed_runs()
-    assert "a secret" in SealedRun.objects.get(item=stays).recovery_text
+    assert "a secret" in SealedRun.objects.get(item=stays).last_link.recovery_text
 
     with django_capture_on_commit_callbacks(execute=True):
         if how == "purge":
@@ -224,7 +225,7 @@ def test_a_purge_removes_the_run_its_files_and_what_others_quote_of_it(
         else:
             Item.objects.filter(pk=gone.pk).delete()
 
-    assert "a secret" not in str(list(SealedRun.objects.values()))
+    assert "a secret" not in str([*SealedRun.objects.values(), *Correction.objects.values()])
     assert [path.name for path in stored(storage)] == [f"{SealedRun.objects.get().uuid}.zip"]
 
 

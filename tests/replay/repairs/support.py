@@ -66,11 +66,11 @@ def run(operations, payload):
 class Trial:
     """A dataset with no database. `healthy` and `failing` are a payload, or a tuple of them."""
 
-    def __init__(self, healthy, failing, choices=None, schema=None):
+    def __init__(self, healthy, failing, choices=None, schema=None, optional=()):
         healthy, failing = (given if type(given) is tuple else (given,) for given in (healthy, failing))
         evidence = [fixtures.Evidence(str(n), json.dumps(shape_of(payload))) for n, payload in enumerate(failing)]
         expected = read_schema(schema) if schema else learned(*healthy)
-        self.content = fixtures.build(evidence, expected, Contract(), choices or {})
+        self.content = fixtures.build(evidence, expected, Contract(optional=list(optional)), choices or {})
         self.derived = sources.derive(self.content["sources"], [])
         self.unresolved = {entry["path"]: entry["options"] for entry in self.content["unresolved"]}
 

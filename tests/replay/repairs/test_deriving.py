@@ -117,6 +117,53 @@ def test_an_optional_field_follows_its_name_and_one_that_was_only_null_may_go():
     assert trial.report([*trial.derived, {"op": "default", "path": "fax", "value": None}])["passed"]
 
 
+def with_phone(failing, **options):
+    """`phone` is optional, and `n` has become text."""
+    failing = failing if type(failing) is tuple else (failing,)
+    return Trial(({"n": 1, "phone": "a"}, {"n": 1}), tuple({"n": "1"} | each for each in failing), **options)
+
+
+def test_an_optional_field_follows_a_similar_name_and_a_repair_without_it_fails():
+    trial = with_phone(({"phone_number": "a"}, {}))
+
+    assert run(trial.derived, {"n": "1", "phone_number": "a"}) == {"n": 1, "phone": "a"}
+    assert trial.report()["passed"]
+    assert [result["outcome"] for result in trial.report(trial.derived[:1])["results"]] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("failing", "source"),
+    [
+        (({"mobile": "a"}, {}), "$.mobile"),
+        (({"contact": {"phone": "a"}}, {}), "$.contact.phone"),
+        (({"phone_number": "a"}, {"phone": "a"}), "$.phone_number"),
+    ],
+)
+def test_an_optional_field_that_may_have_been_renamed_passes_only_once_someone_has_said(failing, source):
+    asked, chosen = with_phone(failing), with_phone(failing, choices=updated({}, {"phone": source}))
+
+    assert asked.unresolved == {"$.phone": [source]}
+    assert [result["outcome"] for result in asked.report()["results"]] == ["fail", "pass"]
+    assert run(chosen.derived, failing[0])["phone"] == "a"
+    assert chosen.report()["passed"]
+    assert with_phone(failing, optional=["$.phone"]).report()["passed"]
+
+
+@pytest.mark.parametrize(
+    "failing", [{}, {"verified": True}, {"mobile": None}, ({"phone": "a", "fax": "a"}, {"fax": "a"})]
+)
+def test_a_new_field_that_cannot_be_the_optional_one_raises_no_question(failing):
+    trial = with_phone(failing)
+
+    assert (trial.unresolved, len(trial.derived), trial.report()["passed"]) == ({}, 1, True)
+
+
+def test_a_new_field_that_restores_a_required_one_is_not_also_an_optional_ones():
+    trial = Trial(({"name": "a", "note": "a"}, {"name": "a"}), {"full_name": "a"})
+
+    assert (trial.unresolved, trial.report()["passed"]) == ({}, True)
+
+
 def test_a_json_schema_may_supply_a_default_and_forbid_a_new_field():
     schema = {"properties": {"tier": {"type": "string", "default": "free"}}, "required": ["tier"]}
     trial = Trial((), {"seats": []}, schema=schema | {"additionalProperties": False})
@@ -178,7 +225,7 @@ def test_quickjs_and_the_expected_results_agree_on_any_two_shapes(healthy, other
     trial = Trial((healthy, other), failing)
     report = trial.report()
 
-    gaps = {at for case in trial.content["cases"] for at in case["gaps"]}
+    gaps = {at for case in trial.content["cases"] for at in case["gaps"] | case["doubts"]}
     assert {line.partition(": expected")[0] for line in trial.mismatches()} <= gaps
     assert report["unproven"] == []
     assert not gaps or trial.unresolved

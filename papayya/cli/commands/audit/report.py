@@ -71,6 +71,8 @@ def print_recovery(recovery: dict[str, Any]) -> None:
     if comparison["diff"]:
         print_diff(comparison["diff"])
     output.say()
+    if recovery["unrelated"]:
+        output.say(f"The runs are unrelated. {recovery['unrelated']}")
     output.say("Recovered." if recovery["ok"] else "Not recovered.")
 
 

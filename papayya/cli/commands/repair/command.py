@@ -35,7 +35,7 @@ def list_incidents(as_json: output.Json = False) -> None:
     Example: papayya repair list
     """
     incidents = list(Client().each("incidents/"))
-    columns = ("integration", "state", "missing", "reconciled")
+    columns = ("integration", "state", "missing", "repaired", "reconciled")
     rows = [[row["id"][:8], *(row[key] for key in columns), row["created_at"][:19]] for row in incidents]
     if as_json:
         output.emit({"incidents": incidents})
@@ -59,11 +59,12 @@ def show(incident: Incident, as_json: output.Json = False) -> None:
         return
     links = f"{found['missing']:,} missing, {found['reconciled']:,} reconciled"
     output.say(f"Incident {found['id']} of {found['integration']} is {found['state']}. Links: {links}.")
+    if found["repaired"] is not None and found["missing"]:
+        output.say(f"The approved adapter is proved on {found['repaired']:,} of {found['missing']:,} missing payloads.")
     if found["unapproved"]:
         output.note(f"{counted(found['unapproved'], 'observation')} await approval, and are in no dataset.")
     if proposals:
-        verdicts = [p["decision"] and ("approved" if p["decision"]["approved"] else "rejected") for p in proposals]
-        rows = [[p["id"][:8], p["dataset"][:8], p["state"], v] for p, v in zip(proposals, verdicts, strict=True)]
+        rows = [[p["id"][:8], p["dataset"][:8], p["state"], report.verdict(p["decision"])] for p in proposals]
         output.table([["PROPOSAL", "DATASET", "STATE", "DECISION"], *rows])
         output.say()
         report.show(client.get(f"proposals/{proposals[0]['id']}/"))
@@ -106,9 +107,10 @@ def approve(proposal: Proposal, note: Note = "", as_json: output.Json = False) -
     answer = Client().post(f"proposals/{in_path(proposal)}/approve/", {"note": note})
     adapter = answer["decision"]["adapter"]
     if as_json:
-        output.emit({"proposal": answer["id"], "approved": True, "adapter": adapter})
+        output.emit({"proposal": answer["id"], "approved": True, "adapter": adapter, "waiting": answer["waiting"]})
         return
     output.say(f"Approved adapter {adapter['version']}. Nothing was merged or deployed.")
+    report.show_waiting(answer)
     output.note(f"Next: papayya repair adapter --integration {shlex.quote(answer['integration'])}")
 
 

@@ -76,7 +76,7 @@ def declare(
     object_type_path: Annotated[str | None, option("PATH", "The field that holds the object type.")] = None,
     assertion: Annotated[list[str] | None, option("NAME=PATH:TEST", "Such as mail=$.email:email.", "--assert")] = None,
     optional: Annotated[list[str] | None, option("PATH", "A field that may be absent from a payload.")] = None,
-    data_keys: Annotated[list[str] | None, option("PATH", "An object keyed by data, such as user names.")] = None,
+    data_keys: Annotated[list[str] | None, option("PATH", "An object keyed by data. Stored keys are erased.")] = None,
     clear: Annotated[list[str] | None, option("OPTION", "Undo an earlier option, such as `optional`.")] = None,
     forget_healthy: Annotated[bool, typer.Option("--forget-healthy", help="Forget the learned shape.")] = False,
     as_json: output.Json = False,

@@ -33,7 +33,10 @@ def result_of(proposal: dict[str, Any]) -> dict[str, Any]:
     report = proposal["reports"].get("proposed", {})
     return (
         {"proposal": proposal["id"], "passed": proposal["state"] == "passed"}
-        | {key: proposal[key] for key in ("incident", "dataset", "state", "operations", "error_code", "error")}
+        | {
+            key: proposal[key]
+            for key in ("incident", "dataset", "state", "operations", "error_code", "error", "waiting")
+        }
         | {key: proposal["manifest"][key] for key in ("sources", "unresolved")}
         | {key: report.get(key, []) for key in ("results", "controls", "unproven")}
         | {"counts": report.get("counts"), "current_counts": proposal["reports"].get("current", {}).get("counts")}
@@ -61,8 +64,20 @@ def show(proposal: dict[str, Any]) -> None:
         changes = (line for c in report["controls"] for line in c["mismatches"] or filter(None, [c["error"]]))
         _section("It changes healthy payloads", list(dict.fromkeys(changes)))
         _section("Not proved", report["unproven"])
+    if not proposal["obstacle"]:
+        show_waiting(proposal)
     for line in _next_steps(proposal):
         output.note(line)
+
+
+def show_waiting(proposal: dict[str, Any]) -> None:
+    _section("It was not run on this evidence, which still waits", proposal["waiting"])
+
+
+def verdict(decision: dict[str, Any] | None) -> str | None:
+    if decision and decision["superseded_by"]:
+        return f"approved, then superseded by {decision['superseded_by'][:8]}"
+    return None if decision is None else "approved" if decision["approved"] else "rejected"
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -83,7 +98,7 @@ def _next_steps(proposal: dict[str, Any]) -> list[str]:
     if entry := next((entry for entry in unresolved if entry["options"]), None):
         choice = shlex.quote(f"{entry['path']}={entry['options'][0]}")
         steps.append(f"To choose a source: papayya repair propose {proposal['incident'][:8]} --choose {choice}")
-    if gone := [entry["path"] for entry in unresolved if entry["absent"] and not entry["options"]][:_SHOWN]:
+    if gone := [e["path"] for e in unresolved if e.get("optional") or (e["absent"] and not e["options"])][:_SHOWN]:
         flags = " ".join(f"--optional {shlex.quote(path)}" for path in gone)
         command = f"papayya repair declare --integration {shlex.quote(proposal['integration'])} {flags}"
         steps.append(f"If your code does not need the missing fields: {command}")
