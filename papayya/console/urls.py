@@ -79,6 +79,8 @@ pages = [
     path("drift/episode/<object_id>/change/", drift.detail, name="drift_episode_change"),
     path("drift/episode/<object_id>/acknowledge/", drift.acknowledge, name="drift_episode_acknowledge"),
     path("drift/episode/<object_id>/accept/", drift.accept, name="drift_episode_accept"),
+    path("drift/heartbeat/<object_id>/change/", drift.heartbeat, name="drift_heartbeat_change"),
+    path("drift/heartbeat/<object_id>/expect/", drift.expect, name="drift_heartbeat_expect"),
     # Sealed runs
     path("audits/sealedrun/upload/", audits.upload, name="audits_sealedrun_upload"),
     path("audits/sealedrun/seal/", audits.seal, name="audits_sealedrun_seal"),

@@ -1,4 +1,4 @@
-"""Drift: episodes, baselines and changes of model."""
+"""Drift: episodes, baselines, changes of model and silences."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
+from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
@@ -18,10 +19,14 @@ from papayya.site.admin.links import cohort_url, pull_command
 from papayya.site.admin.lists import RecordAdmin, column, link, values_filter
 from papayya.site.admin.views import operation, page, render
 from recovery.drift import charts, episodes, scanning
-from recovery.drift.models import Baseline, Cursor, Episode, Notice
+from recovery.drift.models import Baseline, Cursor, Episode, Heartbeat, Notice, Silence
+from recovery.drift.silence import expecting
+from recovery.drift.silence.api import ExpectationSerializer
+from recovery.drift.silence.spans import span
 
 _SCAN_SECONDS = 10
 _THRESHOLDS_SHOWN = 12
+_STATED = ("every", "schedule", "time_zone", "grace", "learn", "off")
 _AGENT = column("agent", lambda row: row.agent.name)
 
 
@@ -81,8 +86,9 @@ def acknowledge(request: HttpRequest, episode: Episode) -> str:
 
 @operation("triage", Episode.objects)
 def accept(request: HttpRequest, episode: Episode) -> str:
-    episodes.accept(episode, actor=actor_of(request))
-    return "Accepted as the new normal. The baseline learns it from here."
+    tenants = request.POST.getlist("tenant") or None
+    episodes.accept(episode, actor=actor_of(request), tenants=tenants)
+    return f"Accepted as the new normal for {counted(len(tenants), 'tenant') if tenants else 'the agent'}."
 
 
 @operation("triage")
@@ -119,6 +125,10 @@ class BaselineAdmin(_DriftAdmin):
         return row.tenant
 
     def arming(self, row: Baseline) -> str:
+        if row.relearning:
+            return format_html(
+                "{} relearning {}: {} of {}", badge("armed"), ", ".join(row.relearning), row.seen, row.needed
+            )
         if row.armed:
             return format_html("{} {}", badge("armed"), counted(row.seen, "item"))
         return format_html('<progress value="{0}" max="{1}"></progress> {0} of {1}', row.seen, row.needed)
@@ -145,6 +155,61 @@ class NoticeAdmin(_DriftAdmin):
 
     def items(self, row: Notice) -> str:
         return link(cohort_url(agent=row.agent.name, model=row.after, outcome="any"), "See what it served")
+
+
+@admin.register(Silence)
+class SilenceAdmin(_DriftAdmin):
+    project_path = "heartbeat__agent__project"
+    empty = "No agent or large tenant has gone quiet. Heartbeats shows when each one's next item is due."
+    list_display = (
+        column("what happened", lambda row: row.sentence),
+        column("state", lambda row: badge(row.state)),
+        column("since", lambda row: when(row.since)),
+        column("noticed", lambda row: when(row.opened_at)),
+        column("ended", lambda row: when(row.closed_at) if row.closed_at else "-"),
+    )
+    list_display_links = None
+    list_filter = ()
+    list_select_related = ("heartbeat__agent",)
+    ordering = (Case(When(closed_at=None, then=0), default=1), "-opened_at")
+
+
+@admin.register(Heartbeat)
+class HeartbeatAdmin(_DriftAdmin):
+    project_path = "agent__project"
+    empty = "There is no heartbeat yet. The first scan after an item arrives starts one for its agent."
+    list_display = (
+        _AGENT,
+        column("tenant", lambda row: row.tenant or format_html('<i class="pp-muted">{}</i>', "all")),
+        column("expected", lambda row: row.expectation),
+        column("last item", lambda row: ago(row.last_item_at) if row.last_item_at else "-"),
+        column("silent if none by", lambda row: when(row.due_at) if row.due_at else "-"),
+    )
+    ordering = ("agent__name", "tenant")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Heartbeat]:
+        return super().get_queryset(request).defer("counts")
+
+
+@page("view", Heartbeat.objects, via="agent__project")
+def heartbeat(request: HttpRequest, row: Heartbeat) -> HttpResponse:
+    spans = {
+        name: span(seconds)
+        for name, seconds in (("every", row.period_seconds), ("grace", row.grace_seconds))
+        if seconds is not None
+    }
+    return render(request, "admin/drift/heartbeat.html", f"Heartbeat of {row.agent.name}", row=row, **spans)
+
+
+@operation("triage", Heartbeat.objects, via="agent__project")
+def expect(request: HttpRequest, row: Heartbeat) -> str:
+    terms = ExpectationSerializer(
+        data={"agent": row.agent.name} | {n: v for n, v in request.POST.dict().items() if v and n in _STATED}
+    )
+    if not terms.is_valid():
+        raise Refused(" ".join(f"{name}: {errors[0]}" for name, errors in terms.errors.items()))
+    stated = terms.validated_data | {"agent": row.agent, "tenant": row.tenant}
+    return f"Saved: {expecting.expect(actor=actor_of(request), **stated).expectation}."
 
 
 def _threshold(episode: Episode, condition: str) -> tuple[str, str, float]:

@@ -7,14 +7,16 @@ from dataclasses import replace
 from papayya.alerts.outbox import announce
 from papayya.core.conditions import Condition
 from papayya.core.times import iso
-from recovery.drift.models import Episode, Notice
+from recovery.drift.models import Episode, Notice, Silence
 
 _LISTED = 20
 
 
 def opened(episode: Episode) -> None:
     what = Condition.parse(_safe(episode.conditions[0])).sentence()
-    _announce(episode, "drift.opened", f'Drift in {episode.agent.name}: the "{episode.label}" step {what}')
+    _announce(
+        episode, "drift.opened", f'Drift in {episode.agent.name}: the "{episode.entries[0]["label"]}" step {what}'
+    )
 
 
 def closed(episode: Episode) -> None:
@@ -38,6 +40,32 @@ def noticed(notice: Notice) -> None:
         },
         path="/admin/drift/notice/",
     )
+
+
+def silence_opened(silence: Silence) -> None:
+    _announce_silence(silence, "silence.opened", f"Silence: {silence.sentence}")
+
+
+def silence_closed(silence: Silence, *, back: bool) -> None:
+    how = "is sending items as usual again" if back else "is no longer expected to have sent any"
+    _announce_silence(silence, "silence.closed", f"The silence is over: {silence.heartbeat} {how}")
+
+
+def _announce_silence(silence: Silence, kind: str, title: str) -> None:
+    heartbeat = silence.heartbeat
+    facts = {
+        "silence": str(silence.uuid),
+        "agent": heartbeat.agent.name,
+        "tenant": heartbeat.tenant or None,
+        "what": str(silence.kind),
+        "since": iso(silence.since),
+        "items": silence.seen,
+        "usual_items": silence.expected,
+        "expected": heartbeat.expectation,
+        "last_item": heartbeat.last_item_at and iso(heartbeat.last_item_at),
+    }
+    project, path = heartbeat.agent.project, "/admin/drift/silence/"
+    announce(project, key=f"{kind}:{silence.uuid}", kind=kind, title=title, facts=facts, path=path)
 
 
 def _announce(episode: Episode, kind: str, title: str) -> None:

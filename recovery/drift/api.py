@@ -15,7 +15,13 @@ from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.drift import episodes
 from recovery.drift.models import Baseline, Episode, Notice, Watch
 from recovery.drift.scanning import scan
-from recovery.drift.serializers import BaselineSerializer, EpisodeSerializer, NoticeSerializer, ScanSerializer
+from recovery.drift.serializers import (
+    AcceptSerializer,
+    BaselineSerializer,
+    EpisodeSerializer,
+    NoticeSerializer,
+    ScanSerializer,
+)
 
 _SCAN_SECONDS = 10
 
@@ -51,17 +57,17 @@ class EpisodeView(mixins.ListModelMixin, ProjectViewSet):
     @action(detail=True, methods=["post"])
     def acknowledge(self, request: Request, id: str) -> Response:
         """Say that someone is on it. It goes on collecting items, and closes by itself."""
-        return self._apply(episodes.acknowledge, id)
+        self.body(Strict)
+        episode = episodes.acknowledge(episodes.find_episode(self.project, id), actor=self.actor)
+        return Response(EpisodeSerializer(episode).data)
 
-    @extend_schema(request=None)
+    @extend_schema(request=AcceptSerializer)
     @action(detail=True, methods=["post"])
     def accept(self, request: Request, id: str) -> Response:
-        """Make it the new normal: it ends, and its baselines arm again from the next 200 items."""
-        return self._apply(episodes.accept, id)
-
-    def _apply(self, operation: Any, id: str) -> Response:
-        self.body(Strict)
-        return Response(EpisodeSerializer(operation(episodes.find_episode(self.project, id), actor=self.actor)).data)
+        """Make it the new normal: what it is about is learned again from the next 200 items."""
+        terms = self.body(AcceptSerializer)
+        episode = episodes.accept(episodes.find_episode(self.project, id), actor=self.actor, **terms)
+        return Response(EpisodeSerializer(episode).data)
 
 
 class BaselineView(mixins.ListModelMixin, ProjectViewSet):

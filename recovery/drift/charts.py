@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, QuerySet, Subquery
+from django.db.models import BooleanField, ExpressionWrapper, OuterRef, QuerySet, Subquery
 
 from papayya.core.conditions import Condition, Threshold
 from papayya.ledger.models import Item, Step
@@ -48,7 +48,7 @@ def chart_of(episode: Episode) -> Chart:
     measure, sign = (first.measure, "-" * first.ceiling) if isinstance(first, Threshold) else (None, "")
     column = measure or "size"
     values = _steps(episode).order_by(sign + column).exclude(**{column: None}).values(column)
-    items = _judged(episode).annotate(
+    items = judged_items(episode).annotate(
         hit=ExpressionWrapper(crossed(episode), output_field=BooleanField()), value=Subquery(values[:1])
     )
     rows = items.values("created_at", "hit", "value", "version__name", "model")
@@ -66,17 +66,13 @@ def chart_of(episode: Episode) -> Chart:
 def examples_of(episode: Episode) -> tuple[Item | None, Item | None]:
     """The last normal item before the onset, and the first that moved; of one tenant, where there is such a pair."""
     moved = items_of(episode).order_by("sequence").first()
-    normal = _judged(episode).filter(sequence__lt=episode.first_sequence).exclude(crossed(episode))
+    normal = judged_items(episode).filter(sequence__lt=episode.first_sequence).exclude(crossed(episode))
     normal = normal.filter(outcome=Item.Outcome.OK).order_by("-sequence")
     return (moved and normal.filter(tenant=moved.tenant).first()) or normal.first(), moved
 
 
 def _steps(episode: Episode) -> QuerySet[Step]:
-    return Step.objects.filter(item=OuterRef("pk"), shape__label=episode.label)
-
-
-def _judged(episode: Episode) -> QuerySet[Item]:
-    return judged_items(episode).filter(Exists(_steps(episode)))
+    return Step.objects.filter(item=OuterRef("pk"), shape__label=episode.entries[0]["label"])
 
 
 def _runs(rows: list[Any], width: int) -> list[list[Any]]:

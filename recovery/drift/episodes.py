@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Sequence
 
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
 from papayya.core.errors import Refused
+from papayya.core.text import clip, suggestion
 from papayya.ledger import audit
 from papayya.ledger.lookup import find_by_prefix
 from papayya.ledger.models import Project
-from recovery.drift import alerts
+from recovery.drift import alerts, episode_rows
+from recovery.drift.detector import limits
 from recovery.drift.models import Cursor, Episode
 from recovery.drift.selecting import items_of, parts_of, symptom_of
 from recovery.drift.store import Store
@@ -38,8 +41,8 @@ def acknowledge(episode: Episode, *, actor: str) -> Episode:
 
 
 @transaction.atomic
-def accept(episode: Episode, *, actor: str) -> Episode:
-    """Make this the new normal. It ends at the last scanned item, and its baselines arm again from the next."""
+def accept(episode: Episode, *, actor: str, tenants: Sequence[str] | None = None) -> Episode:
+    """Make this the new normal for the agent, or for some of the episode's tenants. It ends unless others are in it."""
     cursor = Cursor.objects.filter(project=episode.project_id)
     cursor.update(revision=F("revision") + 1)  # a scan that is under way starts its stretch again
     episode.refresh_from_db()
@@ -48,16 +51,32 @@ def accept(episode: Episode, *, actor: str) -> Episode:
     if episode.state not in Episode.LIVE:
         raise _over(episode, "accepted")
     store = Store(episode.agent_id)
-    watcher = store.watcher(episode.label)
-    assert watcher is not None
-    watcher.accept(episode.number)
-    store.writes().save()
+    detector = store.detector()
+    _check_tenants(episode, store, tenants or ())
+    ended = detector.accept(episode.label, episode.number, tenants)
+    store.writes(detector).save()
+    audit.note(episode.project, actor, "episode.accept", episode, **({"tenants": tenants} if tenants else {}))
+    if not ended:
+        live, through = detector.touched[episode.label, episode.number], cursor.get().sequence
+        episode_rows.record(episode_rows.row_of(episode.project, episode.agent_id, live, through, through))
+        episode.refresh_from_db()
+        return episode
     episode.state, episode.closed_at = Episode.State.ACCEPTED, timezone.now()
     episode.last_sequence = cursor.get().sequence
     episode.save(update_fields=["state", "closed_at", "last_sequence"])
-    audit.note(episode.project, actor, "episode.accept", episode)
     alerts.closed(episode)
     return episode
+
+
+def _check_tenants(episode: Episode, store: Store, tenants: Sequence[str]) -> None:
+    for tenant in tenants:
+        if tenant not in episode.tenants:
+            hint = suggestion(tenant, episode.tenants) or " `papayya drift show` lists its tenants."
+            raise Refused(f'The tenant "{clip(tenant, 60)}" is not in this episode.{hint}', code="unknown_tenant")
+    watcher = store.watcher(episode.label)
+    if watcher and len({*watcher.own, *tenants}) > limits.OWN_TENANTS:
+        message = f"Only {limits.OWN_TENANTS} tenants can have a normal of their own. Accept it for the whole agent."
+        raise Refused(message, code="too_large", limit=limits.OWN_TENANTS)
 
 
 def _over(episode: Episode, done: str) -> Refused:

@@ -2,13 +2,16 @@ from __future__ import annotations
 
 import shlex
 import uuid
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
 from papayya.core.conditions import Condition
+from papayya.core.text import counted
 from papayya.ledger.models import Agent, Item, Project
 from recovery.drift.detector.limits import NEEDED
+from recovery.drift.silence.spans import span
 
 
 class Cursor(models.Model):
@@ -18,6 +21,13 @@ class Cursor(models.Model):
     sequence = models.BigIntegerField(default=0)
     revision = models.BigIntegerField(default=0)
     scanned_at = models.DateTimeField(null=True, blank=True)
+
+
+class AgentWatch(models.Model):
+    """The detector's state for an agent's live episodes."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
+    state = models.TextField()
 
 
 class Watch(models.Model):
@@ -46,6 +56,7 @@ class Baseline(models.Model):
     count_floor = models.BigIntegerField(null=True, blank=True)
     watched_fields = models.PositiveIntegerField(default=0)
     unwatched = models.BigIntegerField(default=0)  # keys and reasons that are, or were, past the limits
+    relearning = models.JSONField(default=list, db_default=[])  # what was accepted; `seen` then counts up to `needed`
     state = models.TextField()
     learned = models.TextField()  # large, and rewritten only when a block of items joins it
 
@@ -72,11 +83,12 @@ class Episode(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="episodes")
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="episodes", db_index=False)
-    label = models.CharField(max_length=255)
+    label = models.CharField(max_length=255)  # of the first step to show it
     number = models.PositiveIntegerField()  # among its step's
     state = models.CharField(max_length=12, choices=State, default=State.OPEN)
 
-    # What it selects: [{"tenant", "condition", "normal_share"}]. A null tenant is every one that is not `outside`.
+    # What it selects: [{"tenant", "condition", "normal_share"}], with "label" where that is not the episode's.
+    # A null tenant is every one that is not `outside`.
     thresholds = models.JSONField(default=list)
     outside = models.JSONField(default=list)
     first_sequence = models.BigIntegerField()
@@ -86,7 +98,7 @@ class Episode(models.Model):
     more_tenants = models.BooleanField(default=False)  # too many small tenants to name
     count = models.PositiveBigIntegerField(default=0)  # its items, as of the last scan
     rate_before = models.FloatField(default=0)  # of the first condition
-    rate_after = models.FloatField(default=0)
+    rate_after = models.FloatField(default=0)  # the share of its tenants' items that it selects
     changes = models.JSONField(default=list)  # at the onset: [{"what": "version" or "model", "before", "after"}]
 
     first_item = models.ForeignKey(Item, models.SET_NULL, null=True, blank=True, related_name="+")
@@ -101,6 +113,10 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return str(self.uuid)
+
+    @property
+    def entries(self) -> list[dict[str, Any]]:
+        return [{"label": self.label} | entry for entry in self.thresholds]
 
     @property
     def conditions(self) -> list[str]:
@@ -120,7 +136,7 @@ class Episode(models.Model):
 
     @property
     def sentence(self) -> str:
-        return f'The "{self.label}" step {Condition.parse(self.conditions[0]).sentence()}'
+        return f'The "{self.entries[0]["label"]}" step {Condition.parse(self.conditions[0]).sentence()}'
 
 
 class Notice(models.Model):
@@ -148,3 +164,89 @@ class Notice(models.Model):
     @property
     def command(self) -> str:
         return "papayya pull " + " ".join(f"--{name} {shlex.quote(value)}" for name, value in self.selection.items())
+
+
+class Heartbeat(models.Model):
+    """When an agent's items arrive, or those of one of its tenants, and when the next is due."""
+
+    class Mode(models.TextChoices):
+        LEARNED = "learned"
+        PERIOD = "period"
+        SCHEDULE = "schedule"
+        OFF = "off"
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="heartbeats", db_index=False)
+    tenant = models.CharField(max_length=255, blank=True)  # empty for the agent as a whole
+
+    # What the user stated.
+    mode = models.CharField(max_length=10, choices=Mode, default=Mode.LEARNED)
+    period_seconds = models.PositiveIntegerField(null=True, blank=True)
+    schedule = models.CharField(max_length=100, blank=True)  # a cron expression
+    time_zone = models.CharField(max_length=64, blank=True)
+    grace_seconds = models.PositiveIntegerField(null=True, blank=True)
+    stated_at = models.DateTimeField(null=True, blank=True)
+
+    # What scans have seen.
+    first_slot = models.IntegerField(default=0)
+    counts = models.JSONField(default=list)  # see `Rhythm`
+    last_item_at = models.DateTimeField(null=True, blank=True)
+    imported_at = models.DateTimeField(null=True, blank=True)  # if that item was history when it arrived
+
+    # What checks have made of both.
+    due_at = models.DateTimeField(null=True, blank=True)
+    resumed_at = models.DateTimeField(null=True, blank=True)  # the end of the last silence that it was part of
+    check_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "tenant"], name="one_heartbeat")]
+
+    def __str__(self) -> str:
+        return f"{self.agent.name}, for the tenant {self.tenant}," if self.tenant else self.agent.name
+
+    @property
+    def expectation(self) -> str:
+        grace = f", with {span(self.grace_seconds or 0)} of grace"
+        if self.mode == self.Mode.PERIOD:
+            return f"an item every {span(self.period_seconds or 0)}{grace}"
+        if self.mode == self.Mode.SCHEDULE:
+            return f'an item at "{self.schedule}" in {self.time_zone}{grace}'
+        if self.mode == self.Mode.OFF:
+            return "not watched"
+        if self.imported_at:
+            return "not watched, as its latest items were imported"
+        return "its learned rhythm" if self.due_at else "still learning its rhythm"
+
+
+class Silence(models.Model):
+    """A period in which no items came, or far fewer than usual."""
+
+    class Kind(models.TextChoices):
+        STOPPED = "stopped"
+        FEWER = "fewer"
+
+    heartbeat = models.ForeignKey(Heartbeat, models.CASCADE, related_name="silences")
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    kind = models.CharField(max_length=10, choices=Kind)
+    since = models.DateTimeField()  # the last item, or the start of the hours that had too few
+    seen = models.PositiveBigIntegerField(default=0)  # items, from then until it was noticed
+    expected = models.PositiveBigIntegerField(null=True, blank=True)  # by the learned rhythm, if that says
+    opened_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["heartbeat"], condition=models.Q(closed_at=None), name="one_open_silence")
+        ]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+    @property
+    def state(self) -> str:
+        return "closed" if self.closed_at else "open"
+
+    @property
+    def sentence(self) -> str:
+        if self.kind == self.Kind.STOPPED:
+            return f"{self.heartbeat} stopped sending items"
+        return f"{self.heartbeat} sent {counted(self.seen, 'item')} where {self.expected:,} or more are usual"

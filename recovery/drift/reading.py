@@ -29,6 +29,9 @@ class Stretch:
     through: int  # its last sequence number
     rows: list[Any]
 
+    def agents(self) -> list[int]:
+        return list(dict.fromkeys(row[1] for row in self.rows))
+
     def tenants(self) -> set[str]:
         return {row[2] for row in self.rows}
 

@@ -7,6 +7,7 @@ started from, so scans may overlap or be killed, and each item still counts exac
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -16,10 +17,11 @@ from django.utils import timezone
 from papayya.core.record import OUTPUT
 from papayya.ledger.models import Project, Sequence
 from recovery.drift import episode_rows, notices, reading
-from recovery.drift.detector.watchers import Seen
+from recovery.drift.detector.agents import Detector
 from recovery.drift.models import Cursor
 from recovery.drift.notices import Swap
 from recovery.drift.reading import Arrival
+from recovery.drift.silence import arrivals, checking
 from recovery.drift.store import Store
 
 
@@ -37,7 +39,7 @@ def scan(project: Project, *, seconds: float | None = None, give_way: bool = Fal
 
     With `give_way`, stop on finding that another scan is at work, and leave the rest to that one.
     """
-    started, scanned = time.monotonic(), Scanned()
+    started, now, scanned = time.monotonic(), timezone.now(), Scanned()
     last = Sequence.objects.filter(project=project).values_list("last", flat=True).first() or 0
     cursor = Cursor.objects.get_or_create(project=project)[0]
     if cursor.sequence >= last:
@@ -49,30 +51,32 @@ def scan(project: Project, *, seconds: float | None = None, give_way: bool = Fal
         if seconds is not None and time.monotonic() - started >= seconds:
             break
     scanned.behind = max(0, last - cursor.sequence)
+    if not scanned.behind:
+        checking.check(project, now)
     return scanned
 
 
 def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned) -> bool:
     stretch = reading.read(project, cursor.sequence, last)
     tenants = stretch.tenants()
-    stores: dict[int, Store] = {}
-    swaps: list[Swap] = []
-    for arrival in stretch.arrivals():
-        if arrival.agent not in stores:
-            stores[arrival.agent] = Store(arrival.agent, tenants)
-        swaps += _fold(stores[arrival.agent], arrival)
-    writes = [store.writes() for store in stores.values()]
+    stores = {agent: Store(agent, tenants) for agent in stretch.agents()}
+    detectors = {agent: store.detector() for agent, store in stores.items()}
+    swaps = [swap for arrival in stretch.arrivals() for swap in _fold(detectors[arrival.agent], arrival)]
+    writes = [store.writes(detectors[agent]) for agent, store in stores.items()]
     episodes = [
-        episode_rows.row_of(project, agent, label, live, cursor.sequence, stretch.through)
-        for agent, store in stores.items()
-        for label, live in store.episodes()
+        episode_rows.row_of(project, agent, live, cursor.sequence, stretch.through)
+        for agent, detector in detectors.items()
+        for live in detector.touched.values()
     ]
+    large = {agent: watcher.own for agent, store in stores.items() if (watcher := store.watcher(OUTPUT))}
+    heartbeats = arrivals.count(project, cursor.sequence, stretch.through, large)
     with transaction.atomic():
         unchanged = Cursor.objects.filter(project=project, revision=cursor.revision)
         if not unchanged.update(sequence=stretch.through, revision=F("revision") + 1, scanned_at=timezone.now()):
             return False
         for rows in writes:
             rows.save()
+        arrivals.save(heartbeats)
         for episode in episodes:
             opened, closed = episode_rows.record(episode)
             scanned.opened += opened
@@ -82,18 +86,8 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
     return True
 
 
-def _fold(store: Store, arrival: Arrival) -> list[Swap]:
-    swaps = []
-    seen: Seen | None = None
-    raised = ""
-    for label, sample in arrival.samples.items():
-        step = sample.steps[-1]
-        # The return value of the step before, or its exception on the way out, makes one episode and not two.
-        repeats = label == OUTPUT and (step.echo or (raised and raised == step.error_type))
-        raised = step.error_type
-        watcher = store.watcher(label, declares=bool(sample.profile.declared))
-        seen = watcher.observe(sample, seen if repeats else None) if watcher else None
-        history = watcher.model_history if watcher and label in arrival.models else None
-        if history is not None and (before := history.replaced_by(sample.model, sample.version)):
-            swaps.append(Swap(arrival.agent, sample.version, before, sample.model, sample.sequence))
-    return swaps
+def _fold(detector: Detector, arrival: Arrival) -> Iterator[Swap]:
+    for label, visit in detector.observe(arrival.samples).items():
+        sample, history = visit.sample, visit.watcher.model_history
+        if label in arrival.models and (before := history.replaced_by(sample.model, sample.version)):
+            yield Swap(arrival.agent, sample.version, before, sample.model, sample.sequence)

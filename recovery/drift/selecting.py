@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from papayya.core.conditions import Condition, Threshold
 from papayya.core.verdicts import Symptom
 from papayya.ledger.matching import item_matches
-from papayya.ledger.models import Item
+from papayya.ledger.models import Item, Step
 from recovery.drift.models import Episode
+
+_Sign = tuple[str, str]  # a label and a condition
 
 
 def items_of(episode: Episode) -> QuerySet[Item]:
@@ -23,35 +25,38 @@ def symptom_of(episode: Episode, tenant: str | None = None) -> Symptom:
     by_scope = _by_scope(episode)
     scope = tenant if tenant in by_scope else None
     if tenant is not None and scope in by_scope:
-        return _symptom(episode, by_scope[scope])
-    outermost: dict[tuple[str, str], Condition] = {}
-    for condition in map(Condition.parse, episode.conditions):
+        return _symptom(by_scope[scope])
+    outermost: dict[tuple[str, str, str], Condition] = {}
+    for entry in episode.entries:
+        condition = Condition.parse(entry["condition"])
         pick = max if isinstance(condition, Threshold) and condition.ceiling else min
-        kind = (condition.name, condition.key)
+        kind = (entry["label"], condition.name, condition.key)
         outermost[kind] = pick(condition, outermost.get(kind, condition))
-    return _symptom(episode, map(str, outermost.values()))
+    return _symptom((label, str(condition)) for (label, _, _), condition in outermost.items())
 
 
 def parts_of(episode: Episode) -> list[tuple[Q, Symptom]]:
     """Filters that divide `items_of` by tenant, each with the symptom of its own items."""
-    alike: dict[tuple[str, ...], list[str | None]] = {}
-    for scope, conditions in _by_scope(episode).items():
-        alike.setdefault(tuple(conditions), []).append(scope)
-    return [(_among(episode, scopes), _symptom(episode, conditions)) for conditions, scopes in alike.items()]
+    alike: dict[tuple[_Sign, ...], list[str | None]] = {}
+    for scope, signs in _by_scope(episode).items():
+        alike.setdefault(tuple(signs), []).append(scope)
+    return [(_among(episode, scopes), _symptom(signs)) for signs, scopes in alike.items()]
 
 
 def judged_items(episode: Episode) -> QuerySet[Item]:
     """Every item, of any time, that the episode's baselines are about."""
-    return _originals(episode).filter(_among(episode, _by_scope(episode)))
+    labels = {entry["label"] for entry in episode.entries}
+    ran = Exists(Step.objects.filter(item=OuterRef("pk"), shape__label__in=labels))
+    return _originals(episode).filter(_among(episode, _by_scope(episode)), ran)
 
 
 def crossed(episode: Episode) -> Q:
-    scopes: dict[str, list[str | None]] = {}
-    for entry in episode.thresholds:
-        scopes.setdefault(entry["condition"], []).append(entry["tenant"])
+    scopes: dict[_Sign, list[str | None]] = {}
+    for entry in episode.entries:
+        scopes.setdefault((entry["label"], entry["condition"]), []).append(entry["tenant"])
     either = Q()
-    for condition, among in scopes.items():
-        either |= _among(episode, among) & item_matches(episode.agent_id, episode.label, Condition.parse(condition))
+    for (label, condition), among in scopes.items():
+        either |= _among(episode, among) & item_matches(episode.agent_id, label, Condition.parse(condition))
     return either
 
 
@@ -65,10 +70,10 @@ def _period(episode: Episode) -> QuerySet[Item]:
     return items if episode.last_sequence is None else items.filter(sequence__lte=episode.last_sequence)
 
 
-def _by_scope(episode: Episode) -> dict[str | None, list[str]]:
-    found: dict[str | None, list[str]] = {}
-    for entry in episode.thresholds:
-        found.setdefault(entry["tenant"], []).append(entry["condition"])
+def _by_scope(episode: Episode) -> dict[str | None, list[_Sign]]:
+    found: dict[str | None, list[_Sign]] = {}
+    for entry in episode.entries:
+        found.setdefault(entry["tenant"], []).append((entry["label"], entry["condition"]))
     return found
 
 
@@ -78,5 +83,5 @@ def _among(episode: Episode, scopes: Collection[str | None]) -> Q:
     return Q(tenant__in=list(scopes))
 
 
-def _symptom(episode: Episode, conditions: Iterable[str]) -> Symptom:
-    return {"signs": [{"label": episode.label, "condition": condition} for condition in conditions]}
+def _symptom(signs: Iterable[_Sign]) -> Symptom:
+    return {"signs": [{"label": label, "condition": condition} for label, condition in signs]}

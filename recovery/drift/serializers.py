@@ -6,7 +6,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core.conditions import Condition
-from papayya.site.api.views import OptionalText
+from papayya.site.api.views import OptionalText, Strict
+from recovery.drift.detector import limits
 from recovery.drift.models import Baseline, Episode
 
 
@@ -20,6 +21,7 @@ class ItemName(OptionalText):
 class ThresholdSerializer(serializers.Serializer):
     pooled = serializers.BooleanField(help_text="True if it applies to all tenants that have no baseline of their own.")
     tenant = OptionalText()
+    label = serializers.CharField(help_text="The step that the condition is about.")  # type: ignore[assignment]
     condition = serializers.CharField()
     sentence = serializers.CharField()
     normal_share = serializers.FloatField(help_text="The share of normal items that meet the condition too.")
@@ -47,7 +49,7 @@ class EpisodeSerializer(serializers.Serializer):
     normal_share = serializers.FloatField(help_text="The highest `normal_share` in `thresholds`.")
     thresholds = serializers.SerializerMethodField()
     rate_before = serializers.FloatField(help_text="The share of items that met the first condition before the onset.")
-    rate_after = serializers.FloatField()
+    rate_after = serializers.FloatField(help_text="The share of its tenants' items that it selects, from the onset.")
     changes = ChangeSerializer(many=True, help_text="What changed at the onset.")
     first_item = OptionalText(source="first_item.uuid")
     first_item_id = ItemName(source="first_item")
@@ -61,15 +63,28 @@ class EpisodeSerializer(serializers.Serializer):
     def get_thresholds(self, episode: Episode) -> Any:
         entries = [
             entry | {"pooled": entry["tenant"] is None, "sentence": Condition.parse(entry["condition"]).sentence()}
-            for entry in episode.thresholds
+            for entry in episode.entries
         ]
         return ThresholdSerializer(entries, many=True).data
+
+
+class AcceptSerializer(Strict):
+    tenants = serializers.ListField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
+        required=False,
+        allow_empty=False,
+        max_length=limits.OWN_TENANTS,
+        help_text="Accept it for these tenants only. The default is the whole agent.",
+    )
 
 
 class BaselineSerializer(serializers.ModelSerializer):
     agent = serializers.CharField(source="agent.name")
     tenant = OptionalText()
     needed = serializers.IntegerField()
+    relearning = serializers.ListField(
+        child=serializers.CharField(), help_text="What was accepted, and is not watched until `seen` reaches `needed`."
+    )
     unwatched_steps = serializers.IntegerField(
         help_text="Steps past the limit on labels. Only the pooled `output` has it."
     )
@@ -77,7 +92,7 @@ class BaselineSerializer(serializers.ModelSerializer):
     class Meta:
         model = Baseline
         fields = (
-            *("agent", "label", "pooled", "tenant", "armed", "seen", "needed"),
+            *("agent", "label", "pooled", "tenant", "armed", "seen", "needed", "relearning"),
             *("size_floor", "size_ceiling", "count_floor", "watched_fields", "unwatched", "unwatched_steps"),
         )
 

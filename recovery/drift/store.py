@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -12,12 +12,14 @@ from django.db.models import F, Q
 from papayya.core.record import OUTPUT
 from papayya.ledger import bulk
 from recovery.drift.detector import limits, stored
+from recovery.drift.detector.agents import Detector
 from recovery.drift.detector.baselines import BaselineState
-from recovery.drift.detector.live_episodes import POOLED, LiveEpisode
+from recovery.drift.detector.live_episodes import LiveEpisode
 from recovery.drift.detector.rates import TIGHT
 from recovery.drift.detector.samples import MEASURES
-from recovery.drift.detector.watchers import Watcher
-from recovery.drift.models import Baseline, Watch
+from recovery.drift.detector.watchers import POOLED, Watcher
+from recovery.drift.inputs import StoredInputs
+from recovery.drift.models import AgentWatch, Baseline, Watch
 
 
 @dataclass
@@ -26,10 +28,13 @@ class Writes:
 
     agent: int
     unwatched_steps: int
+    episodes: str | None  # None if they are as they were stored
     watches: list[dict[str, Any]] = field(default_factory=list)
     baselines: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self) -> None:
+        if self.episodes is not None:
+            AgentWatch.objects.update_or_create(agent_id=self.agent, defaults={"state": self.episodes})
         for model, rows in ((Watch, self.watches), (Baseline, self.baselines)):
             bulk.insert_rows(model, [row for row in rows if "id" not in row])
             for learned in (True, False):
@@ -73,8 +78,21 @@ class Store:
         self._baselines = _StoredBaselines(agent, tenants)
         self._watchers: dict[str, Watcher] = {}
         self._keys: dict[str, int | None] = dict(Watch.objects.filter(agent=agent).values_list("label", "pk"))
+        self._episodes = AgentWatch.objects.filter(agent=agent).values_list("state", flat=True).first()
 
-    def watcher(self, label: str, *, declares: bool = False) -> Watcher | None:
+    def detector(self) -> Detector:
+        if self._episodes:
+            episodes = [LiveEpisode.load(saved) for saved in stored.loads(self._episodes)["episodes"]]
+        else:
+            states = Watch.objects.filter(agent=self.agent).order_by("pk").values_list("label", "state")
+            episodes = [
+                LiveEpisode.of_one_step(label, saved)
+                for label, state in states
+                for saved in stored.loads(state).get("stories", ())
+            ]
+        return Detector(episodes, self.watcher, StoredInputs(self.agent))
+
+    def watcher(self, label: str, declares: bool = False) -> Watcher | None:
         """None for a label past the limit."""
         if label not in self._watchers:
             if key := self._keys.get(label):
@@ -86,18 +104,14 @@ class Store:
                 self.unwatched_steps += 1
         return self._watchers.get(label)
 
-    def episodes(self) -> Iterator[tuple[str, LiveEpisode]]:
-        for label, watcher in self._watchers.items():
-            for episode in watcher.changed[1]:
-                yield label, episode
-
-    def writes(self) -> Writes:
-        writes = Writes(self.agent, self.unwatched_steps)
+    def writes(self, detector: Detector) -> Writes:
+        episodes = stored.versioned({"episodes": detector.episodes})
+        writes = Writes(self.agent, self.unwatched_steps, None if episodes == self._episodes else episodes)
         for label, watcher in self._watchers.items():
             named = {"agent_id": self.agent, "label": label}
             key = self._keys[label]
             writes.watches.append(({"id": key} if key else named) | {"state": stored.versioned(watcher)})
-            for scope, baseline in watcher.changed[0].items():
+            for scope, baseline in watcher.changed.items():
                 key = self._baselines.keys.get((label, scope))
                 new = named | {"pooled": scope == POOLED, "tenant": "" if scope == POOLED else scope}
                 writes.baselines.append(({"id": key} if key else new) | _columns(baseline))
@@ -113,6 +127,7 @@ def _columns(baseline: BaselineState) -> dict[str, Any]:
         **{kind.column: levels.get(name, {}).get(TIGHT) for name, kind in MEASURES.items() if kind.column},
         "watched_fields": len(rates.fields) if rates else 0,
         "unwatched": rates.unwatched if rates else 0,
+        "relearning": baseline.relearning,
         "state": stored.versioned(baseline),
     }
     return columns | ({"learned": stored.dumps(baseline.newly_learned)} if baseline.newly_learned else {})

@@ -9,6 +9,7 @@ from papayya.ledger.models import Project, Sequence
 from papayya.site.celery import after_commit, app, periodic
 from recovery.drift.models import Cursor
 from recovery.drift.scanning import scan
+from recovery.drift.silence import checking
 
 _TURN_SECONDS = 5
 
@@ -18,7 +19,8 @@ def scan_projects() -> None:
     last = Subquery(Sequence.objects.filter(project=OuterRef("project")).values("last"))
     Cursor.objects.filter(sequence=last).update(scanned_at=timezone.now())  # or an idle project would look forgotten
     scanned = Subquery(Cursor.objects.filter(project=OuterRef("project")).values("sequence"))
-    for project in Sequence.objects.filter(last__gt=Coalesce(scanned, 0)).values_list("project", flat=True):
+    behind = Sequence.objects.filter(last__gt=Coalesce(scanned, 0)).values_list("project", flat=True)
+    for project in {*behind, *checking.waiting().values_list("agent__project", flat=True).distinct()}:
         after_commit(scan_project, project)
 
 

@@ -19,7 +19,7 @@ _NAMED = 10
 
 @app.command()
 def scan(as_json: output.Json = False) -> None:
-    """Scan the project's new items now, and list the episodes. Exits 1 while one is open and not acknowledged.
+    """Scan new items now, and list the episodes. Exits 1 while one is unacknowledged or an agent is silent.
 
     Example: papayya drift scan
     """
@@ -37,7 +37,10 @@ def scan(as_json: output.Json = False) -> None:
             f"{counted(totals['opened'], 'episode')} opened, {totals['closed']:,} closed."
         )
     _report(client, None, None, _LIMIT, totals if as_json else None)
-    if client.get("drift/episodes/", state="open", limit=1)["results"]:
+    if (
+        client.get("drift/episodes/", state="open", limit=1)["results"]
+        or client.get("drift/silences/", open=True, limit=1)["results"]
+    ):
         raise typer.Exit(1)
 
 
@@ -48,7 +51,7 @@ def list_(
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The most episodes to show.")] = _LIMIT,
     as_json: output.Json = False,
 ) -> None:
-    """List episodes, newest first, and any change of model that came without a deploy.
+    """List episodes, newest first, open silences, and any change of model that came without a deploy.
 
     Example: papayya drift list --agent summarizer --state open
     """
@@ -69,6 +72,7 @@ def show(id: Id, as_json: output.Json = False) -> None:
     lines = {
         "episode": f"{episode['id']} ({episode['state']})",
         "agent": episode["agent"],
+        "step": f"{episode['label']} (the first to show it)",
         "tenants": _tenants(episode, _NAMED),
         "rate": _rates(episode),
         "onset": _moment(episode["onset_at"], episode["first_item_id"]),
@@ -81,8 +85,8 @@ def show(id: Id, as_json: output.Json = False) -> None:
             output.say(f"  {name:<9} {text}")
     output.say()
     output.say(f"The episode selects {counted(episode['count'], 'item')} since its onset, by any of these conditions:")
-    rows = [(_scope(t), t["condition"], _percent(t["normal_share"])) for t in episode["thresholds"]]
-    output.table([("FOR", "CONDITION", "SHARE OF NORMAL ITEMS"), *rows], indent="  ")
+    rows = [(_scope(t), t["label"], t["condition"], _percent(t["normal_share"])) for t in episode["thresholds"]]
+    output.table([("FOR", "STEP", "CONDITION", "SHARE OF NORMAL ITEMS"), *rows], indent="  ")
     output.say()
     output.say(f"Next: papayya pull --drift-episode {episode['id']}")
 
@@ -97,12 +101,19 @@ def acknowledge(id: Id, as_json: output.Json = False) -> None:
 
 
 @app.command()
-def accept(id: Id, as_json: output.Json = False) -> None:
-    """Make this the new normal. The episode ends, and its baselines are learned again from the next 200 items.
+def accept(
+    id: Id,
+    tenant: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Accept it for this tenant only. It may be repeated.")
+    ] = None,
+    as_json: output.Json = False,
+) -> None:
+    """Make this the new normal for the agent. What moved is learned again, and the rest is watched meanwhile.
 
     Example: papayya drift accept 7f3a
     """
-    _act(id, "accept", "Accepted {}. Its baselines detect nothing until they have learned from 200 items.", as_json)
+    done = "Accepted {}. What moved is learned again from the next 200 items, and the rest is still watched."
+    _act(id, "accept", done, as_json, {"tenants": tenant} if tenant else None)
 
 
 @app.command()
@@ -125,8 +136,61 @@ def baselines(agent: Agent = None, as_json: output.Json = False) -> None:
             output.note(f"{baseline['agent']} has too many step labels, so {counted(skipped, 'step')} went unwatched.")
 
 
-def _act(id: str, action: str, done: str, as_json: bool) -> None:
-    episode = Client().post(f"drift/episodes/{in_path(id)}/{action}/", resend=True)
+@app.command()
+def silences(agent: Agent = None, as_json: output.Json = False) -> None:
+    """Show when each agent's next item is due, and the latest periods in which too few came.
+
+    Example: papayya drift silences --agent summarizer
+    """
+    client = Client()
+    beats = sorted(client.each("drift/heartbeats/", agent=agent), key=lambda one: (one["agent"], one["tenant"] or ""))
+    page = client.get("drift/silences/", agent=agent, limit=_LIMIT, total=True)
+    if as_json:
+        return output.emit({"heartbeats": beats, "total": page["total"], "silences": page["results"]})
+    if not beats:
+        return output.say("No agent is being listened for yet. Record items, then run `papayya drift scan`.")
+    rows = [(b["agent"], b["tenant"] or "(all)", b["expectation"], *_times(b, "last_item_at", "due_at")) for b in beats]
+    output.table([("AGENT", "TENANT", "EXPECTED", "LAST ITEM (UTC)", "SILENT IF NONE BY"), *rows])
+    if past := [(one["sentence"], one["state"], *_times(one, "since", "closed_at")) for one in page["results"]]:
+        output.say()
+        output.table([("SILENCE", "STATE", "SINCE (UTC)", "ENDED"), *past])
+    if page["total"] > len(past):
+        output.note(f"Showing {len(past):,} of {page['total']:,} silences.")
+
+
+@app.command()
+def expect(
+    agent: Annotated[str, typer.Argument(metavar="AGENT")],
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Of this tenant, and not of the agent.")] = None,
+    every: Annotated[str | None, typer.Option(metavar="SPAN", help="An item this often, such as 15m or 1d.")] = None,
+    schedule: Annotated[str | None, typer.Option(metavar="CRON", help="An item after each of these times.")] = None,
+    time_zone: Annotated[str | None, typer.Option(metavar="NAME", help="Of the schedule; UTC by default.")] = None,
+    grace: Annotated[
+        str | None, typer.Option(metavar="SPAN", help="How late it may be; 1h by default, or the period if less.")
+    ] = None,
+    learn: Annotated[bool, typer.Option("--learn", help="Go back to the learned rhythm.")] = False,
+    off: Annotated[bool, typer.Option("--off", help="Report no silence.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    """Say when an agent's items are expected, so that their absence is reported without waiting to learn it.
+
+    Example: papayya drift expect summarizer --schedule "0 2 * * *" --time-zone Europe/Berlin --grace 2h
+    """
+    terms = {"agent": agent, "tenant": tenant, "every": every, "schedule": schedule, "time_zone": time_zone}
+    body = {name: value for name, value in (terms | {"grace": grace}).items() if value is not None}
+    heartbeat = Client().post("drift/heartbeats/", body | {"learn": learn, "off": off}, resend=True)
+    if as_json:
+        return output.emit(heartbeat)
+    due = heartbeat["due_at"] and f" It counts as silent if no item comes by {heartbeat['due_at'][:19]}Z."
+    output.say(f"{agent}{f', for the tenant {tenant}' if tenant else ''}: {heartbeat['expectation']}.{due or ''}")
+
+
+def _times(row: Any, *names: str) -> list[str]:
+    return [(row[name] or "-")[:19] for name in names]
+
+
+def _act(id: str, action: str, done: str, as_json: bool, body: Any = None) -> None:
+    episode = Client().post(f"drift/episodes/{in_path(id)}/{action}/", body, resend=True)
     if as_json:
         output.emit(episode)
     else:
@@ -137,12 +201,23 @@ def _report(client: Client, agent: str | None, state: str | None, limit: int, as
     """`as_json` holds what else the object is to have."""
     page = client.get("drift/episodes/", agent=agent, state=state, limit=limit, total=True)
     notices = client.get("drift/notices/", agent=agent, limit=limit, total=True)
+    silences = client.get("drift/silences/", agent=agent, open=True, limit=limit, total=True)
     episodes = page["results"]
     if as_json is not None:
-        output.emit(as_json | {"total": page["total"], "episodes": episodes, "notices": notices["results"]})
+        output.emit(
+            as_json
+            | {
+                "total": page["total"],
+                "episodes": episodes,
+                "notices": notices["results"],
+                "silences": silences["results"],
+            }
+        )
     else:
         _print(episodes, notices["results"], state)
-    for listed, noun in ((page, "episodes"), (notices, "notices")):
+        for silence in silences["results"]:
+            output.say(f"Since {silence['since'][:19]}Z, {silence['sentence']}.")
+    for listed, noun in ((page, "episodes"), (notices, "notices"), (silences, "silences")):
         if listed["total"] > len(listed["results"]):
             output.note(f"Showing {limit:,} of {listed['total']:,} {noun}. `papayya drift list --limit` shows more.")
 
@@ -181,6 +256,8 @@ def _scope(row: Any) -> str:
 
 
 def _progress(baseline: Any) -> str:
+    if baseline["relearning"]:
+        return f"armed, relearning {_first(baseline['relearning'], 2)}: {baseline['seen']} of {baseline['needed']}"
     if baseline["armed"]:
         return f"armed, {baseline['seen']:,} items"
     return f"learning, {baseline['seen']} of {baseline['needed']}"

@@ -14,7 +14,7 @@ from papayya.core.text import counted
 from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from papayya.site.admin.links import feed_url
-from recovery.drift.models import Episode
+from recovery.drift.models import Episode, Silence
 from recovery.standing import one_row_each, untriaged
 from recovery.triage.actions import feed
 from replay.releases.models import Member, Release
@@ -35,7 +35,20 @@ class Concern(NamedTuple):
 
 
 def concerns(project: Project) -> list[Concern]:
-    return [concern for kind in (_episodes, _releases, _items, _models, _losses) for concern in kind(project)]
+    return [
+        concern for kind in (_silences, _episodes, _releases, _items, _models, _losses) for concern in kind(project)
+    ]
+
+
+def _silences(project: Project) -> Iterator[Concern]:
+    silent = Silence.objects.filter(heartbeat__agent__project=project, closed_at=None).order_by("heartbeat__tenant")
+    link = reverse("admin:drift_silence_changelist")
+    for silence in silent.select_related("heartbeat__agent")[:_NAMED]:
+        yield Concern(
+            "bad", "cloud_off", silence.sentence, f"Expected: {silence.heartbeat.expectation}", link, silence.since
+        )
+    if (more := silent.count() - _NAMED) > 0:
+        yield Concern("bad", "cloud_off", counted(more, "more silence"), "", link)
 
 
 def _episodes(project: Project) -> Iterator[Concern]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import statistics
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, evidence
 from recovery.drift.detector.limits import NEEDED
-from recovery.drift.detector.rates import LOOSE, TIGHT, Rates, family_of, fit
-from recovery.drift.detector.samples import MEASURES, Sample, crosses
+from recovery.drift.detector.rates import LOOSE, TIGHT, Rates, family_of, fit, is_exact
+from recovery.drift.detector.samples import MEASURES, Sample, crosses, parse
 from recovery.drift.detector.tracks import Track
 
 BLOCK = 50
@@ -28,7 +29,8 @@ class BaselineState:
     fresh: Counts = field(default_factory=Counts)
     held: Counts = field(default_factory=Counts)
     absorbed: int = 0
-    accepted: bool = False  # it has been armed before
+    accepted: bool = False  # an earlier release disarmed it, on accepting an episode
+    relearning: list[str] = field(default_factory=list)  # accepted families; unwatched until `fresh` has 200 items
     _learned: Counts | str = field(default_factory=Counts)  # as it was stored, until it has to change
 
     @classmethod
@@ -43,28 +45,42 @@ class BaselineState:
 
     @property
     def seen(self) -> int:
-        return self.absorbed + int(self.held.items + self.fresh.items)
+        return (0 if self.relearning else self.absorbed) + int(self.held.items + self.fresh.items)
 
     @property
     def newly_learned(self) -> Counts | None:
         return None if isinstance(self._learned, str) else self._learned
 
+    def learned(self) -> Counts:
+        if isinstance(self._learned, str):
+            self._learned = Counts(**json.loads(self._learned))
+        return self._learned
+
     def arm(self, counts: Counts) -> None:
         self._learned, self.rates, self.absorbed, self.fresh = counts, fit(counts), int(counts.items), Counts()
 
-    def start_again(self) -> None:
-        self.track.gauges.clear()
-        self._learned, self.held, self.fresh = Counts(), Counts(), Counts()
-        self.rates, self.absorbed, self.accepted = None, 0, True
+    def relearn(self, families: list[str]) -> None:
+        """Learn these families again from the next items, and go on watching the rest meanwhile."""
+        self.held, self.fresh = Counts(), Counts()
+        if self.rates:
+            self.relearning = list(dict.fromkeys([*self.relearning, *families]))
+        for family in families:
+            self.track.forget(family)
+
+    def copy(self) -> BaselineState:
+        return BaselineState(Track(), self.rates, relearning=self.relearning, _learned=deepcopy(self.learned()))
 
     def learn(self, sample: Sample) -> None:
         self.fresh.add(sample)
         if self.rates is None:
             if self.fresh.items >= NEEDED:
                 self.arm(self.fresh)
+        elif self.relearning:
+            if self.fresh.items >= NEEDED:
+                self._adopt()
         elif self.fresh.items >= BLOCK:
             if self.held.items and self.track.settle() <= RESTLESS:
-                learned = self._learned = self.newly_learned or Counts(**json.loads(str(self._learned)))
+                learned = self.learned()
                 learned.absorb(self.held)
                 self.absorbed += int(self.held.items)
                 self.rates = fit(learned)
@@ -73,16 +89,25 @@ class BaselineState:
                         self.track.forget(measure)
             self.held, self.fresh = self.fresh, Counts()
 
-    def freeze(self, key: str, since: int) -> tuple[str, float, float]:
+    def freeze(self, key: str, since: int) -> tuple[str, float, float] | None:
         """Returns an episode's condition as text, its normal rate and that rate's bound. Drops unlearned items."""
-        assert self.rates is not None
         family, condition = family_of(key), key
+        if self.rates is None or (family in MEASURES and family not in self.rates.levels):
+            return None
         if family in MEASURES:
             level = self._level(self.rates, family, since)
             key, condition = f"{family}:{level}", f"{family}:{self.rates.levels[family][level]}"
-        self.held, self.fresh = Counts(), Counts()
+        if not self.relearning:
+            self.held, self.fresh = Counts(), Counts()
         self.track.forget(family)
         return condition, self.rates.rate(key), self.rates.bound(key)
+
+    def _adopt(self) -> None:
+        self.learned().graft(self.fresh, [parse(family) for family in self.relearning if is_exact(family)])
+        self.rates, self.absorbed = fit(self.learned()), int(self.fresh.items)
+        self.fresh, self.relearning = Counts(), []
+        for measure in MEASURES:
+            self.track.forget(measure)
 
     def _level(self, rates: Rates, measure: str, since: int) -> str:
         """The tight threshold selects fewer normal items, so it is taken unless it would leave out moved ones."""

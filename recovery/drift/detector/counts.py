@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from papayya.core.conditions import Condition, FieldCondition
 from papayya.core.paths import ABSENT, BLANK
 from recovery.drift.detector import limits
 from recovery.drift.detector.samples import MEASURES, UNMEASURED, Profile, Sample
@@ -59,6 +61,28 @@ class Counts:
             self.items /= 2
             self.marks = Counter({mark: round(count / 2, 3) for mark, count in self.marks.items()})
 
+    def graft(self, newer: Counts, conditions: Iterable[Condition]) -> None:
+        """Take the sizes of `newer`, and what it says of these conditions, in place of what was learned of them."""
+        self.series = newer.series
+        for condition in conditions:
+            if not isinstance(condition, FieldCondition):
+                self.marks[EVENT + str(condition)] = round(newer.times(condition) * self.items / newer.items, 3)
+                continue
+            for mark in [mark for mark in self.marks if _is_within(mark, condition.key)]:
+                del self.marks[mark]
+            for mark in [mark for mark in newer.marks if _is_within(mark, condition.key)]:
+                self.marks[mark] = newer.marks[mark]
+                self.marks[_OLDER + mark[1:]] = max(0, self.marks[_COMPLETE] - newer.marks[_COMPLETE])
+
+    def times(self, condition: Condition) -> float:
+        """How many of its items met a condition that is no threshold."""
+        if isinstance(condition, FieldCondition):
+            return sum(self.lacking(condition.key)[0][state] for state in condition.states)
+        return self.marks[EVENT + str(condition)]
+
+    def values(self, measure: str) -> list[int]:
+        return self.series[[*MEASURES].index(measure)]
+
     def named(self, kind: str) -> list[str]:
         """The paths or conditions that have this kind of mark, commonest first."""
         return [mark[1:] for mark in sorted((m for m in self.marks if m[0] == kind), key=lambda m: -self.marks[m])]
@@ -84,6 +108,10 @@ class Counts:
             }
         )
         self.room = len(self.marks) + 2 * _PATHS
+
+
+def _is_within(mark: str, path: str) -> bool:
+    return mark[0] != EVENT and (mark[1:] == path or mark.startswith((f"{path}.", f"{path}[]"), 1))
 
 
 def _mark(profile: Profile) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ THRESHOLD = 11.0  # for a rare condition; see `is_alarming`
 RESTLESS = THRESHOLD / 2  # above it, nothing is learned
 _ODDS = [(odds - 1, log(odds)) for odds in (3, 10, 30, 100)]  # the rises that the bank of sums looks for
 _HITS_KEPT = 200
+_BURST_ENDS = 10  # items with no hit
 
 
 class Hit(NamedTuple):
@@ -20,6 +21,10 @@ class Hit(NamedTuple):
     value: int  # the size or count
     rate: float  # what was normal for that item, and the upper bound of that
     bound: float
+    usual: float = 0  # for a tenant in the pool, the share of its own earlier items that were hits
+    newcomer: bool = False  # it had too few earlier items to tell
+    nth: int = 0  # the number of those items
+    lull: int = 0  # how many of them came after its last hit
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Gauge:
 
     sums: list[float] = field(default_factory=lambda: [0.0] * len(_ODDS))
     hits: list[Hit] = field(default_factory=list)  # since all the sums were last at zero
+    burst: bool = False  # they are put down to a block of like traffic, and are forgotten when it ends
 
     @classmethod
     def of(cls, hits: Iterable[Hit]) -> Gauge:
@@ -39,15 +45,16 @@ class Gauge:
     def add(self, hit: Hit) -> float:
         """Returns the highest sum."""
         misses = hit.tick - 1 - self.hits[-1].tick if self.hits else 0
+        if self.burst and misses >= _BURST_ENDS:
+            self.sums, self.burst = [0.0] * len(_ODDS), False
         sums, carried = [], False
         for old, (excess, gain) in zip(self.sums, _ODDS, strict=True):
             cost = log1p(hit.bound * excess)
             left = old - misses * cost
-            if left > 0:
-                carried = True
-                sums.append(left + gain - cost)
-            else:
-                sums.append(gain - cost)
+            carried = carried or left > 0
+            if hit.usual > hit.bound:  # its tenant's items are charged at that tenant's rate
+                cost += (log1p(hit.usual * excess) - cost) * (1 + hit.lull)
+            sums.append(max(left, 0) + gain - cost)
         self.sums = sums
         self.hits = [*self.hits[1 - _HITS_KEPT :], hit] if carried else [hit]
         return max(sums)
@@ -55,6 +62,8 @@ class Gauge:
     def at(self, tick: int) -> float:
         """The highest sum; zero or less when the gauge has come to rest."""
         last = self.hits[-1]
+        if self.burst and tick - last.tick >= _BURST_ENDS:
+            return 0.0
         return max(
             old - (tick - last.tick) * log1p(last.bound * excess)
             for old, (excess, _) in zip(self.sums, _ODDS, strict=True)

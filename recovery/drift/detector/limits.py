@@ -9,3 +9,4 @@ DECLARED_FIELDS = 1_000
 REASONS = 100  # verdicts and errors whose rate a baseline remembers
 CONDITIONS = 40  # of an episode
 NAMED_TENANTS = 500  # of an episode
+IMPLIED = 100  # conditions of a step that an episode explains without selecting by them

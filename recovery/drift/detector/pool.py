@@ -1,20 +1,29 @@
-"""A step's small tenants. Their sizes differ for good reasons, so it takes three of them to say that sizes moved."""
+"""A step's small tenants, which differ for good reasons.
+
+What a tenant has always done is no change. And it takes three tenants to say that sizes moved.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from papayya.core.conditions import FieldCondition
+from papayya.core.paths import BLANK
 from recovery.drift.detector import limits
 from recovery.drift.detector.counts import Counts
-from recovery.drift.detector.cusum import RESTLESS, Gauge, Hit, evidence
+from recovery.drift.detector.cusum import RESTLESS, Hit
 from recovery.drift.detector.rates import Rates, family_of
-from recovery.drift.detector.samples import MEASURES, Sample, crosses
+from recovery.drift.detector.samples import MEASURES, Sample, crosses, parse
 from recovery.drift.detector.tracks import Onset, Track
 
 AGREEING = 3
+KNOWN = 5  # items, before which a tenant is a newcomer
+USUAL = 0.5  # a condition that held for this share of a tenant's items is just how that tenant is
 _HITS_ALONE = 8  # of one tenant, with no agreement, before it is set apart
+_STRAYS = 20
 _CALM = 30  # its normal items in a row before it is taken back
 _VOTE_LASTS = 300  # items of the pool, from the tenant's last hit
 
@@ -33,6 +42,7 @@ class Pool:
     learners: dict[str, Counts] = field(default_factory=dict)  # the one that was heard longest ago comes first
     largest: int = 0  # the most items that any one tenant has taught the pool
     apart: dict[str, dict[str, Apart]] = field(default_factory=dict)  # by tenant, then by measure
+    strays: list[list[Any]] = field(default_factory=list)  # newcomers' latest odd sizes: [key, hit]
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Pool:
@@ -41,7 +51,7 @@ class Pool:
             tenant: {measure: Apart(**one | {"moved": _load_onset(one["moved"])}) for measure, one in measures.items()}
             for tenant, measures in saved["apart"].items()
         }
-        return cls(learners, saved["largest"], apart)
+        return cls(learners, saved["largest"], apart, [[key, Hit(*hit)] for key, hit in saved.get("strays", ())])
 
     def learn(self, sample: Sample) -> Counts:
         known = sample.tenant in self.learners
@@ -54,8 +64,30 @@ class Pool:
         return counts
 
     def leave(self, tenant: str) -> None:
-        del self.learners[tenant]
+        self.learners.pop(tenant, None)
         self.apart.pop(tenant, None)
+
+    def is_new(self, tenant: str) -> bool:
+        return tenant not in self.learners or self.learners[tenant].items < KNOWN
+
+    def note_stray(self, key: str, hit: Hit) -> None:
+        """It proves nothing. But should large tenants' sizes turn out to have moved just then, it is one of them."""
+        self.strays = [*self.strays[1 - _STRAYS :], [key, hit]]
+
+    def personal(self, key: str, hit: Hit, sample: Sample, track: Track) -> Hit:
+        """The hit with what is usual for its tenant, leaving out the tenant's hits that are still under suspicion."""
+        if (counts := self.learners.get(hit.tenant)) is None:
+            return hit._replace(newcomer=True)
+        suspect = [one for one in track.since(key, 0) if one.tenant == hit.tenant]
+        newcomer = suspect[0].newcomer if suspect else counts.items < KNOWN
+        if suspect and not newcomer:
+            usual = suspect[0].usual
+        elif newcomer and _is_never_right(key, hit, sample):
+            usual = 0.0
+        else:
+            usual = counts.times(parse(key)) / (counts.items + 1)
+        lull = max(0, int(counts.items) - suspect[-1].nth - 1) if suspect else 0
+        return hit._replace(usual=usual, newcomer=newcomer, nth=int(counts.items), lull=lull)
 
     def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int, tick: int) -> list[tuple[str, int]]:
         """The hits that count. Sizes are ignored while half or more of the pool's items come from one tenant."""
@@ -67,15 +99,18 @@ class Pool:
     def agreed(self, key: str, track: Track, rates: Rates) -> Onset | None:
         """For a size or count whose sum has crossed the threshold: its onset, if enough tenants bear it out."""
         onset, measure = track.onset(key), family_of(key)
-        leaders = Counter(hit.tenant for hit in onset.hits).most_common(AGREEING - 1)
-        theirs = sum(count for _, count in leaders)
-        if evidence(len(onset.hits) - theirs, onset.items - theirs, rates.bound(key)) >= RESTLESS:
+        threshold = rates.levels[measure][key.partition(":")[2]]
+        weights = sorted(
+            count if count > 1 and self._was_normal(tenant, measure, threshold, count) else 1
+            for tenant, count in Counter(hit.tenant for hit in onset.hits).items()
+        )
+        if onset.evidence_of(onset.hits[: sum(weights[: 1 - AGREEING])]) >= RESTLESS:
             return onset
         tenant, count = Counter(hit.tenant for hit in track.gauges[key].hits).most_common(1)[0]
         if count < _HITS_ALONE or tenant not in self.learners:
             return None
         own = [hit for hit in onset.hits if hit.tenant == tenant]
-        was_normal = self._was_normal(tenant, measure, rates.levels[measure][key.partition(":")[2]], count)
+        was_normal = self._was_normal(tenant, measure, threshold, count)
         moved = Onset(own, own[-1].tick - own[0].tick + 1, onset.changes) if own and was_normal else None
         self.apart.setdefault(tenant, {})[measure] = Apart(moved, track.tick)
         votes = sorted(self._votes(measure, track.tick), key=lambda vote: vote.sequence)
@@ -83,18 +118,26 @@ class Pool:
             hits = sorted(hit for vote in votes for hit in vote.hits)
             items = min(track.tick - hits[0].tick + 1, sum(vote.items for vote in votes))
             return Onset(hits, items, votes[0].changes)
-        for name in [name for name in track.gauges if family_of(name) == measure]:
-            if others := [hit for hit in track.gauges.pop(name).hits if hit.tenant != tenant]:
-                track.gauges[name] = Gauge.of(others)
+        track.sift(measure, lambda hit: hit.tenant != tenant)
         return None
 
-    def unlike(self, measure: str) -> list[str]:
-        """The tenants that normally cross the pool's threshold. Those whose sizes moved rejoin the pool."""
+    def unlike(self, condition: str, moved: Collection[str]) -> list[str]:
+        """The tenants that normally meet one of the pool's conditions. Those whose sizes moved rejoin the pool."""
+        parsed = parse(condition)
         for measures in self.apart.values():
-            if measure in measures and measures[measure].moved:
-                del measures[measure]
+            if parsed.name in measures and measures[parsed.name].moved:
+                del measures[parsed.name]
         self.apart = {tenant: measures for tenant, measures in self.apart.items() if measures}
-        return [tenant for tenant, measures in self.apart.items() if measure in measures]
+        found = dict.fromkeys(tenant for tenant, measures in self.apart.items() if parsed.name in measures)
+        for tenant, counts in self.learners.items():
+            if counts.items >= KNOWN and tenant not in moved:
+                if parsed.name in MEASURES:
+                    times = float(sum(crosses(parsed.name, v, parsed.threshold) for v in counts.values(parsed.name)))
+                else:
+                    times = counts.times(parsed)
+                if times >= USUAL * counts.items:
+                    found[tenant] = None
+        return list(found)
 
     def _votes(self, measure: str, tick: int) -> list[Onset]:
         apart = (measures[measure] for measures in self.apart.values() if measure in measures)
@@ -102,7 +145,8 @@ class Pool:
 
     def _was_normal(self, tenant: str, measure: str, threshold: int, hits: int) -> bool:
         """Whether the tenant had items before these hits, and they were like the pool's."""
-        crossed = [crosses(measure, v, threshold) for v in self.learners[tenant].series[[*MEASURES].index(measure)]]
+        values = self.learners[tenant].values(measure) if tenant in self.learners else []
+        crossed = [crosses(measure, value, threshold) for value in values]
         while crossed and hits > 1:  # the last hit has not been learned yet
             hits -= crossed.pop()
         return len(crossed) >= 3 and 4 * sum(crossed) <= len(crossed)
@@ -114,6 +158,14 @@ class Pool:
                 del self.apart[tenant][measure]
         if not self.apart[tenant]:
             del self.apart[tenant]
+
+
+def _is_never_right(key: str, hit: Hit, sample: Sample) -> bool:
+    """A new tenant may lack a field. It may not fail, or be given an empty one that no other tenant is."""
+    condition = parse(key)
+    if isinstance(condition, FieldCondition):
+        return not hit.rate and sample.profile.paths.get(condition.key) == BLANK
+    return condition.is_fault
 
 
 def _load_onset(saved: Any) -> Onset | None:

@@ -45,11 +45,7 @@ class Rates:
         return self.rate(key) < _RARE and not key.endswith(f":{LOOSE}")
 
     def hits(self, sample: Sample) -> list[tuple[str, int]]:
-        """The keys that hold for a sample, each with its size or count.
-
-        An answer that is blank is short as well, and so is one with too few elements. Those count as what they are
-        and not as short, or an episode about blanks would select every answer that is merely brief.
-        """
+        """The keys that hold for a sample, each with its size or count."""
         profile = sample.profile
         keys = list(profile.events)
         if not self._fields <= profile.filled:
@@ -58,8 +54,6 @@ class Rates:
                 if state != FILLED:
                     keys += [f"{kind.name}:{path}" for kind in _FIELD_KINDS if state in kind.states]
         found = [(key, 0) for key in keys]
-        if keys and any(map(self.is_rare, keys)):
-            return found
         explained: tuple[str, ...] = ()
         for name, index, key, threshold in self._levels:
             if crosses(name, sample.measures[index], threshold) and MEASURES[name].measure not in explained:
@@ -84,6 +78,11 @@ def family_of(key: str) -> str:
     """The two levels of a measure are one family. Any other key is a family by itself."""
     name = key.partition(":")[0]
     return name if name in MEASURES else key
+
+
+def is_exact(key: str) -> bool:
+    """Whether the key says what is wrong with an item. The others only say that it is unlike most."""
+    return family_of(key) not in MEASURES
 
 
 def fit(counts: Counts) -> Rates:

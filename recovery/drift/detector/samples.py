@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from papayya.core.conditions import Threshold, kinds, outcomes_of
+from papayya.core.conditions import Condition, Threshold, kinds, outcomes_of
 from papayya.core.facts import Facts
 from papayya.core.paths import ABSENT, FILLED, STATES
 
 MEASURES = {kind.name: kind for kind in kinds(Threshold)}
 _VALUES = attrgetter(*(kind.measure for kind in MEASURES.values()))
 UNMEASURED = -1
+parse = lru_cache(maxsize=4_096)(Condition.parse)
 
 
 class Profile:
@@ -43,6 +45,9 @@ class Sample(NamedTuple):
     steps: Sequence[Facts]
     measures: Sequence[int]  # in the order of MEASURES
 
+    def meets(self, condition: Condition) -> bool:
+        return any(map(condition.holds, self.steps))
+
 
 def measures_of(steps: Sequence[Facts]) -> list[int]:
     """For each kind of threshold, the value among the steps that comes closest to crossing it."""
@@ -52,6 +57,13 @@ def measures_of(steps: Sequence[Facts]) -> list[int]:
         (max if kind.ceiling else min)((value for value in values if value is not None), default=UNMEASURED)
         for kind, values in zip(MEASURES.values(), zip(*map(_VALUES, steps), strict=True), strict=True)
     ]
+
+
+def accounts_for(family: str, other: str) -> bool:
+    """Whether one family of keys makes the other no news, as a blank field does the fields inside it."""
+    if family == other or family in MEASURES or other in MEASURES:
+        return family == other
+    return parse(family).covers(parse(other))
 
 
 def crosses(measure: str, value: int, threshold: int) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-VERSION = 1
+VERSION = 2
 
 
 def dumps(part: object) -> str:
@@ -19,7 +19,7 @@ def versioned(part: object) -> str:
 
 def loads(text: str) -> dict[str, Any]:
     version, saved = json.loads(text)
-    if version != VERSION:
+    if version > VERSION:
         raise RuntimeError(f"A newer Papayya wrote this baseline (format {version}). Upgrade this server.")
     return saved
 

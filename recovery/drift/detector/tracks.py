@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,6 +28,11 @@ class Onset(NamedTuple):
     def sequence(self) -> int:
         return self.hits[0].sequence
 
+    def evidence_of(self, hits: list[Hit]) -> float:
+        """What some of its hits would show, had the items of the others never come."""
+        normal = sum(hit.bound for hit in self.hits) / len(self.hits)
+        return evidence(len(hits), self.items - len(self.hits) + len(hits), normal)
+
 
 @dataclass
 class Track:
@@ -37,7 +43,7 @@ class Track:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Track:
-        gauges = {key: Gauge(g["sums"], [Hit(*hit) for hit in g["hits"]]) for key, g in saved["gauges"].items()}
+        gauges = {key: Gauge(**g | {"hits": [Hit(*hit) for hit in g["hits"]]}) for key, g in saved["gauges"].items()}
         return cls(saved["tick"], gauges, saved["served"], saved["changes"])
 
     def advance(self, sample: Sample) -> None:
@@ -63,6 +69,12 @@ class Track:
 
     def forget(self, family: str) -> None:
         self.gauges = {key: gauge for key, gauge in self.gauges.items() if family_of(key) != family}
+
+    def sift(self, family: str, keep: Callable[[Hit], bool]) -> None:
+        """Work a family's sums out again from some of their hits."""
+        for key in [key for key in self.gauges if family_of(key) == family]:
+            if kept := list(filter(keep, self.gauges.pop(key).hits)):
+                self.gauges[key] = Gauge.of(kept)
 
     def since(self, key: str, sequence: int) -> list[Hit]:
         return [hit for hit in self.gauges[key].hits if hit.sequence >= sequence] if key in self.gauges else []

@@ -2,179 +2,216 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from recovery.drift.detector import limits
+from recovery.drift.detector import bursts, limits
 from recovery.drift.detector.baselines import BLOCK, BaselineState
 from recovery.drift.detector.cusum import RESTLESS, Hit, is_alarming
-from recovery.drift.detector.live_episodes import PATIENCE, POOLED, LiveEpisode
 from recovery.drift.detector.model_changes import ModelHistory
-from recovery.drift.detector.pool import Pool
-from recovery.drift.detector.rates import Rates, family_of
-from recovery.drift.detector.samples import MEASURES, Sample
+from recovery.drift.detector.pool import USUAL, Pool
+from recovery.drift.detector.rates import TIGHT, family_of, is_exact
+from recovery.drift.detector.samples import MEASURES, Sample, accounts_for, parse
 from recovery.drift.detector.tracks import Onset, Track
 
+POOLED = "\0"  # as a scope, which is otherwise a tenant; no tenant's name can hold it
 _OWN_PART = 3.0  # the sum that makes a tenant part of a change that several showed together
 
 
-class Seen(NamedTuple):
-    """How an item was judged at one step. The `output` step needs this when it repeats that step's answer."""
+class Alarm(NamedTuple):
+    key: str
+    onset: Onset
+    scopes: list[str]
 
-    unusual: bool
-    in_episode: bool
+
+@dataclass(slots=True)
+class Visit:
+    """One item at one step, while it is being judged."""
+
+    watcher: Watcher
+    sample: Sample
+    scope: str
+    baseline: BaselineState
+    unusual: bool = False  # it met a rare condition
+    restless: bool = False  # evidence is building up for a condition that it met
+    personal: bool = False  # it met a condition that is usual for its small tenant
 
 
 @dataclass
 class Watcher:
     """A scope is a tenant that has its own baseline, or POOLED."""
 
-    STORED_AS = {"episodes": "stories", "model_history": "serving"}
+    STORED_AS = {"model_history": "serving"}
 
     own: dict[str, None] = field(default_factory=dict)
     pool: Pool = field(default_factory=Pool)
     # Over all scopes, each item against its own: a deploy that breaks twenty tenants shows as soon as it would in one.
     shared: Track = field(default_factory=Track)
     model_history: ModelHistory = field(default_factory=ModelHistory)
-    episodes: list[LiveEpisode] = field(default_factory=list)  # the live ones
-    opened: int = 0
+    opened: int = 0  # the episodes that were named after this step
 
     # Not saved with the rest.
     _fetch: Callable[[str], BaselineState] = lambda scope: BaselineState()
     _baselines: dict[str, BaselineState] = field(default_factory=dict)
-    _touched: dict[int, LiveEpisode] = field(default_factory=dict)
 
     @classmethod
     def load(cls, saved: dict[str, Any], fetch: Callable[[str], BaselineState]) -> Watcher:
-        parts: dict[str, Any] = {
-            "pool": Pool.load(saved["pool"]),
-            "shared": Track.load(saved["shared"]),
-            "model_history": ModelHistory(**saved.pop("serving")),
-            "episodes": [LiveEpisode.load(episode) for episode in saved.pop("stories")],
-        }
-        return cls(**saved | parts, _fetch=fetch)
+        pool, shared = Pool.load(saved["pool"]), Track.load(saved["shared"])
+        return cls(saved["own"], pool, shared, ModelHistory(**saved["serving"]), saved["opened"], fetch)
 
     @property
-    def changed(self) -> tuple[dict[str, BaselineState], list[LiveEpisode]]:
-        """The baselines, by scope, and the episodes that may differ from when it was loaded."""
-        return self._baselines, list(self._touched.values())
+    def changed(self) -> dict[str, BaselineState]:
+        """By scope, the baselines that may differ from when it was loaded."""
+        return self._baselines
 
-    def observe(self, sample: Sample, repeats: Seen | None = None) -> Seen | None:
-        """`repeats` is given if this answer was already judged at the step before. Returns None while unarmed."""
-        scope = sample.tenant if sample.tenant in self.own else POOLED
-        baseline = self._baseline(scope)
-        for track in (self.shared, baseline.track):
-            track.advance(sample)
-            if not track.tick % BLOCK:
-                track.settle()
-        paused = self._follow(scope, sample)
-        rates, unusual, restless = baseline.rates, False, False
-        if rates:
-            hits = rates.hits(sample)
-            if scope == POOLED:
-                hits = self.pool.screen(sample.tenant, hits, baseline.absorbed, baseline.track.tick)
-            if repeats:  # only the agent's own checks can have something to add
-                events = {} if repeats.unusual else sample.profile.events
-                hits = [hit for hit in hits if hit[0] in events and events[hit[0]].is_own_check()]
-            for key, value in hits:
-                unusual = unusual or rates.is_rare(key)
-                restless |= self._weigh(key, value, scope, rates, sample)
-        paused = paused or any(scope in episode.scopes for episode in self.episodes)
-        if not paused and not (repeats and repeats.in_episode):
-            self._learn(scope, baseline, sample, restless)
-        return Seen(unusual, paused) if rates or baseline.accepted else None
+    def scope_of(self, tenant: str) -> str:
+        return tenant if tenant in self.own else POOLED
 
-    def accept(self, number: int) -> None:
-        """End an episode, and let its baselines start again from the next item."""
-        episode = next(episode for episode in self.episodes if episode.number == number)
-        self.episodes.remove(episode)
-        self.shared.gauges.clear()
-        for scope in episode.scopes:
-            self._baseline(scope).start_again()
-        if POOLED in episode.scopes:
-            self.pool = Pool()
-
-    def _baseline(self, scope: str) -> BaselineState:
+    def baseline(self, scope: str) -> BaselineState:
         if scope not in self._baselines:
             self._baselines[scope] = self._fetch(scope)
         return self._baselines[scope]
 
-    def _follow(self, scope: str, sample: Sample) -> bool:
-        episodes = [episode for episode in self.episodes if scope in episode.scopes]
-        for episode in episodes:
-            episode.follow(scope, sample, self.shared.tick)
-            self._touched[episode.number] = episode
-            if episode.last is not None:
-                self.episodes.remove(episode)
-        return bool(episodes)
+    def visit(self, sample: Sample) -> Visit:
+        scope = self.scope_of(sample.tenant)
+        baseline = self.baseline(scope)
+        for track in (self.shared, baseline.track):
+            track.advance(sample)
+            if not track.tick % BLOCK:
+                track.settle()
+        return Visit(self, sample, scope, baseline)
 
-    def _learn(self, scope: str, baseline: BaselineState, sample: Sample, restless: bool) -> None:
-        if scope != POOLED or sample.tenant not in self.pool.apart:
-            baseline.learn(sample)
-        if scope == POOLED and not restless:
-            counts = self.pool.learn(sample)
-            if counts.items >= limits.NEEDED and len(self.own) < limits.OWN_TENANTS:
-                self.pool.leave(sample.tenant)
-                self.own[sample.tenant] = None
-                own = self._baselines[sample.tenant] = BaselineState()
-                own.arm(counts)
-                own.track.advance(sample)
+    def hits(self, visit: Visit) -> list[tuple[str, int]]:
+        """The keys that hold for the item and are being watched, each with its size or count."""
+        baseline, sample = visit.baseline, visit.sample
+        hits = baseline.rates.hits(sample) if baseline.rates else []
+        if baseline.relearning:
+            hits = [hit for hit in hits if not any(accounts_for(f, family_of(hit[0])) for f in baseline.relearning)]
+        if visit.scope == POOLED and baseline.rates:
+            for key, value in hits if hits and self.own and self.pool.is_new(sample.tenant) else ():
+                if key.endswith(f":{TIGHT}"):
+                    self.pool.note_stray(key, self._hit(visit, key, value)._replace(tick=self.shared.tick))
+            hits = self.pool.screen(sample.tenant, hits, baseline.absorbed, baseline.track.tick)
+        return hits
 
-    def _weigh(self, key: str, value: int, scope: str, rates: Rates, sample: Sample) -> bool:
-        """Add one hit to its sums, and act on them. Returns whether the item is too suspect to learn from."""
-        family, track = family_of(key), self._baselines[scope].track
-        if self.episodes and any(episode.covers(scope, family) for episode in self.episodes):
-            return False
-        measured = family in MEASURES
-        pooled_size = measured and scope == POOLED
-        hit = Hit(track.tick, sample.sequence, sample.tenant, value, rates.rate(key), rates.bound(key))
+    def weigh(self, visit: Visit, key: str, value: int, *, known: bool, inputs: bursts.Inputs | None) -> Alarm | None:
+        """Add one hit to its sums. `known` says that a live episode has its condition, for other tenants."""
+        rates, track = visit.baseline.rates, visit.baseline.track
+        assert rates is not None
+        measured, pooled = family_of(key) in MEASURES, visit.scope == POOLED
+        hit = self._hit(visit, key, value)
+        if pooled and not measured:
+            hit = self.pool.personal(key, hit, visit.sample, track)
+            if hit.usual >= USUAL and not (known and hit.newcomer):
+                visit.personal = True
+                return None
         alone, together = track.add(key, hit), 0.0
-        if not pooled_size and len(self.own) + bool(self.pool.learners) > 1:
+        visit.unusual = visit.unusual or rates.is_rare(key)
+        visit.restless = visit.restless or (alone > RESTLESS and not measured)
+        if not (pooled and measured) and len(self.own) + (pooled or bool(self.pool.learners)) > 1:
             together = self.shared.add(key, hit._replace(tick=self.shared.tick))
+        if known and not hit.rate and is_exact(key):
+            return self._alarm(key, track.onset(key), [visit.scope])
         if is_alarming(together, hit.bound):
             onset = self.shared.onset(key)
             sums = self._sums(key, onset.hits)
             scopes = [one for one, top in sums.items() if top >= min(_OWN_PART, max(sums.values()) / 2)]
-            self._trip(key, onset, scopes, scope, sample)
-        elif is_alarming(alone, hit.bound) and pooled_size:
-            if agreed := self.pool.agreed(key, track, rates):
-                self._trip(key, agreed, [scope], scope, sample)
-        elif is_alarming(alone, hit.bound) or (not measured and not hit.rate and self._with_family(family)):
-            onset = track.onset(key)
-            newly = [one for one in self.shared.since(key, onset.sequence) if not measured and not one.rate]
-            self._trip(key, onset, list(dict.fromkeys([scope, *self._sums(key, newly)])), scope, sample)
-        return alone > RESTLESS and not measured
+        elif is_alarming(alone, hit.bound):
+            agreed = self.pool.agreed(key, track, rates) if pooled and measured else track.onset(key)
+            if agreed is None:
+                return None
+            onset, scopes = agreed, [visit.scope]
+        else:
+            return None
+        if not known and self._is_burst(visit, key, onset, inputs):
+            for gauges in (track.gauges, self.shared.gauges):
+                if key in gauges:
+                    gauges[key].burst = True
+            return None
+        return self._alarm(key, onset, scopes or [visit.scope])
+
+    def signs(self, visit: Visit, onset: Onset) -> Iterator[Alarm]:
+        """Each rare key that has held since an onset, whatever its evidence."""
+        rates, track = visit.baseline.rates, visit.baseline.track
+        for key in dict.fromkeys([*track.gauges, *self.shared.gauges]):
+            found = (*self.shared.since(key, onset.sequence), *track.since(key, onset.sequence))
+            if found and rates and rates.is_rare(key):
+                hits = sorted({hit.sequence: hit for hit in found}.values(), key=lambda hit: hit.sequence)
+                yield Alarm(key, Onset(hits, max(onset.items, len(hits)), onset.changes), self._scopes(hits))
+
+    def sift(self, alarm: Alarm, explained: Collection[int]) -> None:
+        """Take the items that an episode explains out of the sums that raised an alarm."""
+        for track in (self.shared, *(self.baseline(scope).track for scope in alarm.scopes)):
+            track.sift(family_of(alarm.key), lambda hit: hit.sequence not in explained)
+
+    def learn(self, visit: Visit, *, paused: bool) -> None:
+        """While `paused` by an episode, it only gets to know newcomers."""
+        sample, pooled, baseline = visit.sample, visit.scope == POOLED, visit.baseline
+        if paused:
+            if pooled and self.pool.is_new(sample.tenant):
+                self.pool.learn(sample)
+            return
+        atypical = pooled and (visit.personal or sample.tenant in self.pool.apart)
+        if not atypical and not (baseline.relearning and visit.restless):
+            baseline.learn(sample)
+        if pooled:
+            counts = self.pool.learn(sample)
+            if counts.items >= limits.NEEDED and len(self.own) < limits.OWN_TENANTS and not visit.restless:
+                own = self._separate(sample.tenant, BaselineState())
+                own.arm(counts)
+                own.track.advance(sample)
+
+    def relearn(self, families: list[str], tenants: Collection[str] | None) -> None:
+        """For every tenant, or for these. A small one among them is given a baseline of its own to do it in."""
+        if tenants is None:
+            self.pool = Pool()
+        for scope in [POOLED, *self.own] if tenants is None else tenants:
+            if scope != POOLED and scope not in self.own:
+                self._separate(scope, self.baseline(POOLED).copy())
+            self.baseline(scope).relearn(families)
+        for family in families:
+            self.shared.forget(family)
+
+    def _separate(self, tenant: str, baseline: BaselineState) -> BaselineState:
+        self.pool.leave(tenant)
+        self.own[tenant], self._baselines[tenant] = None, baseline
+        return baseline
+
+    def _hit(self, visit: Visit, key: str, value: int) -> Hit:
+        rates, sample = visit.baseline.rates, visit.sample
+        assert rates is not None
+        return Hit(visit.baseline.track.tick, sample.sequence, sample.tenant, value, rates.rate(key), rates.bound(key))
+
+    def _is_burst(self, visit: Visit, key: str, onset: Onset, inputs: bursts.Inputs | None) -> bool:
+        """A deploy at the onset settles it, and no topic excuses a failure or what has never been seen before."""
+        if onset.changes or (is_exact(key) and (parse(key).is_fault or not onset.hits[-1].rate)):
+            return False
+        measure, _, level = key.partition(":")
+        if measure in MEASURES and visit.scope != POOLED and visit.baseline.rates:
+            threshold, history = visit.baseline.rates.levels[measure][level], visit.baseline.learned().values(measure)
+            if bursts.is_usual_swing(onset, measure, threshold, history):
+                return True
+        return inputs is not None and bursts.is_topical(onset, inputs)
+
+    def _alarm(self, key: str, onset: Onset, scopes: list[str]) -> Alarm:
+        """Add the items of other scopes that are too few to show anything alone, but are plainly the same."""
+        if family_of(key) in MEASURES:
+            tight, since = f"{family_of(key)}:{TIGHT}", self.shared.tick - onset.items - 1
+            others = [hit for name, hit in self.pool.strays if name == tight and hit.tick >= since]
+            others += self.shared.since(tight, onset.sequence)
+        else:
+            others = self.shared.onset(key).hits if key in self.shared.gauges else []
+        known = {hit.sequence for hit in onset.hits}
+        others = [hit for hit in others if not hit.rate]
+        hits = sorted([*onset.hits, *(hit for hit in others if hit.sequence not in known)], key=lambda h: h.sequence)
+        widened = Onset(hits, onset.items + len(hits) - len(known), onset.changes)
+        return Alarm(key, widened, list(dict.fromkeys([*scopes, *self._scopes(others)])))
+
+    def _scopes(self, hits: Iterable[Hit]) -> list[str]:
+        return list(dict.fromkeys(self.scope_of(hit.tenant) for hit in hits))
 
     def _sums(self, key: str, hits: list[Hit]) -> dict[str, float]:
         """The scopes of those hits, each with its own highest sum."""
-        scopes = dict.fromkeys(hit.tenant if hit.tenant in self.own else POOLED for hit in hits)
-        tracks = {scope: self._baseline(scope).track for scope in scopes}
+        tracks = {scope: self.baseline(scope).track for scope in self._scopes(hits)}
         return {scope: track.gauges[key].at(track.tick) for scope, track in tracks.items() if key in track.gauges}
-
-    def _trip(self, key: str, onset: Onset, scopes: list[str], scope: str, sample: Sample) -> None:
-        """Open an episode, or join a live one that has this condition or that already selects this item."""
-        family = family_of(key)
-        episode = self._with_family(family) or next((one for one in self.episodes if one.selects(scope, sample)), None)
-        if episode is None:
-            self.opened += 1
-            episode = LiveEpisode(self.opened, onset.sequence, sample.sequence, onset.changes)
-            self.episodes.append(episode)
-        self._touched[episode.number] = episode
-        for joining in scopes or [scope]:
-            baseline = self._baselines[joining]
-            if joining == POOLED:
-                unlike = self.pool.unlike(family) if family in MEASURES else []
-                episode.outside = episode.outside if POOLED in episode.scopes else [*self.own, *unlike]
-                hits = [*onset.hits, *baseline.track.since(key, onset.sequence)]
-                tenants = [hit.tenant for hit in hits if hit.tenant not in episode.outside]
-            else:
-                tenants = [joining]
-            episode.join(joining, family, baseline.freeze(key, onset.sequence), onset, self.shared.tick)
-            for tenant in tenants:
-                episode.name(tenant)
-        self.shared.forget(family)
-
-    def _with_family(self, family: str) -> LiveEpisode | None:
-        recent = (episode for episode in self.episodes if self.shared.tick - episode.last_hit <= PATIENCE)
-        return next((episode for episode in recent if family in episode.recoveries), None)

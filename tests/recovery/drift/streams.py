@@ -3,6 +3,7 @@
 import random
 
 from papayya.core.facts import Facts
+from recovery.drift.detector.agents import Detector
 from recovery.drift.detector.samples import Profile, Sample, measures_of
 from recovery.drift.detector.watchers import Watcher
 
@@ -25,11 +26,13 @@ def change(seed, before, after):
 class Stream:
     def __init__(self):
         self.watcher, self.items = Watcher(), 0
+        self.detector = Detector([], lambda label, declares: self.watcher)
 
     def add(self, blank=0, size=100, tenant="acme", version="", model=""):
         self.items += 1
         steps = [Facts("output", paths=_PATHS[blank], size=size)]
-        self.watcher.observe(Sample(self.items, tenant, version, model, _PROFILES[blank], steps, measures_of(steps)))
+        sample = Sample(self.items, tenant, version, model, _PROFILES[blank], steps, measures_of(steps))
+        self.detector.observe({"output": sample})
 
     def sizes(self, count, median, tenants=("acme",), spread=0.4):
         chance = random.Random(f"{self.items}:{median}:{tenants}")
@@ -39,7 +42,7 @@ class Stream:
     @property
     def episodes(self):
         """Closed ones too."""
-        return self.watcher.changed[1]
+        return list(self.detector.touched.values())
 
 
 def alarms(stream_bits, stop_after=None):

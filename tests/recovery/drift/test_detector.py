@@ -6,8 +6,7 @@ import statistics
 import pytest
 
 from recovery.drift.detector import limits, stored
-from recovery.drift.detector.live_episodes import POOLED
-from recovery.drift.detector.watchers import Watcher
+from recovery.drift.detector.watchers import POOLED, Watcher
 from tests.recovery.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
 
 SMALL = [f"small-{n}" for n in range(30)]
@@ -34,7 +33,7 @@ def test_a_halved_or_doubled_median_size_opens_one_episode(tenants, median, meas
 
     [episode] = stream.episodes
     assert 980 < episode.first < episode.detected < 1_050
-    assert list(episode.recoveries) == [measure]
+    assert list(episode.parts["output"].recoveries) == [measure]
     assert set(episode.tenants) == set(tenants)
 
 
@@ -46,7 +45,7 @@ def test_a_deploy_that_breaks_twenty_large_tenants_shows_as_soon_as_in_one():
         stream.add(blank=1, tenant=f"t{n}", version="v2")
 
     [episode] = stream.episodes
-    assert (episode.first, episode.detected, len(episode.scopes)) == (4_001, 4_004, 20)
+    assert (episode.first, episode.detected, len(episode.parts["output"].scopes)) == (4_001, 4_004, 20)
     assert episode.changes == [{"what": "version", "before": "v1", "after": "v2"}]
 
 
@@ -147,7 +146,7 @@ def test_memory_stops_growing_however_many_tenants_appear():
     stream, sizes = Stream(), []
     for wave in range(2):
         stream.sizes(3_000, 400, [f"{wave}-{n:04}" for n in range(3_000)])
-        baselines = stream.watcher.changed[0]
+        baselines = stream.watcher.changed
         sizes.append(len(stored.dumps([stream.watcher, baselines, baselines[POOLED].newly_learned])))
 
     assert len(stream.watcher.pool.learners) == limits.LEARNERS
@@ -163,8 +162,8 @@ def test_any_traffic_leaves_sound_episodes_that_can_be_stored(seed):
         for _ in range(chance.choice([3, 30, 250])):
             size = round(median * chance.random()) if median else None
             stream.add(int(chance.random() < blank), size, chance.choice(tenants), version=f"v{stream.items // 900}")
-        if stream.watcher.episodes and chance.random() < 0.3:
-            stream.watcher.accept(chance.choice(stream.watcher.episodes).number)
+        if stream.detector.episodes and chance.random() < 0.3:
+            stream.detector.accept("output", chance.choice(stream.detector.episodes).number)
         saved = stored.versioned(stream.watcher)
         assert stored.versioned(Watcher.load(stored.loads(saved), None)) == saved
 
@@ -172,4 +171,4 @@ def test_any_traffic_leaves_sound_episodes_that_can_be_stored(seed):
     for episode in stream.episodes:
         assert episode.first <= episode.detected <= (episode.last or stream.items)
         assert episode.tenants
-        assert all(0 < recovery.rate <= 1 for recovery in episode.recoveries.values())
+        assert all(0 < recovery.rate <= 1 for recovery in episode.parts["output"].recoveries.values())

@@ -171,7 +171,7 @@ def test_accepting_makes_it_normal_and_arms_the_baseline_again(project):
     run("x" * 100, 10)
     episode = accept(Episode.objects.get(), actor="user:ops")
     baseline = Baseline.objects.filter(label="ask", tenant="acme")
-    assert (baseline.get().armed, baseline.get().seen) == (False, 0)
+    assert (baseline.get().relearning, baseline.get().seen) == (["below_size_floor"], 0)
 
     run("x" * 100, 200)
     assert (Episode.objects.get().state, items_of(episode).count(), baseline.get().size_floor) == ("accepted", 10, 80)
