@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any
 
-from django.utils.html import escape
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from papayya.core.text import counted, printable
@@ -20,31 +21,62 @@ _LONG = 600  # a longer string starts folded
 _OPEN_DEPTH = 3
 _DEEPEST = 30
 _COMPARED = 3_000  # characters of a text that is compared word by word
+Finder = Callable[[str], Iterable[tuple[int, int]]]  # from a text to where each of its matches starts and ends
 
 
-def fold(value: Any) -> SafeString:
-    return mark_safe(f'<div class="pp-json">{_Folder().entry("", value, 0)}</div>')
+def fold(value: Any, find: Finder | None = None) -> SafeString:
+    """With `find`, what it finds in a string is marked, and is not folded away."""
+    return mark_safe(f'<div class="pp-json">{_Folder(find).entry("", value, 0)}</div>')
+
+
+def matches(find: Finder | None, value: Any) -> bool:
+    """Whether any string in `value` has a match."""
+    if find is None or not isinstance(value, dict | list):
+        return find is not None and isinstance(value, str) and any(True for _ in find(value))
+    return any(matches(find, inner) for inner in (value.values() if isinstance(value, dict) else value))
+
+
+def marked(text: str, find: Finder | None, most: int) -> SafeString:
+    """At most `most` characters of `text`: its start, or else the part around its first match."""
+    spans = sorted(find(text)) if find else []
+    start = max(0, spans[0][0] - most // 4) if spans and spans[0][1] > most else 0
+    end, at = min(len(text), start + most), start
+    html = [f'<span class="pp-cut">{start:,} characters not shown, then</span> '] if start else []
+    for first, last in spans:
+        if (first := max(first, at)) < (last := min(last, end)):
+            html += [escape(readable(text[at:first])), f"<mark>{escape(readable(text[first:last]))}</mark>"]
+            at = last
+    html.append(escape(readable(text[at:end])))
+    if end < len(text):
+        html.append(f' <span class="pp-cut">and {len(text) - end:,} more characters, not shown</span>')
+    return mark_safe("".join(html))
 
 
 def sides(change: dict[str, Any]) -> list[SafeString | None]:
-    """`before` and `after`, where each exists. Two texts that are alike have the words that differ marked."""
-    before, after = change.get("before"), change.get("after")
-    if isinstance(before, str) and isinstance(after, str) and max(len(before), len(after)) <= _COMPARED:
-        old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
-        matcher = SequenceMatcher(None, old, new)
-        if matcher.ratio() >= 0.5:
-            edits = matcher.get_opcodes()
-            return [
-                _marked("del", [(kind, old[start:end]) for kind, start, end, _, _ in edits]),
-                _marked("ins", [(kind, new[start:end]) for kind, _, _, start, end in edits]),
-            ]
+    """`before` and `after`, where each exists."""
+    if texts := words_changed(change.get("before"), change.get("after")):
+        return [format_html('<div class="pp-json pp-string">"{}"</div>', text) for text in texts]
     return [fold(change[side]) if side in change else None for side in ("before", "after")]
 
 
-def _marked(tag: str, runs: list[tuple[str, list[str]]]) -> SafeString:
+def words_changed(before: Any, after: Any) -> tuple[SafeString, SafeString] | None:
+    """Two texts that are alike, with the words that differ marked."""
+    if not isinstance(before, str) or not isinstance(after, str) or max(len(before), len(after)) > _COMPARED:
+        return None
+    old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
+    matcher = SequenceMatcher(None, old, new)
+    if matcher.ratio() < 0.5:
+        return None
+    edits = matcher.get_opcodes()
+    return (
+        _edited("del", [(kind, old[start:end]) for kind, start, end, _, _ in edits]),
+        _edited("ins", [(kind, new[start:end]) for kind, _, _, start, end in edits]),
+    )
+
+
+def _edited(tag: str, runs: list[tuple[str, list[str]]]) -> SafeString:
     texts = ((kind, escape(readable("".join(words)))) for kind, words in runs if words)
-    body = "".join(text if kind == "equal" else f"<{tag}>{text}</{tag}>" for kind, text in texts)
-    return mark_safe(f'<div class="pp-json pp-string">"{body}"</div>')
+    return mark_safe("".join(text if kind == "equal" else f"<{tag}>{text}</{tag}>" for kind, text in texts))
 
 
 def readable(value: object) -> str:
@@ -53,7 +85,8 @@ def readable(value: object) -> str:
 
 
 class _Folder:
-    def __init__(self) -> None:
+    def __init__(self, find: Finder | None) -> None:
+        self.find = find
         self.values, self.chars = MOST_VALUES, MOST_CHARS
 
     def entry(self, key: str, value: Any, depth: int) -> str:
@@ -76,16 +109,15 @@ class _Folder:
         if depth == 0 and is_object:
             return "".join(rows)
         size = f"{{{counted(len(value), 'key')}}}" if is_object else f"[{counted(len(value), 'item')}]"
-        opened = " open" if depth == 0 or (depth < _OPEN_DEPTH and len(value) <= 20) else ""
+        small = depth == 0 or (depth < _OPEN_DEPTH and len(value) <= 20)
+        opened = " open" if small or any("<mark>" in row for row in rows) else ""
         return f'<details{opened}><summary>{key}<span class="pp-index">{size}</span></summary>{"".join(rows)}</details>'
 
     def _text(self, key: str, text: str) -> str:
-        shown = text[: max(self.chars, 200)]
-        self.chars -= len(shown)
-        body = f'<span class="pp-{"string" if text.strip() else "blank"}">"{escape(readable(shown))}"</span>'
-        if len(shown) < len(text):
-            body += f' <span class="pp-cut">and {len(text) - len(shown):,} more characters, not shown</span>'
-        if len(text) <= _LONG:
+        most = max(self.chars, 200)
+        self.chars -= min(len(text), most)
+        body = f'<span class="pp-{"string" if text.strip() else "blank"}">"{marked(text, self.find, most)}"</span>'
+        if len(text) <= _LONG or "<mark>" in body:
             return f"<div>{key}{body}</div>"
         start = f'<span class="pp-string pp-start">"{escape(printable(text[:240]))}…</span>'
         size = f'<span class="pp-index">{len(text):,} characters</span>'

@@ -29,7 +29,7 @@ _ITEMS = Item.objects.select_related("project", "agent", "version", "run", "repl
 def detail(request: HttpRequest, item: Item) -> HttpResponse:
     signals = list(signals_of(item).reverse())
     attempts = Member.objects.select_related("release", "source", "redrive").order_by("-pk")
-    context = timeline(item, request.GET.get("p"))
+    context = timeline(item, request.GET)
     tags, tag_problems = read_tags((context.get("record") or {}).get("tags"))
     context |= {
         "tags": tags,

@@ -26,7 +26,7 @@ from recovery.cohorts import admin as cohorts
 from recovery.drift import admin as drift
 from recovery.probes import admin as probes
 from replay.audits import admin as audits
-from replay.releases.admin import confirmation, releases
+from replay.releases.admin import confirmation, releases, review
 from replay.repairs.admin import incidents, integrations, proposals
 from signals import admin as signals
 
@@ -67,13 +67,13 @@ pages = [
     path("recovery/preview/<object_id>/release/", confirmation.release, name="recovery_preview_release"),
     # Releases
     path("releases/release/<object_id>/change/", releases.detail, name="releases_release_change"),
-    path("releases/release/<object_id>/diff/", releases.diff, name="releases_release_diff"),
+    path("releases/release/<object_id>/diff/", review.diff, name="releases_release_diff"),
     path("releases/release/<object_id>/export/", releases.export, name="releases_release_export"),
     path("releases/release/<object_id>/pause/", releases.pause, name="releases_release_pause"),
     path("releases/release/<object_id>/resume/", releases.resume, name="releases_release_resume"),
     path("releases/release/<object_id>/cancel/", releases.cancel, name="releases_release_cancel"),
     path("releases/release/<object_id>/again/", releases.again, name="releases_release_again"),
-    path("releases/release/<object_id>/review/", releases.review, name="releases_release_review"),
+    path("releases/release/<object_id>/review/", review.review, name="releases_release_review"),
     # Drift
     path("drift/episode/scan/", drift.scan, name="drift_episode_scan"),
     path("drift/episode/<object_id>/change/", drift.detail, name="drift_episode_change"),

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from papayya.core.errors import Refused
-from papayya.ledger.lookup import find_item
+from papayya.ledger.lookup import find_item, names_like
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.display import labelled, when
@@ -18,9 +18,11 @@ from papayya.site.admin.links import cohort_url
 from papayya.site.admin.views import cleaned, find_row, operation, page, render
 from recovery.cohorts.forms import term_field
 from recovery.cohorts.rows import rows_of
+from recovery.cohorts.selection import visible_items
 from recovery.probes.search import search_like
 
 _KEPT = 5
+_OFFERED = 25
 
 
 class ExampleForm(forms.Form):
@@ -34,12 +36,11 @@ class ExampleForm(forms.Form):
 @operation("view")
 def search(request: HttpRequest) -> HttpResponse:
     options = cleaned(ExampleForm(request.POST))
+    typed = options.pop("like")
     try:
-        example = find_item(project_of(request), options.pop("like"))
+        example = find_item(project_of(request), typed)
     except Refused as refusal:
-        if refusal.code != "ambiguous_item":
-            raise
-        return _candidates(request, refusal)
+        return _candidates(request, refusal, typed)
     found = search_like(example, actor=actor_of(request), **{name: value for name, value in options.items() if value})
     answer = {
         "name": uuid.uuid4().hex[:12],
@@ -71,7 +72,13 @@ def like(request: HttpRequest) -> HttpResponse:
     return render(request, "admin/probes/like.html", f"Everything like {example}", **context)
 
 
-def _candidates(request: HttpRequest, refusal: Refused) -> HttpResponse:
-    project, ids = project_of(request), [each["id"] for each in refusal.details["candidates"]]
-    rows = rows_of(project, project.items.filter(uuid__in=ids).select_related("agent", "version").order_by("-pk"))
-    return render(request, "admin/probes/candidates.html", "Which one?", rows=rows, **refusal.details)
+def _candidates(request: HttpRequest, refusal: Refused, typed: str) -> HttpResponse:
+    """The items that share the id, or those whose `item_id` is like it."""
+    items = visible_items(project := project_of(request)).select_related("agent", "version").order_by("-pk")
+    if refusal.code == "ambiguous_item":
+        items = items.filter(uuid__in=[each["id"] for each in refusal.details["candidates"]])
+    elif refusal.status != 404 or not (items := items.filter(item_id__in=names_like(items, typed))[:_OFFERED]):
+        raise refusal
+    return render(
+        request, "admin/probes/candidates.html", "Which one?", rows=rows_of(project, items), **refusal.details
+    )

@@ -126,4 +126,4 @@ def test_by_flag_on_a_phone(page, server):
     follow(page, wrong[0])
     expect(page.locator("ins").first).to_have_text(f"{wrong[0]}.")
     press(page, "Accept")
-    sees(page, "1 item now recovered")
+    sees(page, "54 left to review")

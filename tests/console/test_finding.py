@@ -1,6 +1,6 @@
 import pytest
 
-from tests.console.support import see
+from tests.console.support import press, see
 from tests.console.test_triage import FEED, act, listed
 from tests.factories import make_item
 
@@ -42,3 +42,8 @@ def test_a_filter_takes_the_short_id_that_a_page_shows(project, staff, orders):
 def test_backticks_in_what_someone_typed_stay_as_typed(staff, orders):
     for page in (FEED, "/admin/recovery/preview/cohort/"):
         assert 'No agent is named "`papayya up`"' in see(staff, page, agent="`papayya up`")
+
+
+def test_a_search_by_example_offers_near_matches(staff, orders):
+    page = press(staff, "/admin/recovery/preview/search/", like="#ord-48201")
+    assert "near matches. Pick the one to search by. ORD-48201 degraded" in page

@@ -145,9 +145,13 @@ def test_results_that_need_review_are_settled_singly_and_in_bulk(project, staff)
     assert {"del", "ins"} <= {tag for tag, _ in diff.tags}
 
     review, everything = url_of(release, "review"), {"select_across": 1, "decision": "accept"}
-    assert "1 item now still not ok" in press(staff, review, **diff.hidden, decision="reject")
+    after = press(staff, review, **diff.hidden, decision="reject")
+    assert f"2 left to review {item} was rejected." in after
+    assert "had been rejected by" in press(staff, review, **diff.hidden, decision="accept")
     assert "Nothing was reviewed" in press(staff, review, **listing.hidden | everything)
     assert "2 items now recovered" in press(staff, review, **everything, shown=2)
+    assert "1 left to review" in press(staff, review, **diff.hidden, decision="undo")
+    assert "no decision to undo" in press(staff, review, **diff.hidden, decision="undo")
 
 
 def test_an_episode_shows_its_move_and_leads_to_its_cohort(project, staff):

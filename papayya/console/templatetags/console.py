@@ -9,12 +9,14 @@ from django import template
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.templatetags import admin_list
+from django.core.paginator import Paginator
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
+from papayya.console.conversation.layout import TURNS_A_PAGE, side_by_side
 from papayya.console.folding import fold, readable, sides
 from papayya.core.text import counted
-from papayya.site.admin.display import ago, badge, capped, cost, labelled, percent, person, url_of, when
+from papayya.site.admin.display import ago, badge, capped, cost, labelled, one_line, percent, person, url_of, when
 from papayya.site.admin.links import cohort_url, feed_url
 from recovery.cohorts.wording import explained, sign_sentence, terms_in_words
 
@@ -22,6 +24,7 @@ register = template.Library()
 for _filter in (when, ago, person, badge, url_of, readable, sides, counted, capped, cost, percent, labelled, explained):
     register.filter(_filter)
 register.filter("json", fold)
+register.filter(one_line)
 register.filter("sign", sign_sentence)
 register.filter("in_words", terms_in_words)
 register.simple_tag(feed_url)
@@ -83,6 +86,14 @@ def buttons(context: Any, page: str) -> str:
     admins = [admin.site.get_model_admin(model) for model in apps.get_models() if admin.site.is_registered(model)]
     names = [getattr(each, "buttons_on", {}).get(page) for each in admins]
     return mark_safe("".join(context.template.engine.get_template(name).render(context) for name in names if name))
+
+
+@register.simple_tag(takes_context=True)
+def conversations(context: Any, before: Any, after: Any) -> Any:
+    """A page of two attempts' turns, side by side. It starts at their first difference."""
+    rows = side_by_side(before, after)
+    first = next((at for at, (_, _, differs) in enumerate(rows) if differs), 0)
+    return Paginator(rows, TURNS_A_PAGE).get_page(context["request"].GET.get("p") or first // TURNS_A_PAGE + 1)
 
 
 @register.inclusion_tag("admin/parts/results.html")

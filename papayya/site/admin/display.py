@@ -14,7 +14,7 @@ from django.utils.html import format_html
 
 from papayya.core import money
 from papayya.core.messages import Part, worded
-from papayya.core.record import Record, holder
+from papayya.core.record import Record, Step, holder
 from papayya.core.terms import TERMS
 from papayya.core.text import clip
 from papayya.core.times import iso
@@ -59,7 +59,10 @@ def answer_of(record: Record, label: str = "") -> Any:
     steps = record["steps"]
     if not steps:
         return None
-    position = max((n for n, step in enumerate(steps) if step["label"] == label), default=len(steps) - 1)
+    return answer_at(steps, max((n for n, step in enumerate(steps) if step["label"] == label), default=len(steps) - 1))
+
+
+def answer_at(steps: list[Step], position: int) -> Any:
     if error := steps[position].get("error"):
         return f"{error['type']}: {error.get('message', '')}"
     source = holder(steps, position)

@@ -11,16 +11,14 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import reverse
 from rest_framework.serializers import ValidationError
 
 from papayya.core import money
 from papayya.core.errors import Refused
-from papayya.core.text import counted
 from papayya.site.admin.access import actor_of
 from papayya.site.admin.display import ago, badge, person, url_of
 from papayya.site.admin.lists import RecordAdmin, column
-from papayya.site.admin.views import cleaned, is_key, operation, page, page_of, render
+from papayya.site.admin.views import cleaned, operation, page, page_of, render
 from replay.releases import controls
 from replay.releases.admission.planning import SKIPS
 from replay.releases.again import preview_again
@@ -28,7 +26,6 @@ from replay.releases.api.serializers import parse_dollars, parse_rate
 from replay.releases.models import Member, Release
 from replay.releases.results import delivery, exports, reports
 from replay.releases.states import ENDED
-from signals.naming import signals_of
 
 _PATHS_SHOWN = 10
 
@@ -120,30 +117,6 @@ def detail(request: HttpRequest, release: Release) -> HttpResponse:
 
 
 @page("view", Release.objects)
-def diff(request: HttpRequest, release: Release) -> HttpResponse:
-    member = reports.find_member(release, request.GET.get("item", ""))
-    purged = member.source.purged_at or member.redrive.purged_at
-    record: Any = member.source.record.load() if hasattr(member.source, "record") else {}
-    alike = release.members.filter(verdict=member.verdict).select_related("source").order_by("source")
-    return render(
-        request,
-        "admin/releases/diff.html",
-        str(member.source),
-        crumbs=[
-            ("Releases", reverse("admin:releases_release_changelist")),
-            (f"Release {str(release)[:8]}", url_of(release)),
-        ],
-        release=release,
-        member=member,
-        input=[record["input"]] if "input" in record else [],
-        page=page_of(request, [] if purged else reports.step_diff(member), 50),
-        signals=signals_of(member.source).exclude(verdict="good").reverse()[:3],
-        previous=alike.filter(source__lt=member.source_id).last(),
-        next=alike.filter(source__gt=member.source_id).first(),
-    )
-
-
-@page("view", Release.objects)
 def export(request: HttpRequest, release: Release) -> Any:
     return exports.response(release, "csv" if request.GET.get("as") == "csv" else "jsonl")
 
@@ -172,21 +145,6 @@ def cancel(request: HttpRequest, release: Release) -> str:
 @operation("release", Release.objects)
 def again(request: HttpRequest, release: Release) -> HttpResponse:
     return redirect(url_of(preview_again(release, actor=actor_of(request))))
-
-
-@operation("release", Release.objects)
-def review(request: HttpRequest, release: Release) -> str:
-    members = release.members.filter(verdict=Member.Verdict.NEEDS_REVIEW)
-    if request.POST.get("select_across") != "1":
-        keys = [key for key in request.POST.getlist("_selected_action") if is_key(key)]
-        members = members.filter(pk__in=keys)
-    elif request.POST.get("shown") != str(members.count()):
-        raise Refused("The items that need review have changed since you looked. Nothing was reviewed.")
-    if (decision := request.POST.get("decision")) not in ("accept", "reject"):
-        raise Refused("Choose accept or reject.")
-    if not (settled := controls.review(release, members, accept=decision == "accept", actor=actor_of(request))):
-        raise Refused("None of those items needs review.")
-    return f"{counted(settled, 'item')} now {'recovered' if decision == 'accept' else 'still not ok'}."
 
 
 def _rate(release: Release) -> str:

@@ -89,5 +89,8 @@
     all("[data-selection]").forEach((form) => showSelection(form));
     all("[data-once] button").forEach((button) => (button.disabled = false));
   });
-  addEventListener("DOMContentLoaded", () => setTimeout(refresh, 1000));
+  addEventListener("DOMContentLoaded", () => {
+    setTimeout(refresh, 1000);
+    if (!location.hash && !document.querySelector(".pp-messages")) document.querySelector(":is(.pp-turn, .pp-step) mark")?.scrollIntoView({ block: "nearest" });
+  });
 })();

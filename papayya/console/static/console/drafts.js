@@ -32,9 +32,12 @@
     const draft = JSON.parse(sessionStorage.getItem(KEY));
     const refusal = document.querySelector("[data-refusal]");
     sessionStorage.removeItem(KEY);
-    if (draft?.page !== location.pathname || !(refusal || draft.always)) return;
+    const reloaded = performance.getEntriesByType("navigation")[0].type === "reload";
+    if (draft?.page !== location.pathname || !(draft.used ? reloaded : refusal || draft.always)) return;
     const values = new Map(draft.values);
     const form = forms().find((each) => target(each) === draft.target && fields(each).some((field) => values.has(id(field))));
+    // It is kept for a reload, and for a choice that brings back a form which this one took away.
+    sessionStorage.setItem(KEY, JSON.stringify({ ...draft, used: Boolean(form) }));
     if (!form) return;
     const filled = fields(form).filter((field) => values.has(id(field)) && fill(field, values.get(id(field))));
     filled.forEach((field) => field.closest("details")?.setAttribute("open", ""));

@@ -1,0 +1,1 @@
+"""An item's steps, read as the turns of a conversation."""
