@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generat
 # Packages are compiled at their first import, and without that cache every command would start three times as slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs surface faults bench lock
+.PHONY: demo test frameworks lint docs surface faults bench lock
 
 demo: .venv/.runtime
 	$(BIN)/papayya demo $(ARGS)
@@ -19,6 +19,10 @@ demo: .venv/.runtime
 # On every core. ARGS="-n 0" runs the tests in one process.
 test: .venv/.dev
 	$(BIN)/pytest -n logical $(ARGS)
+
+# The tests with real frameworks and provider clients, in an environment of their own.
+frameworks: .venv/frameworks/.done
+	.venv/frameworks/bin/pytest -p no:schemathesis tests/frameworks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -45,6 +49,7 @@ bench: .venv/.dev
 lock: $(filter $(BIN)/uv,$(UV))
 	$(COMPILE) $(ARGS) pyproject.toml --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) $(ARGS) requirements/frameworks.in -c requirements/dev.txt -o requirements/frameworks.txt
 
 .venv/.runtime: pyproject.toml requirements/runtime.txt requirements/dev.txt
 	@$(or $(PYTHON),false) -c '$(NEW_ENOUGH)' || \
@@ -57,6 +62,13 @@ lock: $(filter $(BIN)/uv,$(UV))
 
 .venv/.dev: .venv/.runtime
 	$(INSTALL) --require-hashes -r requirements/dev.txt
+	@touch $@
+
+# uv takes seconds over these, where pip takes minutes.
+.venv/frameworks/.done: .venv/.runtime requirements/frameworks.txt | $(filter $(BIN)/uv,$(UV))
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D) --require-hashes -r requirements/dev.txt -r requirements/frameworks.txt
+	$(UV) pip install --quiet --python $(@D) --no-deps --editable .
 	@touch $@
 
 $(BIN)/uv:

@@ -11,7 +11,10 @@ from papayya.core.errors import Refused
 from papayya.core.jsontext import view
 
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
-_THINKING = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
+_THINKING = re.compile(
+    r"\s*<(think|thinking|thought|reasoning)>.*?(</\1>\s*|\Z)|\s*\[THINK\].*?(\[/THINK\]\s*|\Z)", re.DOTALL
+)
+_THINKING_ENDS = re.compile(r"(?m)^</think>$\s*")  # some chat templates put the opening tag in the prompt
 
 
 @dataclass(slots=True)
@@ -60,7 +63,7 @@ def elements_of(value: Any) -> list[Any] | None:
 
 def without_thinking(text: str) -> str:
     """A reasoning model may put its thoughts before its answer, in the same text."""
-    return text[found.end() :] if (found := _THINKING.match(text)) else text
+    return text[found.end() :] if (found := _THINKING.match(text) or _THINKING_ENDS.search(text)) else text
 
 
 def structure_of(text: str) -> Any:

@@ -32,11 +32,13 @@ class Grade:
 def grade(record: Record) -> Grade:
     """An exception that left the agent fails the item; one that the agent caught stays on its step.
 
-    Otherwise the first degraded step gives the item its reason.
+    Otherwise the first degraded step gives the item its reason, unless a task queue is to run the item again.
     """
     steps = [_facts(record["steps"], position) for position in range(len(record["steps"]))]
     if steps and steps[-1].outcome == FAILED and not record.get("running"):
         return Grade(FAILED, steps[-1].reason, steps)
+    if steps and record["steps"][-1].get("retry") is True:
+        return Grade(OK, "", steps)
     first = next((step for step in steps if step.outcome == DEGRADED), None)
     return Grade(DEGRADED, first.reason, steps) if first else Grade(OK, "", steps)
 

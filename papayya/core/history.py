@@ -9,35 +9,52 @@ from papayya.core.record import Record
 from papayya.core.values import plain
 
 _ROLES = {"assistant": "model", "model": "model", "ai": "model", "user": "user", "human": "user", "system": "system"}
-_KEPT_BY_THE_PROVIDER = {"previous_response_id", "previous_interaction_id", "conversation"}
+_KEPT_BY_THE_PROVIDER = ("previous_response_id", "previous_interaction_id", "conversation")
 
 
 def lacks_history(original: Record, attempt: Record) -> bool:
-    """Whether `original` gave a model earlier answers that came from outside the item, and `attempt` did not."""
-    before, after = _requests(original), _requests(attempt)
-    if before and after and _continues(before[0]) and not _continues(after[0]):
+    """Whether `original` gave a model earlier turns that came from outside the item, and `attempt` shows none such."""
+    before, after = _conversations(original), _conversations(attempt)
+    if _first_call(original).get("earlier_turns", 0) > _first_call(attempt).get("earlier_turns", 0):
         return True
-    earlier = {text for request in before for text in _earlier_answers(request)}
-    if not earlier or not any(next(_turns(request), None) for request in after):
-        return False  # an attempt whose requests were not recorded shows nothing either way
+    if before and _continues(before[0]) and _continues(before[0]) != _continues(after[0] if after else None):
+        return not set(_continues(before[0])) <= set(_strings(plain(original.get("input"))))
+    earlier = {text for value in before for role, texts in earlier_turns(value) if role == "model" for text in texts}
+    # Only in the first request: a later one's earlier questions may be the item's own, worded by the code under test.
+    earlier |= {text for value in before[:1] for _, texts in earlier_turns(value) for text in texts}
+    if not earlier:
+        return False
     answers = [step.get("llm", {}).get("answer") for step in original["steps"]]
-    shown = "\n".join(_strings([plain(original.get("input")), answers, after]))
-    return any(text not in shown for text in earlier)
+    given = "\n".join(_strings([plain(original.get("input")), answers]))
+    sent = {text for value in after for _, texts in _turns(value) for text in texts}
+    return any(text not in sent and text not in given for text in earlier)
 
 
-def _requests(record: Record) -> list[Any]:
-    return [plain(step["input"]) for step in record["steps"] if "llm" in step and "input" in step]
-
-
-def _continues(request: Any) -> bool:
-    return type(request) is dict and any(type(request.get(key)) is str for key in _KEPT_BY_THE_PROVIDER)
-
-
-def _earlier_answers(request: Any) -> list[str]:
-    """What the model said before the user's latest turn. What follows that turn is this item's own work."""
-    turns = list(_turns(request))
+def earlier_turns(value: Any) -> list[tuple[str, list[str]]]:
+    """The exchanges that came before the user's latest turn. What follows that turn is this item's own work."""
+    turns = [turn for turn in _turns(value) if turn[0] != "system"]
     latest = max((at for at, (role, texts) in enumerate(turns) if role == "user" and texts), default=0)
-    return [text for role, texts in turns[:latest] if role == "model" for text in texts]
+    answered = max((at + 1 for at, (role, _) in enumerate(turns[:latest]) if role == "model"), default=0)
+    return turns[:answered]
+
+
+def _conversations(record: Record) -> list[Any]:
+    """Each model call's request. A step around a framework's agent may show the turns only in what it returned."""
+    calls = [step for step in record["steps"] if "llm" in step]
+    held = [step.get("input") for step in calls] + [step.get("output") for step in calls if "wire" not in step]
+    return [value for value in map(plain, held) if _continues(value) or next(_turns(value), None)]
+
+
+def _first_call(record: Record) -> dict[str, Any]:
+    """A request that was kept private leaves a count of its earlier turns."""
+    steps: list[Any] = record["steps"]
+    return next((step["wire"] for step in steps if type(step.get("wire")) is dict), {})
+
+
+def _continues(request: Any) -> list[str]:
+    """The ids by which a request names earlier turns that the provider keeps."""
+    ids = [request.get(name) for name in _KEPT_BY_THE_PROVIDER] if type(request) is dict else []
+    return [found for found in ids if type(found) is str and " " not in found]
 
 
 def _turns(value: Any) -> Iterator[tuple[str, list[str]]]:

@@ -66,6 +66,7 @@ class Llm(TypedDict, total=False):
     stop_reason: str  # one of STOP_REASONS
     provider_stop_reason: str
     answer: Any  # the text, or the tool calls, when the step's output is the provider's envelope
+    unread: bool  # the output is a reply of a form that Papayya does not know; see `providers.is_unread`
     wrapper: bool  # the step made no call itself, and passes on that of an LLM step inside it
 
 
@@ -93,6 +94,7 @@ class Step(TypedDict, total=False):
     contract: Contract
     checks: list[Check]
     llm: Llm
+    retry: bool  # on the last step: the agent asked its task queue for another attempt, which is an item of its own
     reused: bool  # answered from an earlier record, so it cost nothing
     started_at: str
     duration_ms: float

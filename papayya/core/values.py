@@ -34,6 +34,8 @@ SECRET_NAME = re.compile(r"(^|_)(key|token)$|apikey|secret|passw|auth(?!or)|auth
 _MOST_PARTS = limits.VALUE_BYTES // 2  # more could not fit the limit, and shared parts can multiply without end
 _LONG_INT = 10**4000  # Python refuses to print an integer of over 4,300 digits
 _NESTED = (dict, list)
+_KEY_STARTS, _names_a_key = credentials.STARTS, credentials.names_one
+_SECRET_STR = "pydantic.types:SecretStr"
 _IMPORTABLE = ("openai.types.", "anthropic.types.", "google.genai.types.", "litellm.types.")
 
 # kind: (class, to JSON, from JSON)
@@ -60,11 +62,14 @@ _MAPPINGS: dict[str, Any] = {
 _FACTORIES: dict[str, Any] = {cls.__name__: cls for cls in (list, dict, set, int, float, str)}
 
 
-def encode(value: Any) -> tuple[Any, str | None]:
-    """A JSON copy of `value` as it is now, and `"lossy"` or `"cut"` if `decode` could not give it back."""
+def encode(value: Any, *, with_keys: bool = False) -> tuple[Any, str | None]:
+    """A JSON copy of `value` as it is now, and `"lossy"` or `"cut"` if `decode` could not give it back.
+
+    Credentials are left out, which is no loss. `with_keys` keeps them, for a copy that is only hashed.
+    """
     if type(value) is str or value is None:
         return value, None
-    encoder = _Encoder()
+    encoder = _Encoder(with_keys)
     try:
         return encoder.walk(value, 0), encoder.loss
     except Exception:  # changed by another thread meanwhile, or not what its class promises
@@ -102,9 +107,10 @@ def lossy_part(value: Any, path: str = "") -> str:
 
 
 class _Encoder:
-    __slots__ = ("inside", "loss", "parts")
+    __slots__ = ("inside", "loss", "parts", "with_keys")
 
-    def __init__(self) -> None:
+    def __init__(self, with_keys: bool) -> None:
+        self.with_keys = with_keys
         self.loss: str | None = None
         self.inside: set[int] = set()
         self.parts = 0
@@ -134,15 +140,26 @@ class _Encoder:
 
     def elements(self, values: Any, depth: int) -> list[Any]:
         self.parts += len(values) + 8
-        return [v if type(v) is str else self.walk(v, depth) for v in values]
+        return [v if type(v) is str and not v.startswith(_KEY_STARTS) else self.part("", v, depth) for v in values]
 
     def fields(self, values: Mapping[str, Any], depth: int) -> dict[str, Any]:
         self.parts += len(values) + 8
-        held = {key: v if type(v) is str else self.walk(v, depth) for key, v in values.items()}
-        for key in filter(credentials.names_one, values):
-            if credentials.is_credential(key, held[key]):
-                held[key] = credentials.marker(key, held[key])
-        return held
+        return {
+            key: v
+            if type(v) is str and not (v.startswith(_KEY_STARTS) or _names_a_key(key))
+            else self.part(key, v, depth)
+            for key, v in values.items()
+        }
+
+    def part(self, name: str, value: Any, depth: int) -> Any:
+        if type(value) is str:
+            return (
+                value
+                if self.with_keys or not credentials.is_credential(name, value)
+                else credentials.marker(name, value)
+            )
+        held = self.walk(value, depth)
+        return held | {"name": name} if type(held) is dict and held.get(TAG) == "secret" else held
 
     def tagged(self, value: Any, cls: Any, depth: int) -> Any:
         if kind := _SCALAR_KINDS.get(cls):
@@ -164,6 +181,10 @@ class _Encoder:
             return {TAG: "defaultdict", **self.entries(value.items(), depth), "factory": factory.__name__}
         if cls is SimpleNamespace:
             return {TAG: "namespace", **self.entries(vars(value).items(), depth)}
+        if class_name(cls) == "langchain_core.messages.base:TextAccessor":  # what a message's `.text` is
+            return str.__str__(value)
+        if class_name(cls) == _SECRET_STR and not self.with_keys:
+            return credentials.marker("", value.get_secret_value()) | {"class": _SECRET_STR}
         if issubclass(cls, enum.Enum):
             return self.instance("enum", cls, self.walk(value.value, depth))
         if issubclass(cls, tuple) and hasattr(cls, "_fields"):
@@ -311,7 +332,8 @@ def _decode(value: Any, namespace: Mapping[str, Any]) -> Any:
         return (_SEQUENCES.get(kind) or _MAPPINGS[kind])(held)
     match kind:
         case "secret":
-            return credentials.stand_in(value["name"])
+            key = credentials.stand_in(value["name"])
+            return find_class(_SECRET_STR, {})(key) if "class" in value else key
         case "float":
             return float(held)
         case "int":

@@ -216,18 +216,20 @@ class Agent(Generic[P, R]):
     def __reduce__(self) -> Any:
         """By name, as a function is. cloudpickle's workers cannot import a script, so there it goes by value."""
         if self.__module__ == "__main__" and "." not in self._rebuild.__qualname__.removesuffix("._rebuild"):
-            return self._rebuild, ()
+            return self._rebuild, (context.instrumented,)
         return self.__qualname__  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         return f"<papayya agent {self.name}>"
 
 
-def _rebuilder(fn: Any, options: dict[str, Any]) -> Callable[[], Any]:
+def _rebuilder(fn: Any, options: dict[str, Any]) -> Callable[..., Any]:
     """A function that pickle finds by the agent's name, and that cloudpickle sends with its closure."""
     options = dict(options)
 
-    def rebuild() -> Any:
+    def rebuild(instrument: Callable[[], None] | None) -> Any:
+        if instrument:
+            instrument()
         return _restored(fn, options)
 
     rebuild.__module__, rebuild.__qualname__ = "__main__", f"{getattr(fn, '__qualname__', '')}._rebuild"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 # In the environment, so that it also holds in threads and in processes that the agent starts.
 _VERIFYING = "PAPAYYA_VERIFYING"
-instrumented = False  # set by `papayya.instrument()`
+instrumented: Callable[[], None] | None = None  # set by `papayya.instrument()`: it does the same in another process
 _holders: list[str] = []
 _holders_lock = threading.Lock()
 

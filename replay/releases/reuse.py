@@ -27,7 +27,8 @@ def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: 
             work["answers"] = "recorded_or_live"
         if effects == Release.Effects.DEFER:
             work["effects"] = "skip"
-            work["recorded"] += _sound(source, own or shared, "effect", besides=work["recorded"])
+            for kind in ("effect", "tool"):  # a tool may have been declared an effect since it was recorded
+                work["recorded"] += _sound(source, own or shared, kind, besides=work["recorded"])
 
 
 def reusable(source: Record, symptom: Symptom | None) -> list[Step]:
@@ -71,7 +72,17 @@ def _at_fault(source: Record, symptom: Symptom) -> set[int]:
     }
     if "flagged_output" in symptom:
         found.add(len(steps) - 1)
-    return found | {position - 1 for position in found if steps[position].get("echo")}
+    found |= {position - 1 for position in found if steps[position].get("echo")}
+    return found | {
+        at for at, step in enumerate(steps) if "wire" in step and any(_passes_on(steps[p], step) for p in found)
+    }
+
+
+def _passes_on(step: dict[str, Any], call: dict[str, Any]) -> bool:
+    """Whether a step is the LLM step around a call that `instrument()` recorded, or repeats that call's answer."""
+    if "llm" in step and _number(step, "number") == (_number(call, "parent") or -1):
+        return True
+    return "output" in step and step["output"] == call.get("llm", {}).get("answer", call)
 
 
 def _number(step: dict[str, Any], key: str) -> int:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from papayya.core.grading import grade
-from papayya.core.providers import normal_stop_reason, read_reply, read_stream, read_usage
+from papayya.core.providers import is_unread, normal_stop_reason, read_reply, read_stream, read_usage
 from papayya.core.validation import clean_record
 from tests.sdk.support import chat, chat_chunks
 
@@ -148,3 +148,109 @@ anything = st.recursive(
 def test_a_malformed_reply_gives_a_storable_step_or_none(bodies):
     for llm in filter(None, [*map(read_reply, bodies), read_stream(bodies)]):
         assert graded(llm).outcome in ("ok", "degraded")
+
+
+def posted(output, **step):
+    """The record of an LLM step whose sender left the reading of its reply to the server."""
+    return clean_record({"id": ID, "agent": "a", "steps": [{"label": "ask", "output": output, "llm": {}, **step}]})
+
+
+def claude(*blocks, stop="end_turn"):
+    return {"type": "message", "content": list(blocks), "stop_reason": stop}
+
+
+def calling(name, arguments):
+    return chat(None, "tool_calls", tool_calls=[{"function": {"name": name, "arguments": arguments}}])
+
+
+def ai(content, **metadata):
+    return {"type": "ai", "content": content, "response_metadata": metadata}
+
+
+TEXT = {"type": "text", "text": "It left on"}
+ERROR, LENGTH, FILTER = (f"llm_stop_reason:{word}" for word in ("error", "length", "content_filter"))
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ({"error": {"code": 502, "message": "Bad gateway"}}, ERROR),
+        ({"error": {"code": 502}, "choices": None, "id": "gen-1"}, ERROR),
+        ({"error": "model is loading"}, ERROR),
+        ({"type": "error", "error": {"type": "api_error", "message": "Sorry"}, "request_id": "1"}, ERROR),
+        (chat("") | {"choices": [{"message": {"content": "It"}, "error": {"code": 502}}]}, ERROR),
+        *((claude(TEXT, stop=word), ERROR) for word in ("schema_enforcement_failed", "server_timeout")),
+        *((gemini(TEXT, finish=word), ERROR) for word in ("MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "OTHER")),
+        *((gemini(TEXT, finish=word), FILTER) for word in ("MODEL_ARMOR", "LANGUAGE")),
+        (gemini(TEXT, finish="CONTINUATION"), LENGTH),
+        *((chat("It", word), ERROR) for word in ("abort", "repetition", "insufficient_system_resource")),
+        *((calling("f", arguments), ERROR) for arguments in ('{"a": ', "[1]", "{'a': 1}", '{"a": 1}{"a": 2}')),
+        (calling("", "{}"), ERROR),
+        (chat("I will look.", "tool_calls"), ERROR),
+        (claude(TEXT, stop="tool_use"), ERROR),
+        (responses({"type": "function_call", "name": "f", "arguments": "{"}), ERROR),
+        (ai("") | {"invalid_tool_calls": [{"name": "f", "args": "{"}]}, ERROR),
+        *((calling("f", arguments), "") for arguments in ("", " ", None, "{}")),
+        (responses({"type": "custom_tool_call", "name": "sql", "input": "SELECT 1"}), ""),
+        (responses({"type": "mcp_approval_request", "name": "f", "arguments": "{}"}), ""),
+        (bedrock({"citationsContent": {"content": [{"text": "It left."}], "citations": []}}), ""),
+        (claude({"type": "compaction", "content": "So far: a parcel."}, stop="compaction"), ""),
+        (ai([{"type": "thinking", "thinking": "Hm."}], stop_reason="end_turn"), "empty_string"),
+        (ai("It", done_reason="length"), LENGTH),
+        ({"model": "m", "response": "", "done": True, "done_reason": "stop"}, "empty_string"),
+        ({"id": "1", "model": "gemini-2.5-pro", "status": "incomplete"}, ERROR),
+        ({"result": {"raw": chat("It", "length")}, "seconds": 2}, LENGTH),
+        ([chat(""), 2.5], "empty_string"),
+        ({"text": "", "finish_reason": "tool_calls", "usage": {"input_tokens": 1}}, ""),
+        ({"status": "completed", "model": "gemini-2.5-pro", "summary": "It left."}, ""),
+        ({"type": "ai", "content": "", "title": "A paper's subject"}, ""),
+        ({"type": "spelling", "error": "teh"}, ""),
+    ],
+)
+def test_a_reply_that_is_posted_whole_is_read_as_the_sdk_reads_it(body, reason):
+    assert grade(posted(body)).reason == reason
+
+
+@pytest.mark.parametrize(
+    "thoughts", ["<think>Hm.\n</think>", "\n<thinking>Hm.</thinking>\n", "[THINK]Hm.[/THINK]", "Hm.\n</think>\n\n"]
+)
+def test_thoughts_are_no_part_of_the_answer(thoughts):
+    contract = {"expect_fields": ["summary"]}
+    assert grade(posted(chat(thoughts))).reason == grade(posted(chat("<think>Hm, and"))).reason == "empty_string"
+    assert grade(posted(chat(thoughts + '{"summary": "x"}'), contract=contract)).ok
+    assert grade(posted(chat("Close it with </think>"))).ok
+
+
+def test_a_stream_must_say_that_it_is_over():
+    text, finish, usage = chat_chunks("It left on")
+    running = text | {"usage": usage["usage"]}
+    ends = {ERROR: ([text], [running], [{"error": {"message": "No."}}]), "": ([text, finish], [text, usage])}
+    for reason, streams in ends.items():
+        assert [grade(posted(chunks, stream="complete")).reason for chunks in streams] == [reason] * len(streams)
+    assert "output_tokens" not in read_stream([running], ended=True)
+    assert grade(posted([text], stream="abandoned")).ok
+
+
+def test_a_stream_of_parts_or_of_calls_with_one_index_is_put_together():
+    def chunk(**delta):
+        return {"choices": [{"delta": delta}]}
+
+    assert read_stream([chunk(content=[TEXT]), chunk(content=" Monday.")])["answer"] == "It left on Monday."
+    calls = [chunk(tool_calls=[{"id": name, "function": {"name": name, "arguments": "{}"}}]) for name in "fg"]
+    assert read_stream(calls)["answer"] == [{"name": name, "arguments": {}} for name in "fg"]
+
+
+@pytest.mark.parametrize(
+    ("output", "unread"),
+    [
+        ({"text": "", "usage": {"input_tokens": 1}}, True),
+        ([{"generated_text": ""}], True),
+        ({"$papayya": "lossy", "class": "app:Reply", "value": "<Reply>"}, True),
+        (chat(""), False),
+        ({"raw": chat("It left."), "parsed": 1}, False),
+        ("It left.", False),
+        ({"model": "Corolla", "usage": "daily"}, False),
+    ],
+)
+def test_a_reply_whose_answer_cannot_be_found_is_unread(output, unread):
+    assert is_unread(posted(output)["steps"][0]) == unread

@@ -5,14 +5,31 @@ Each module in `PROVIDERS` has `read_reply(body)` and `read_stream(events)`, whi
 
 from typing import Any
 
+from papayya.core.jsontext import TAG, view
 from papayya.core.paths import is_blank
 from papayya.core.providers import anthropic, bedrock, gemini, langchain, ollama, openai
-from papayya.core.providers.common import first, normal_stop_reason, read_usage, reply_of
-from papayya.core.record import Llm
+from papayya.core.providers.common import first, mapping, normal_stop_reason, read_usage, reply_of
+from papayya.core.record import Llm, Step
 
-__all__ = ["normal_stop_reason", "read_reply", "read_stream", "read_usage"]
+__all__ = ["is_unread", "normal_stop_reason", "read_reply", "read_stream", "read_usage"]
 PROVIDERS = (langchain, openai, anthropic, gemini, bedrock, ollama)
 _DEEPEST = 4  # levels at which a reply is looked for inside something else
+_OF_A_REPLY = {"finish_reason", "finishReason", "stop_reason", "stopReason", "generated_text", "generations"}
+
+
+def is_unread(step: Step) -> bool:
+    """Whether a model call gave a reply whose answer cannot be found, so that a bad one passes as ok."""
+    llm = step.get("llm")
+    if llm is None or "answer" in llm or llm.get("wrapper") or step.get("output_loss") in ("cut", "redacted"):
+        return False
+    if llm.get("unread") or {"provider", "provider_stop_reason"} <= llm.keys():
+        return bool(llm.get("unread"))
+    output = step.get("output")
+    output = output[-1] if type(output) is list and output else output
+    if type(output) is dict and output.get(TAG) == "lossy":
+        return True
+    body = mapping(view(output))
+    return bool(body.keys() & _OF_A_REPLY or read_usage(view(body.get("usage"))))
 
 
 def read_reply(body: Any) -> Llm | None:
@@ -21,7 +38,7 @@ def read_reply(body: Any) -> Llm | None:
         return reply
     if type(body) is dict and type(body.get("usage")) is dict and (counts := read_usage(body["usage"])):
         # Somebody's own envelope: its counts can be read, but which part is the answer is not known.
-        reply = reply_of("", body.get("model"), None, first(body, "stop_reason", "finish_reason"), None) | counts
+        reply = reply_of("", body.get("model"), None, first(body, "stop_reason", "finish_reason"), None, None) | counts
         del reply["answer"]
         return reply
     if (reply := _held(body, _DEEPEST)) and not is_blank(reply["answer"]):
@@ -57,6 +74,8 @@ def read_stream(chunks: list[Any], *, ended: bool = False) -> Llm | None:
             if ended and "output_tokens" not in reply and "provider_stop_reason" not in reply:
                 reply["stop_reason"] = "error"
             return reply
+    if events and (reply := openai.read_error(events[-1])):
+        return reply
     if chunks and all(type(chunk) is str or chunk is None for chunk in chunks):
         return {"answer": "".join(filter(None, chunks))}
     return None

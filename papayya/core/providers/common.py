@@ -11,7 +11,7 @@ _STOP_WORDS = {
     "stop": "stop end_turn stop_sequence completed complete eos eos_token",
     "tool_call": "tool_call tool_calls tool_use function_call requires_action",
     "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded continuation "
-    "max_messages budget_exceeded",
+    "max_messages budget_exceeded requires_continuation",
     "content_filter": "content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
     "prohibited_content image_safety image_prohibited_content image_recitation model_armor language escalation "
     "pup_limited_disabled",
@@ -20,7 +20,7 @@ _STOP_WORDS = {
     "malformed_tool_use malformed_response too_many_tool_calls missing_thought_signature image_other no_image "
     "schema_enforcement_failed server_timeout reasoning_deadline_exceeded steered abort repetition "
     "insufficient_system_resource",
-    "other": "pause_turn compaction queued in_progress finish_reason_unspecified",  # not an ending, and not a fault
+    "other": "pause_turn compaction queued in_progress idle finish_reason_unspecified",  # no ending, and no fault
 }
 STOPS = {word: reason for reason, words in _STOP_WORDS.items() for word in words.split()}
 Body = dict[str, Any]
@@ -56,15 +56,20 @@ def read_usage(usage: Any) -> Llm:
         given += _count(usage, "toolUsePromptTokenCount", "tool_use_prompt_token_count") or 0
     details = mapping(first(usage, "completion_tokens_details", "output_tokens_details")) | usage
     reasoning = _count(details, "reasoning_tokens", "thinking_tokens")
-    if reasoning and _count(usage, "total_tokens") == (given or 0) + (made or 0) + reasoning:
-        made = (made or 0) + reasoning  # xAI counts reasoning apart from the output
+    total = _count(usage, "total_tokens")
+    if (
+        reasoning
+        and made is not None
+        and (reasoning > made if total is None else total == (given or 0) + made + reasoning)
+    ):
+        made += reasoning  # xAI counts reasoning apart from the output
     if (thoughts := _count(usage, "thoughtsTokenCount", "thoughts_token_count")) is not None:
         made, reasoning = (made or 0) + thoughts, thoughts  # Gemini counts thinking apart from the output
     counts = {
         "input_tokens": given,
         "cached_tokens": read_apart if cached is None else cached,
         "cache_write_tokens": written_apart if written is None else written,
-        "cache_write_1h_tokens": _count(mapping(usage.get("cache_creation")), "ephemeral_1h_input_tokens") or None,
+        "cache_write_1h_tokens": _kept_an_hour(usage) if written or written_apart else None,
         "output_tokens": made,
         "reasoning_tokens": reasoning,
     }
@@ -72,8 +77,19 @@ def read_usage(usage: Any) -> Llm:
     return found
 
 
+def _kept_an_hour(usage: Body) -> int | None:
+    """Cache writes at the dearer rate, as Anthropic, LiteLLM and Bedrock report them."""
+    details = mapping(usage.get("prompt_tokens_details")).get("cache_creation_token_details")
+    found = _count(mapping(usage.get("cache_creation") or details), "ephemeral_1h_input_tokens")
+    parts = [part for part in mappings(usage.get("cacheDetails")) if part.get("ttl") == "1h"]
+    return found or sum(_count(part, "inputTokens") or 0 for part in parts) or None
+
+
 def reply_of(provider: str, model: Any, usage: Any, word: Any, text: Any, calls: Any = (), stop: str = "") -> Llm:
-    """`word` is the provider's stop reason, and `stop` overrides it. Each of `calls` is a name and its arguments."""
+    """`word` is the provider's stop reason, and `stop` overrides it.
+
+    Each of `calls` is a name and its arguments. It is None if the reply's tool calls cannot be known.
+    """
     reply = read_usage(usage)
     if provider:
         reply["provider"] = provider
@@ -82,9 +98,9 @@ def reply_of(provider: str, model: Any, usage: Any, word: Any, text: Any, calls:
     if type(word) is str and word:
         reply["provider_stop_reason"] = clip(word)
         stop = stop or normal_stop_reason(word)
-        if STOPS.get(word.lower()) == stop == "tool_call" and not calls:
+        if STOPS.get(word.lower()) == stop == "tool_call" and not calls and calls is not None:
             stop = "error"  # it says that it calls a tool, and names none
-    tools = [{"name": name, "arguments": structure_of(a) if type(a) is str else a} for name, a in calls]
+    tools = [{"name": name, "arguments": structure_of(a) if type(a) is str else a} for name, a in calls or ()]
     if calls and stop in ("", "stop", "tool_call"):
         stop = "tool_call" if all(map(_can_be_acted_on, tools)) else "error"
     if stop:

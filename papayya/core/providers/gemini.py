@@ -1,7 +1,9 @@
 """Google's Gemini. Each name has two spellings: the API's, and that of the client library's objects."""
 
-from papayya.core.providers.common import Body, first, has, joined, last, mapping, mappings, reply_of
+from papayya.core.providers.common import STOPS, Body, first, has, joined, last, mapping, mappings, reply_of
 from papayya.core.record import Llm
+
+_OF_AN_INTERACTION = {"id", "status", "model", "created", "updated", "role", "steps", "outputs", "output_text", "usage"}
 
 
 def read_reply(body: Body) -> Llm | None:
@@ -62,7 +64,10 @@ def _interaction(body: Body, text: str = "") -> Llm:
 def _is_interaction(body: Body) -> bool:
     if "status" not in body:
         return False
-    return "total_input_tokens" in mapping(body.get("usage")) or str(body.get("model")).startswith(("gemini", "gemma"))
+    if "total_input_tokens" in mapping(body.get("usage")) or body.get("object") == "interaction":
+        return True
+    ours = body.keys() <= _OF_AN_INTERACTION and STOPS.get(str(body["status"])) is not None
+    return ours and str(body.get("model")).startswith(("gemini", "gemma"))
 
 
 def _is_gemini(body: Body) -> bool:

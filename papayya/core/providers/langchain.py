@@ -1,8 +1,10 @@
 """LangChain's `AIMessage` and its chunks, which hold any provider's reply."""
 
-from papayya.core.providers.common import Body, first, joined, last, mapping, mappings, reply_of
+from papayya.core.providers.common import Body, first, has, joined, last, mapping, mappings, reply_of
 from papayya.core.record import Llm
 
+_OF_A_MESSAGE = ("response_metadata", "additional_kwargs", "usage_metadata", "tool_calls")
+_CACHE_LIVES = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
 
@@ -11,18 +13,21 @@ def read_reply(body: Body) -> Llm | None:
 
 
 def read_stream(events: list[Body]) -> Llm | None:
-    messages = [e for e in events if e.get("type") in ("ai", "AIMessageChunk") and "content" in e]
+    messages = [e for e in events if e.get("type") in ("ai", "AIMessageChunk") and has(e, *_OF_A_MESSAGE)]
     if not messages:
         return None
     facts = [mapping(message.get("response_metadata")) for message in messages]
     usages = mappings([message.get("usage_metadata") for message in messages])  # those of chunks add up
-    usage = {kind: _sum(usages, kind) for kind in ("input_tokens", "output_tokens")}
+    usage: Body = {kind: _sum(usages, kind) for kind in ("input_tokens", "output_tokens")}
     for group, theirs, ours in (
         ("input_token_details", "cache_read", "cached_tokens"),
         ("input_token_details", "cache_creation", "cache_write_tokens"),
         ("output_token_details", "reasoning", "reasoning_tokens"),
     ):
         usage[ours] = _sum(mappings([each.get(group) for each in usages]), theirs)
+    details = mappings([each.get("input_token_details") for each in usages])
+    if by_life := {name: count for name in _CACHE_LIVES if (count := _sum(details, name))}:
+        usage |= {"cache_write_tokens": sum(by_life.values()), "cache_creation": by_life}
     word = mapping(last(facts, "incomplete_details")).get("reason") or last(facts, *_STOP_KEYS)
     refused = any(mapping(message.get("additional_kwargs")).get("refusal") for message in messages)
     provider = "ollama" if last(facts, "done_reason") else last(facts, "model_provider")
@@ -31,7 +36,7 @@ def read_stream(events: list[Body]) -> Llm | None:
         last(facts, "model_name", "model", "model_id"),
         usage,
         word,
-        "".join(_text(message["content"]) for message in messages),
+        "".join(_text(message.get("content")) for message in messages),
         _calls(messages),
         "refusal" if refused else "",
     )

@@ -16,12 +16,22 @@ from papayya.core.record import Llm
 
 _USERS_TOOLS = ("function_call", "custom_tool_call", "mcp_approval_request")
 # A gateway may answer 200 with an error in place of the choices.
-_BESIDE_AN_ERROR = {"error", "choices", "id", "object", "created", "model", "usage", "provider", "user_id", "type"}
+_BESIDE_AN_ERROR = {"error", "error_type", "type", "id", "request_id", "user_id", "object", "created", "choices"}
+_BESIDE_AN_ERROR |= {"model", "usage", "provider", "service_tier", "system_fingerprint"}
+
+
+def read_error(body: Body) -> Llm | None:
+    error = body.get("error")
+    if not error or body.get("choices") or not body.keys() <= _BESIDE_AN_ERROR:
+        return None
+    if has(mapping(error), "message", "code") or (type(error) is str and not has(body, "type")):
+        return reply_of("openai", body.get("model"), body.get("usage"), "error", mapping(error).get("message", error))
+    return None
 
 
 def read_reply(body: Body) -> Llm | None:
-    if not body.get("choices") and "message" in mapping(body.get("error")) and body.keys() <= _BESIDE_AN_ERROR:
-        return reply_of("openai", body.get("model"), body.get("usage"), "error", body["error"]["message"])
+    if failure := read_error(body):
+        return failure
     if type(choices := body.get("choices")) is list and (
         has(body, "model", "usage", "object") or any("message" in choice for choice in mappings(choices)[:1])
     ):
@@ -52,7 +62,7 @@ def _chat(body: Body) -> Llm:
     calls = [(function.get("name"), _arguments(function)) for function in functions]
     text = text or mapping(message.get("audio")).get("transcript") or text
     stop = "refusal" if message.get("refusal") else ""
-    word = choice.get("finish_reason")
+    word = "error" if choice.get("error") else choice.get("finish_reason")
     return reply_of(_vendor(body), body.get("model"), body.get("usage"), word, text, calls, stop)
 
 
@@ -91,10 +101,14 @@ def _chat_stream(events: list[Body]) -> Llm:
     choices = [choice for event in events for choice in mappings(event.get("choices")) if not choice.get("index")]
     deltas = [mapping(choice.get("delta")) for choice in choices]
     pieces: dict[str, list[Body]] = {}
+    ids: dict[str, object] = {}  # some servers give every call the same index, and tell them apart by their ids
     for delta in deltas:
         for call in [*mappings(delta.get("tool_calls")), {"function": delta.get("function_call")}]:
             if function := mapping(call.get("function")):
-                pieces.setdefault(str(call.get("index")), []).append(function)
+                index = str(call.get("index"))
+                if index not in ids or (call.get("id") and function.get("name")):
+                    ids[index] = call.get("id")
+                pieces.setdefault(f"{index} {ids[index]}", []).append(function)
     contents = [delta.get("content") for delta in deltas]  # Mistral sends a list of parts
     message = {
         "content": "".join(c if type(c) is str else joined(mappings(c), "text") for c in contents)

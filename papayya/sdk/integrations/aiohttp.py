@@ -5,8 +5,8 @@ It has no public hook that can answer a request, so this wraps `ClientSession._r
 
 from __future__ import annotations
 
-import asyncio
 import functools
+import io
 import json
 from collections.abc import AsyncIterator
 from typing import Any
@@ -78,8 +78,19 @@ class _Watched(_Reader):
         return reading if name.startswith("read") and callable(found) else found
 
 
-class _Recorded(_Reader, asyncio.StreamReader):  # type: ignore[misc]
-    pass
+class _Recorded(_Reader):
+    def __init__(self, reply: Reply) -> None:
+        self._bytes, self._at_end = io.BytesIO(reply.content), reply.at_end
+
+    async def read(self, size: int = -1) -> bytes:
+        return self._bytes.read(size) or self._ended()
+
+    async def readline(self, **limits: Any) -> bytes:
+        return self._bytes.readline() or self._ended()
+
+    def _ended(self) -> bytes:
+        self._at_end()
+        return b""
 
 
 class _Replayed:
@@ -89,13 +100,11 @@ class _Replayed:
     closed = ok = True
 
     def __init__(self, reply: Reply) -> None:
-        from multidict import CIMultiDict  # type: ignore[import-not-found]
+        from multidict import CIMultiDict, CIMultiDictProxy  # type: ignore[import-not-found]
 
         self.status, self.reason, self.ok = reply.status, "", reply.status < 400
-        self.headers, self._bytes = CIMultiDict(reply.headers), reply.content
-        self.content = _Recorded(limit=len(reply.content) + 1)
-        self.content.feed_data(reply.content)
-        self.content.feed_eof()
+        self.headers, self._bytes = CIMultiDictProxy(CIMultiDict(reply.headers)), reply.content
+        self.content = _Recorded(reply)
 
     async def read(self) -> bytes:
         return self._bytes

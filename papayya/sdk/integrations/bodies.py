@@ -87,10 +87,8 @@ def _read_frames(data: bytes) -> list[Any]:
             name, at = data[at + 1 : at + 1 + data[at]].decode(), at + data[at] + 2
             (length,) = struct.unpack_from(">H", data, at)
             headers[name], at = data[at + 2 : at + 2 + length].decode(), at + 2 + length
-        kind, payload = (
-            headers.get(":event-type") or headers[":exception-type"],
-            _json(data[at : start + size - 4].decode()),
-        )
+        kind = headers.get(":event-type") or headers[":exception-type"]
+        payload = _json(data[at : start + size - 4].decode())
         events.append({kind: unwrapped(payload["bytes"]) if kind == "chunk" else payload})
         start += size
     return events

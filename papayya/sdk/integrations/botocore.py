@@ -26,19 +26,20 @@ def patch(client: Any) -> None:
     @functools.wraps(send)
     def sending(self: Any, operation: str, parameters: dict[str, Any]) -> Any:
         call = None
-        if (service := self.meta.service_model.service_name) == "bedrock-runtime" and operation in (
-            *_STREAMS,
-            "Converse",
-            "InvokeModel",
-        ):
-            with harmless():
-                call = start(_request(operation, parameters))
+        service = self.meta.service_model.service_name
+        if service == "bedrock-runtime" and operation in (*_STREAMS, "Converse", "InvokeModel"):
+            call = start(lambda: _request(operation, parameters))
         elif service in ("bedrock-runtime", "bedrock-agent-runtime"):
             unseen(f"Bedrock's {operation}")
         if call is None:
             return send(self, operation, parameters)
         with call.watching():
-            response = _recorded(call, operation) if call.answer else send(self, operation, parameters)
+            try:
+                response = _recorded(call, self, operation) if call.answer else send(self, operation, parameters)
+            except client.ClientError as error:
+                status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
+                call.wire |= {"status": status, "code": error.response.get("Error", {}).get("Code")}
+                raise
         with harmless():
             _watch(call, operation, response)
         return response
@@ -54,17 +55,22 @@ def _request(operation: str, parameters: dict[str, Any]) -> endpoints.Request:
     return endpoints.Request(label, operation, "", values.encode(body)[0])
 
 
-def _recorded(call: ModelCall, operation: str) -> dict[str, Any]:
+def _recorded(call: ModelCall, client: Any, operation: str) -> dict[str, Any]:
     assert call.answer is not None
     value, metadata = call.answer.value, {"ResponseMetadata": {"HTTPStatusCode": 200, "HTTPHeaders": {}}}
     if (error := call.answer.error) is not None:
         raise error
+    if status := (wire := call.answer.step["wire"]).get("status"):
+        said = {"Code": wire["code"], "Message": call.answer.step["error"].get("message", "").partition(": ")[2]}
+        raise client.exceptions.from_code(wire["code"])(
+            {"Error": said, "ResponseMetadata": {"HTTPStatusCode": status}}, operation
+        )
     if operation == "Converse":
         return value | metadata
     if operation == "InvokeModel":
         return {"body": _body(bodies.write(value, {})), "contentType": "application/json"} | metadata
     events = [{"chunk": {"bytes": bodies.write(e["chunk"], {})}} if "chunk" in e else e for e in value]
-    return {_STREAMS[operation]: Played(events)} | metadata
+    return {_STREAMS[operation]: Played(events, call.played_out)} | metadata
 
 
 def _watch(call: ModelCall, operation: str, response: dict[str, Any]) -> None:

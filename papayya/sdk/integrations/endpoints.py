@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
+from papayya.core.providers.common import first, mapping, mappings
 
 LLM, EMBED = "llm", "embed"  # the steps' labels, which stay the same when the provider or the model changes
 
@@ -17,7 +18,7 @@ _APIS = [
     for path, label, keys in (
         ("/chat/completions|/v1/messages|/api/chat|:(?:streamR|r)awPredict", LLM, "messages"),
         ("/completions|/api/generate", LLM, "prompt"),
-        ("/responses|/interactions", LLM, "input prompt previous_response_id"),
+        ("/responses|/interactions", LLM, "input prompt previous_response_id continuation_token"),
         (":(?:streamG|g)enerateContent", LLM, "contents"),
         ("/embeddings|/api/embed", EMBED, "input prompt"),
         (":embedContent|:batchEmbedContents", EMBED, "content requests"),
@@ -29,6 +30,10 @@ _MODEL_IN_THE_PATH = re.compile(
 )
 _CLIENTS = re.compile(
     r"(Async)?(Azure)?OpenAI/|(Async)?Anthropic\w*/|Agents/Python|google-genai|ollama-python|litellm/|pydantic-ai/"
+)
+_HOSTS = re.compile(
+    r"\w+://(api\.(openai\.com|anthropic\.com|groq\.com|mistral\.ai|x\.ai|deepseek\.com|together\.xyz|cohere\.com)"
+    r"|openrouter\.ai|[\w-]+\.openai\.azure\.com|(generativelanguage|[\w-]*aiplatform)\.googleapis\.com)[:/]"
 )
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _CALLS = ("tool_calls", "functionCall", "functionResponse", "tool_use", "function_call")
@@ -60,8 +65,21 @@ def recognise(method: str, url: str, content: Any) -> Request | None:
     return None
 
 
-def is_from_a_client(user_agent: str | None) -> bool:
-    return _CLIENTS.match(user_agent or "") is not None
+def is_to_a_provider(url: str, user_agent: str | None) -> bool:
+    return bool(_CLIENTS.match(user_agent or "") or _HOSTS.match(url))
+
+
+def tools_offered(body: dict[str, Any]) -> list[str]:
+    """The names of the request's tools; none if it offers one that has no name, such as a provider's own."""
+    tools = mappings(body.get("tools") or mapping(body.get("toolConfig")).get("tools"))
+    functions = [
+        function
+        for tool in tools
+        for function in mappings(tool.get("functionDeclarations"))
+        or [mapping(first(tool, "function", "toolSpec")) or tool]
+    ]
+    names = [function.get("name") if "tools" not in function else None for function in functions]
+    return [str(name) for name in names] if all(names) else []
 
 
 def comparable(body: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import timedelta
 from typing import Any
 
-from papayya.sdk.integrations.model_call import ModelCall, begin, harmless
+from papayya.sdk.integrations.model_call import ModelCall, Reply, begin, harmless
 
 
 def patch(httpx: Any) -> None:
@@ -19,12 +19,17 @@ def patch(httpx: Any) -> None:
     class Watched(_Watched, httpx.SyncByteStream, httpx.AsyncByteStream):
         pass
 
-    def started(request: Any) -> tuple[ModelCall | None, Any]:
+    class Replayed(_Replayed, httpx.SyncByteStream, httpx.AsyncByteStream):
+        pass
+
+    def started(request: Any, streamed: bool) -> tuple[ModelCall | None, Any]:
         call = begin(request.method, str(request.url), request.headers, lambda: _content(httpx, request))
         if not (reply := call and call.replay()):
             return call, None
-        response = httpx.Response(reply.status, headers=reply.headers, content=reply.content, request=request)
+        response = httpx.Response(reply.status, headers=reply.headers, stream=Replayed(reply), request=request)
         response.elapsed = timedelta()
+        if not streamed:
+            response.read()
         return call, response
 
     def watched(call: ModelCall, response: Any) -> Any:
@@ -40,7 +45,7 @@ def patch(httpx: Any) -> None:
 
     @functools.wraps(send)
     def sending(client: Any, request: Any, **options: Any) -> Any:
-        call, replayed = started(request)
+        call, replayed = started(request, options.get("stream", False))
         if call is None or replayed is not None:
             return replayed or send(client, request, **options)
         with call.watching():
@@ -48,7 +53,7 @@ def patch(httpx: Any) -> None:
 
     @functools.wraps(send_later)
     async def sending_later(client: Any, request: Any, **options: Any) -> Any:
-        call, replayed = started(request)
+        call, replayed = started(request, options.get("stream", False))
         if call is None or replayed is not None:
             return replayed or await send_later(client, request, **options)
         with call.watching():
@@ -62,6 +67,19 @@ def _content(httpx: Any, request: Any) -> bytes:
         return request.content
     except httpx.RequestNotRead:  # an upload
         return b""
+
+
+class _Replayed:
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._reply.content
+        self._reply.at_end()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for data in self:
+            yield data
 
 
 class _Watched:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable
@@ -9,28 +10,24 @@ from types import ModuleType
 from typing import Any
 
 from papayya.sdk import context
-from papayya.sdk.integrations import botocore, frameworks, httpx, tools, unseen
+from papayya.sdk.integrations import aiohttp, botocore, frameworks, httpx, tools, unseen
 from papayya.sdk.notices import say_once
-
-
-def _aiohttp(module: Any) -> None:
-    from papayya.sdk.integrations import aiohttp  # it needs asyncio, which is slow to load
-
-    aiohttp.patch(module)
-
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "httpx": httpx.patch,
     "httpx2": httpx.patch,
-    "aiohttp": _aiohttp,
+    "aiohttp": aiohttp.patch,
     "botocore.client": botocore.patch,
     "langchain_core.tools.base": frameworks.langchain,
     "pydantic_ai.toolsets.function": frameworks.pydantic_ai,
     "pydantic_ai.mcp": frameworks.pydantic_ai,
     "agents.agent": frameworks.openai_agents,
     "google.genai._extra_utils": frameworks.google_genai,
+    "google.genai._adapters": frameworks.google_genai_mcp,
     "requests": unseen.requests,
-    "litellm.anthropic_interface.messages": unseen.litellm_messages,
+    "urllib.request": unseen.urllib,
+    "websockets.client": unseen.websockets,
+    "litellm.rust_bridge.runtime": unseen.litellm,
     **dict.fromkeys(("google.generativeai", "vertexai", "xai_sdk", "aiobotocore"), unseen.library),
 }
 
@@ -47,8 +44,9 @@ def instrument(*, safe_tools: Iterable[str] = (), effect_tools: Iterable[str] = 
         raise ValueError(f'The tool "{min(both)}" cannot be both safe and an effect. Name it in one list.')
     tools.safe |= safe
     tools.effects |= effects
-    if not context.instrumented:
-        context.instrumented = True
+    first = context.instrumented is None
+    context.instrumented = functools.partial(instrument, safe_tools=tools.safe, effect_tools=tools.effects)
+    if first:
         sys.meta_path.insert(0, _Finder())
         for name in _PATCHES.keys() & sys.modules.keys():
             _patch(sys.modules[name])

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from papayya.core import credentials, jsontext, limits, providers, values
+from papayya.core import credentials, history, jsontext, limits, providers, values
 from papayya.core.record import Llm, Step
 from papayya.core.text import clip
 from papayya.sdk.integrations import bodies, endpoints
@@ -27,6 +27,7 @@ class Reply(NamedTuple):
     status: int
     headers: dict[str, str]
     content: bytes
+    at_end: Callable[[], object]  # stops the item, if the recording is of a stream that was not read to its end
 
 
 @contextlib.contextmanager
@@ -42,34 +43,49 @@ def begin(method: str, url: str, headers: Any, content: Callable[[], Any]) -> Mo
     """The step for an HTTP request, or None if it is not a model call. One that may not be made stops the item."""
     if isinstance(current.get(), ModelCall):  # a transport underneath a client that has been seen already
         return None
+    request = None
     with harmless():
         if request := endpoints.recognise(method, url, content):
             for name in _KEY_HEADERS:
                 credentials.remember(headers.get(name, "").rpartition(" ")[2])
-            return start(request, is_retry=headers.get("x-stainless-retry-count") != "0")
-    if endpoints.is_from_a_client(headers.get("user-agent")):
+    if request:
+        return start(lambda: request, is_retry=headers.get("x-stainless-retry-count") != "0")
+    if endpoints.is_to_a_provider(url, headers.get("user-agent")):
         unseen(f"{method} {clip(url.partition('?')[0].split('/', 3)[-1], 80)}", quietly=method == "GET")
     return None
 
 
-def start(request: endpoints.Request, *, is_retry: bool = False) -> ModelCall | None:
+def start(request: Callable[[], endpoints.Request], *, is_retry: bool = False) -> ModelCall | None:
     trace, parent = owner_of("A model call")
     if not trace.recording and trace.answers != "recorded":
         return None
-    call = ModelCall(trace, request, parent)
-    if is_retry and (
-        earlier := trace.withdraw(lambda step: "error" in step and step.get("input_digest") == call.digest)
-    ):
-        call.wire["attempts"] = earlier["wire"].get("attempts", 1) + 1
-    if trace.answers != "live":
-        call.recording(required=trace.answers == "recorded")
-    return call
+    with harmless():
+        call = ModelCall(trace, request(), parent)
+        if is_retry and (
+            earlier := trace.withdraw(lambda step: "error" in step and step.get("input_digest") == call.digest)
+        ):
+            call.wire["attempts"] = earlier["wire"].get("attempts", 1) + 1
+        if call.request.body.keys() & {"continuationToken", "continuation_token"}:
+            _continued(trace)
+        if trace.answers != "live":
+            call.recording(required=trace.answers == "recorded")
+        return call
+    unseen("a request that it cannot read", quietly=True)
+    return None
 
 
-def unseen(what: str, *, quietly: bool = False) -> None:
+def _continued(trace: Trace) -> None:
+    """Gemini's client asks for the rest of a long answer by itself. The part before was then not cut off."""
+    for step in reversed(trace.steps):
+        if step.get("llm", {}).get("provider_stop_reason", "").lower().endswith("continuation"):
+            step["llm"]["stop_reason"], step["contract"] = "other", {"allow_empty": True}
+            return
+
+
+def unseen(what: str, *, quietly: bool = False, is_a_tool: bool = False) -> None:
     """A request to a provider that cannot be recorded: named once, and stopped where no call may be made."""
     trace, parent = owner_of("A model call") if current.get() else (unrecorded(), None)
-    if trace.answers == "recorded":
+    if trace.answers == "recorded" or (is_a_tool and trace.mode == "verify"):
         StepCall(trace, unseen, (), {}, {}, endpoints.LLM, False, parent).stop(f"Papayya does not record {what}")
     if trace.recording and not quietly:
         say_once(f"Papayya does not record {what}. To record it, make the call inside a @papayya.llm function.")
@@ -84,12 +100,18 @@ class ModelCall(StepCall):
         self.received: list[bytes] = []
         self.decode: Callable[[bytes], bytes] = bytes  # undoes the reply's compression
         super().__init__(trace, start, (), {}, {}, request.label, True, parent)
+        if any(outer.llm and outer.options.get("allow_empty") for outer in self._outer()):
+            self.contract = {"allow_empty": True}
+        if self.private and (earlier := history.earlier_turns(request.body)):
+            self.wire["earlier_turns"] = len(earlier)
 
     def identify(self, trace: Trace, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.inputs, self.input_loss = values.encode(self.request.body)
 
     def look_up(self, or_raised: bool) -> Answer | str:
         found = self.trace.recordings.take(self.label, self.compared, None, or_raised=or_raised)
+        if isinstance(found, Answer) and found.step.get("stream") == "abandoned" and not or_raised:
+            return "the recorded stream was not read to its end"
         return self._difference() if found == INPUT_CHANGED else found
 
     def _difference(self) -> str:
@@ -114,13 +136,16 @@ class ModelCall(StepCall):
             raise error
         step = self.answer.step
         wire = step["wire"]
-        if step.get("stream") == "abandoned" and self.trace.answers == "recorded":
-            self.stop("the recorded stream was not read to its end")
-        content = step["error"].get("message", "").encode() if "error" in step else bodies.write(step["output"], wire)
-        reply = Reply(wire.get("status", 200), {"content-type": wire["type"], "x-should-retry": "false"}, content)
-        self.respond(reply.status, wire["type"])
-        self.finish(content)
-        return reply
+        failed, whole = "error" in step, step.get("stream") != "abandoned"
+        content = step["error"].get("message", "").encode() if failed else bodies.write(self.answer.value, wire)
+        status = wire.get("status", 200)
+        self.respond(status, wire["type"])
+        self.finish(content, whole=whole)
+        return Reply(status, {"content-type": wire["type"], "x-should-retry": "false"}, content, self.played_out)
+
+    def played_out(self) -> None:
+        if self.answer and self.answer.step.get("stream") == "abandoned":
+            self.stop("the code now reads more of the stream than was recorded")
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -130,6 +155,10 @@ class ModelCall(StepCall):
         except GeneratorExit:
             raise
         except BaseException as error:
+            if self.received:
+                with harmless():
+                    value, form = bodies.read(self.decode(b"".join(self.received)), self.wire["type"])
+                    self.chunks = value if form else None
             self.failed(error)
             raise
 
@@ -166,6 +195,8 @@ class ModelCall(StepCall):
 
     def deliver(self, value: Any, *, streamed: bool, whole: bool) -> None:
         if streamed:
+            if not whole and value and type(value[-1]) is str:
+                value.pop()  # the start of an event
             self.chunks = value
             # A client closes a stream at its last event, before the connection has said that it is over.
             whole = whole or "provider_stop_reason" in (providers.read_stream(_events(value)) or {})
@@ -180,9 +211,23 @@ class ModelCall(StepCall):
         if "stream" in step:
             step = step | {"output": _events(step["output"])}
         found = super()._reply(step)
-        if "answer" not in found:
-            say_once(f"Papayya cannot read the replies of {self.request.api}, so a bad one will pass as ok.")
-        return found | {"host": self.request.host}
+        if type(step["output"]) is str or _calls_an_unknown_tool(self.request, found):  # such as a proxy's page
+            found["stop_reason"] = "error"
+        elif "answer" not in found and step["output"]:
+            found["unread"] = True
+        return found | {"host": self.request.host} if self.request.host else found
+
+    def _warn_if_unread(self, step: Step, value: Any) -> None:
+        if step["llm"].get("unread"):
+            name = step["llm"].get("model") or self.request.api
+            say_once(f"Papayya cannot read the replies of {name}, so an empty or cut-off answer may pass as ok.")
+
+
+def _calls_an_unknown_tool(request: endpoints.Request, reply: Llm) -> bool:
+    calls = reply.get("answer") if reply.get("stop_reason") == "tool_call" else None
+    if type(calls) is not list or not (offered := endpoints.tools_offered(request.body)):
+        return False
+    return not all(any(name in call["name"] for name in offered) for call in calls)
 
 
 def _events(events: list[Any]) -> list[Any]:

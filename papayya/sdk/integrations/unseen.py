@@ -15,29 +15,55 @@ def requests(module: Any) -> None:
 
     @functools.wraps(send)
     def sending(session: Any, request: Any, **options: Any) -> Any:
-        body = request.body if type(request.body) in (str, bytes) else b""
-        if endpoints.recognise(request.method, request.url, lambda: body):
-            unseen("model calls that are made with `requests`")
+        _check("requests", request.method, request.url, request.body)
         return send(session, request, **options)
 
     module.Session.send = sending
 
 
-def litellm_messages(module: Any) -> None:
-    """LiteLLM sends these from native code, below any HTTP library of Python's."""
-    create, create_later = module.create, module.acreate
+def urllib(module: Any) -> None:
+    send = module.AbstractHTTPHandler.do_open
 
-    @functools.wraps(create)
-    def creating(*args: Any, **kwargs: Any) -> Any:
-        unseen("litellm.anthropic.messages")
-        return create(*args, **kwargs)
+    @functools.wraps(send)
+    def sending(handler: Any, connection: Any, request: Any, **options: Any) -> Any:
+        _check("urllib", request.get_method(), request.full_url, request.data)
+        return send(handler, connection, request, **options)
 
-    @functools.wraps(create_later)
-    async def creating_later(*args: Any, **kwargs: Any) -> Any:
-        unseen("litellm.anthropic.messages")
-        return await create_later(*args, **kwargs)
+    module.AbstractHTTPHandler.do_open = sending
 
-    module.create, module.acreate = creating, creating_later
+
+def _check(library: str, method: str, url: str, body: Any) -> None:
+    content = body if type(body) in (str, bytes) else b""
+    if endpoints.recognise(method, url, lambda: content) or endpoints.is_to_a_provider(url, None):
+        unseen(f"model calls that are made with {library}")
+
+
+def websockets(module: Any) -> None:
+    """OpenAI's Realtime and Gemini's Live."""
+    send = module.ClientProtocol.send_request
+
+    @functools.wraps(send)
+    def sending(protocol: Any, request: Any) -> None:
+        agents = request.headers.get_all("user-agent")
+        if any(endpoints.is_to_a_provider(f"wss://{request.headers.get('host')}/", agent) for agent in agents or [""]):
+            unseen("model calls over a WebSocket")
+        send(protocol, request)
+
+    module.ClientProtocol.send_request = sending
+
+
+def litellm(module: Any) -> None:
+    """LiteLLM sends some calls, such as those of `anthropic.messages`, from native code, below any HTTP library."""
+
+    def wrapped(attempt: Any) -> Any:
+        def attempting(*, context: Any, **options: Any) -> Any:
+            if "token" not in context.route:  # counting tokens calls nobody
+                unseen(f"the {context.route} calls that LiteLLM makes from native code")
+            return attempt(context=context, **options)
+
+        return attempting
+
+    module.attempt, module.aattempt = wrapped(module.attempt), wrapped(module.aattempt)
 
 
 def library(module: Any) -> None:

@@ -41,9 +41,10 @@ def describe(error: BaseException) -> Error:
         if not frame.f_code.co_filename.startswith(_OWN_FOLDER)
     ]
     trace = "".join(traceback.StackSummary.extract(iter(frames[-40:])).format())
+    trace = credentials.out_of_text(trace[-_TRACEBACK_CHARS:])  # a line of source may hold a key
     described: Error = {"type": type(error).__name__, "message": _message(error), "category": category(error)}
     ending = f"{described['type']}: {described['message']}"
-    described["traceback"] = f"Traceback (most recent call last):\n{trace[-_TRACEBACK_CHARS:]}{ending}"
+    described["traceback"] = f"Traceback (most recent call last):\n{trace}{ending}"
     return described
 
 
@@ -65,7 +66,7 @@ def category(error: BaseException) -> str:
 def describe_error(kind: str, message: str, status: int = 0) -> Error:
     """An error that happened elsewhere, as it would have been recorded here. `kind` may be `openai.RateLimitError`."""
     found = category_of(kind, status if 400 <= status < 600 else 0, message) or "code"
-    return {"type": kind.rpartition(".")[2] or "Error", "message": message, "category": found}
+    return {"type": kind.rpartition(".")[2] or "Error", "message": credentials.out_of_text(message), "category": found}
 
 
 def describe_text(text: str) -> Error:

@@ -80,8 +80,11 @@ def _text(value: Any) -> str:
     return value if type(value) is str else value.decode("latin-1") if type(value) is bytes else ""
 
 
-def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
-    """The digest of `fn`. `namespace` is that of the agent, whose package is the user's wherever it is installed."""
+def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any], *, with_keys: bool = False) -> str:
+    """The digest of `fn`. `namespace` is that of the agent, whose package is the user's wherever it is installed.
+
+    `with_keys` counts the credentials inside captured values, as the digests in older records do.
+    """
     target, owner, _, _ = opened(fn, (), {})
     if (
         type(target) is not FunctionType
@@ -101,7 +104,7 @@ def of(fn: Any, args: tuple[Any, ...], namespace: Mapping[str, Any]) -> str:
                 _remembered.clear()
             digest = digest_of(sorted(set(Reach(package).function(target, cls))))
             _remembered[key] = (digest, (target.__code__, target.__globals__, cls))  # held, so ids stay theirs
-        captured = list(_captured(target, owner, package))
+        captured = list(_captured(target, owner, package, with_keys))
         return digest_of([_remembered[key][0], *captured]) if captured else _remembered[key][0]
     except Exception:  # it then matches only another that could not be read
         return "unread"
@@ -128,7 +131,7 @@ def attributes_of(value: Any) -> Mapping[str, Any]:
         return {}
 
 
-def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
+def _captured(fn: FunctionType, owner: Any, package: str, with_keys: bool) -> Iterator[str]:
     """What a closure or an instance holds is as much the call's input as its arguments are."""
     for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not assigned yet
@@ -137,7 +140,7 @@ def _captured(fn: FunctionType, owner: Any, package: str) -> Iterator[str]:
                 if is_users((inner := opened(value, (), {})[0]).__code__.co_filename, inner.__module__, package):
                     yield digest_of([_source(inner.__code__)])
             elif not _is_credential(name, value) and not _SERVER.search(name):
-                yield f"{name}={input_digest(values.encode(value)[0])}"
+                yield f"{name}={input_digest(values.encode(value, with_keys=with_keys)[0], with_keys=with_keys)}"
     if owner is not None:
         yield from _texts(owner, names_in(fn.__code__))
 
@@ -165,13 +168,16 @@ class Reach:
         if id(code) in self.seen or not is_users(code.co_filename, fn.__module__, self.package):
             return
         self.seen.add(id(code))
-        yield _source(code)
+        yield self.source(code)
         names = names_in(code)
-        for node in _definitions(code):  # defaults, such as `system=PROMPT`, are evaluated outside the function
+        for node in definitions(code):  # defaults, such as `system=PROMPT`, are evaluated outside the function
             for default in (*node.args.defaults, *filter(None, node.args.kw_defaults)):
                 names |= {part.id for part in ast.walk(default) if isinstance(part, ast.Name)}
         yield from self.scope(fn.__globals__, names)
         yield from self.members(cls, names)
+
+    def source(self, code: CodeType) -> str:
+        return _source(code)
 
     def members(self, cls: Any, names: Set[str]) -> Iterator[str]:
         for base in getattr(cls, "__mro__", ())[:-1]:
@@ -208,7 +214,7 @@ class Reach:
                 yield from map(spelt, statements)
                 yield from self.scope(scope, {n.id for s in statements for n in ast.walk(s) if isinstance(n, ast.Name)})
             if name.isupper() and (not statements or any(map(_is_computed, statements))):
-                yield f"{name}={input_digest(_portable(values.encode(value)[0]))}"
+                yield f"{name}={input_digest(_portable(values.encode(value, with_keys=True)[0]), with_keys=True)}"
         elif scope and is_users(file_of(kind), kind.__module__, self.package):  # such as `settings.PROMPT`
             yield from _texts(value, names)
             yield from self.members(kind, names)
@@ -255,7 +261,7 @@ def _portable(encoded: Any, name: str = "") -> Any:
     if type(encoded) is list:
         return [_portable(child, name) for child in encoded]
     if type(encoded) is dict:
-        if encoded.get(TAG) in ("lossy", "secret") or _is_credential(name, encoded):
+        if encoded.get(TAG) == "lossy" or _is_credential(name, encoded):
             return None
         return {key: _portable(child, key) for key, child in encoded.items()}
     is_prose = type(encoded) is str and " " in encoded  # a prompt, even under a key such as "summarize_file"
@@ -268,13 +274,13 @@ def names_in(code: CodeType) -> frozenset[str]:
 
 
 def _source(code: CodeType) -> str:
-    if nodes := _definitions(code):
+    if nodes := definitions(code):
         return "".join(spelt([node.args, node.body]) for node in nodes)
     constants = [_source(c) if type(c) is CodeType else values.encode(c)[0] for c in code.co_consts]
     return repr((code.co_names, constants))  # there is no file: a notebook, or bytecode alone
 
 
-def _definitions(code: CodeType) -> list[Any]:
+def definitions(code: CodeType) -> list[Any]:
     return _functions(code.co_filename, _stamp(code.co_filename)).get((code.co_name, code.co_firstlineno), [])
 
 

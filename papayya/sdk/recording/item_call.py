@@ -13,6 +13,8 @@ from papayya.sdk.recording.calls import Call
 from papayya.sdk.recording.recorded import NoRecording
 from papayya.sdk.recording.trace import Trace, executing
 
+# A task raises one of these to have its queue run it again.
+_RETRIES = ("celery.exceptions:Retry", "dramatiq.errors:Retry", "arq.worker:Retry", "huey.exceptions:RetryTask")
 _streaming: set[ItemCall] = set()
 
 
@@ -33,7 +35,7 @@ class ItemCall(Call):
 
     def failed(self, error: BaseException, *, retry: bool = True) -> float | None:
         kind: type = type(error)
-        self.retrying = class_name(kind) == "celery.exceptions:Retry" and self.trace not in executing
+        self.retrying = class_name(kind) in _RETRIES and self.trace not in executing
         return super().failed(error, retry=retry)
 
     def begin_stream(self) -> None:
@@ -49,7 +51,7 @@ class ItemCall(Call):
         if error.get("type") == NoRecording.__name__ and not self.trace.stopped_at:
             reason = f"it ran in another process, where nothing is recorded ({error['message']})"
             self.trace.miss("unknown", reason, stopped=True)
-        if self.retrying:  # Celery runs the task again, and that attempt is the one to judge
+        if self.retrying:  # the next attempt is the one to judge
             step = {key: part for key, part in step.items() if key != "error"} | {"retry": True}  # type: ignore[assignment]
         last: Any = self.trace.steps[-1] if self.trace.steps else {}
         if last.get("skipped") and "error" not in step and any(value is v for v in self.trace.stand_ins):

@@ -8,32 +8,39 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 from collections.abc import Iterator, Mapping, Set
-from types import FunctionType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, get_args, get_origin
 
+from papayya.core import values
 from papayya.sdk.recording import fingerprint
 from papayya.sdk.recording.fingerprint import Reach, attributes_of, file_of, is_setting, is_users
 
 _MOST_PARTS, _DEEPEST = 5_000, 12
 _PLAIN = (str, bytes, int, float, bool, type(None))
-_remembered: dict[int, tuple[Any, set[str]]] = {}  # by the id of a code object, which is held so that it stays its own
+_remembered: dict[tuple[Any, ...], tuple[set[str], Any, Any]] = {}
 _OF_THE_CLIENT = ("max_retries", "http_client", "verbose", "callbacks")
 
 
-def digest(fn: Any, args: tuple[Any, ...], given: Mapping[str, Any], namespace: Mapping[str, Any]) -> str:
-    """Empty when there is no such object. `given` has the arguments that could not be recorded exactly."""
-    package = str(namespace.get("__name__", "")).partition(".")[0]
+def digest(
+    fn: Any, args: tuple[Any, ...], named: Mapping[str, Any], inexact: bool, namespace: Mapping[str, Any]
+) -> str:
+    """Empty when there is no such object. `inexact` says that some `named` argument could not be recorded exactly."""
+    package = _package(namespace)
     target, owner, _, _ = fingerprint.opened(fn, (), {})
     try:
         objects = _Objects(package)
+        given = {name: value for name, value in named.items() if values.encode(value)[1]} if inexact else None
         lines = list(objects.held(given, "", _DEEPEST)) if given else []
         if type(target) is FunctionType:
             code = target.__code__
             owner = args[0] if owner is None and args and code.co_varnames[:1] == ("self",) else owner
             near = dict(zip(code.co_freevars, (cell.cell_contents for cell in target.__closure__ or ()), strict=True))
             near |= {name: part for name, part in attributes_of(owner).items() if name in code.co_names}
-            lines += _reached(target, package)
+            lines += _reached(_Objects, target, package)
+            for kind in {type(value) for value in named.values()}.difference(_PLAIN, (dict, list)):
+                lines += _members_used(kind, code, package)
         else:
             near = {}
         for name, value in (near | {"self": owner}).items():
@@ -43,13 +50,38 @@ def digest(fn: Any, args: tuple[Any, ...], given: Mapping[str, Any], namespace: 
         return "unread"
 
 
-def _reached(fn: FunctionType, package: str) -> set[str]:
-    if (found := _remembered.get(id(fn.__code__))) is None:
+@functools.lru_cache(maxsize=_MOST_PARTS)
+def _members_used(kind: type, code: CodeType, package: str) -> frozenset[str]:
+    """What a function uses of its argument's class, such as a prompt's `render` method."""
+    if not is_users(file_of(kind), kind.__module__, package):
+        return frozenset()
+    return frozenset(Reach(package).members(kind, fingerprint.names_in(code)))
+
+
+def of_tool(fn: Any, namespace: Mapping[str, Any]) -> str:
+    """A digest of a tool's code and prose, with any agent or chain that it runs. Empty for a library's own tool."""
+    target = fingerprint.opened(fn, (), {})[0]
+    try:
+        lines = _reached(_Tool, target, _package(namespace)) if type(target) is FunctionType else None
+    except Exception:
+        return "unread"
+    return fingerprint.digest_of(sorted(lines)) if lines else ""
+
+
+def _package(namespace: Mapping[str, Any]) -> str:
+    return str(namespace.get("__name__", "")).partition(".")[0]
+
+
+def _reached(reader: type[_Objects], fn: FunctionType, package: str) -> set[str]:
+    key = (reader, id(fn.__code__), id(fn.__globals__))
+    if (found := _remembered.get(key)) is None:
         if len(_remembered) >= _MOST_PARTS:
             _remembered.clear()
-        lines = set(_Objects(package).function(fn)) - set(Reach(package).function(fn))
-        found = _remembered[id(fn.__code__)] = (fn.__code__, lines)
-    return found[1]
+        lines = set(reader(package).function(fn))
+        if reader is _Objects:
+            lines -= set(Reach(package).function(fn))  # those are in the step's fingerprint
+        found = _remembered[key] = (lines, fn.__code__, fn.__globals__)  # held, so that their ids stay their own
+    return found[0]
 
 
 class _Objects(Reach):
@@ -79,12 +111,16 @@ class _Objects(Reach):
             yield f"{path}={value}"
         if kind in _PLAIN or kind is ModuleType or not levels or self.parts > _MOST_PARTS:
             return
-        if issubclass(kind, type):
+        if get_origin(value) is not None:  # such as `list[Invoice]`
+            yield from self.held([get_origin(value), *get_args(value)], path, levels - 1)
+        elif issubclass(kind, type):
+            yield f"{path}={value.__name__}"
             yield from self.cls(value)
             for name, field in getattr(value, "__pydantic_fields__", {}).items():  # `create_model` has no source
                 yield f"{value.__name__}.{name}={getattr(field.annotation, '__name__', '')} {field.description}"
         elif type(target := fingerprint.opened(value, (), {})[0]) is FunctionType:
             yield from self.function(target)
+            yield from self.held(target.__annotations__, path, levels - 1)  # a tool's schema is made of them
         elif kind in (list, tuple):
             for at, part in enumerate(value):
                 yield from self.held(part, f"{path}[{at}]", levels - 1)
@@ -104,6 +140,19 @@ class _Objects(Reach):
 
     def is_a_librarys_model(self, value: Any) -> bool:
         return hasattr(type(value), "__pydantic_fields__") and self._is_a_librarys(value)
+
+
+class _Tool(_Objects):
+    """A docstring is for the model, and a single word is more often a setting than a prompt. Neither is the tool."""
+
+    def source(self, code: CodeType) -> str:
+        nodes = [node for node in fingerprint.definitions(code) if not isinstance(node, ast.Lambda)]
+        parts = (fingerprint.spelt([node.args, node.body[ast.get_docstring(node) is not None :]]) for node in nodes)
+        return "".join(parts) or super().source(code)
+
+    def value(self, name: str, value: Any, scope: Mapping[str, Any], names: Set[str], cls: Any = None) -> Iterator[str]:
+        if type(value) is not str or " " in value:
+            yield from super().value(name, value, scope, names, cls)
 
 
 class _WithoutSettings(ast.NodeTransformer):

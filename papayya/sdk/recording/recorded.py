@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
 
-INPUT_CHANGED = "its input changed"
+INPUT_CHANGED, CODE_CHANGED = "its input changed", "its code or prompt changed"
+OBJECTS_CHANGED = "a class, function or prompt that it uses changed"
 _STATUSES = ("status_code", "status", "code")
 
 
@@ -32,7 +34,7 @@ class Recordings:
     def __init__(self, steps: list[Step], namespace: Mapping[str, Any]) -> None:
         self._steps: list[Any] = steps
         self._namespace = namespace
-        self._used: set[int] = set()
+        self._uses: Counter[int] = Counter()
         self._by_input: dict[tuple[str, str], list[Any]] | None = None
         self._lock = threading.Lock()
 
@@ -46,15 +48,15 @@ class Recordings:
                 known = any(step["label"] == label for step in self._steps)
                 return INPUT_CHANGED if known else "the recorded item has no such step"
             if not (same := [step for step in same if code is None or step.get("code", code) == code]):
-                return "its code or prompt changed"
+                return CODE_CHANGED
             if not (same := [step for step in same if step.get("objects", objects) == objects]):
-                return "a class, function or prompt that it uses changed"
+                return OBJECTS_CHANGED
             why = "it is now called more times than were recorded"
             for step in sorted(same, key=lambda step: "error" in step):
-                if id(step) not in self._used:
+                if self._uses[id(step)] < _attempts(step):
                     answer = self._failure(step) if or_raised and "error" in step else self._rebuilt(step)
                     if isinstance(answer, Answer):
-                        self._used.add(id(step))
+                        self._uses[id(step)] += 1
                         return answer
                     why = answer
             return why
@@ -65,7 +67,7 @@ class Recordings:
         return next((answer for answer in answers if isinstance(answer, Answer)), None)
 
     def unused(self, label: str) -> list[Any]:
-        return [step for step in self._steps if step["label"] == label and id(step) not in self._used]
+        return [step for step in self._steps if step["label"] == label and not self._uses[id(step)]]
 
     def was_on_the_wire(self, label: str) -> bool:
         """Whether the steps of this name only wrapped model calls that `instrument()` recorded."""
@@ -125,6 +127,11 @@ class Recordings:
             return refusal.message.rstrip(".")
 
 
+def _attempts(step: dict[str, Any]) -> int:
+    """A request that failed every time that its client tried it is one step, and fails as often again."""
+    return step.get("wire", {}).get("attempts", 1) if "error" in step else 1
+
+
 def raised_as(error: BaseException) -> dict[str, Any]:
     """What a record needs, beside the message, for the exception to be raised again."""
     statuses = {key: value for key, value in vars(error).items() if key in _STATUSES and type(value) is int}
@@ -132,8 +139,10 @@ def raised_as(error: BaseException) -> dict[str, Any]:
     return {"class": values.class_name(kind), **statuses}
 
 
-def input_digest(inputs: Any) -> str:
-    return jsontext.digest(credentials.out_of(_comparable(inputs)))
+def input_digest(inputs: Any, *, with_keys: bool = False) -> str:
+    """The same whichever credentials the inputs hold, unless `with_keys`."""
+    found = _comparable(inputs, None if with_keys else "")
+    return jsontext.digest(found if with_keys else credentials.out_of(found))
 
 
 def _recorded_digest(step: dict[str, Any]) -> str:
@@ -143,15 +152,15 @@ def _recorded_digest(step: dict[str, Any]) -> str:
     return str(step.get("input_digest") or input_digest(held))
 
 
-def _comparable(value: Any) -> Any:
-    """Without the modules of classes, so that moving or renaming a file changes no call."""
+def _comparable(value: Any, name: str | None) -> Any:
+    """Without the modules of classes, so that moving or renaming a file changes no call. No `name` keeps the keys."""
     if type(value) is list:
-        return [_comparable(child) for child in value]
+        return [_comparable(child, name and "") for child in value]
     if type(value) is not dict:
-        return value
+        return credentials.LEFT_OUT if name is not None and credentials.is_credential(name, value) else value
     if value.get(TAG) == "secret":
         return credentials.LEFT_OUT
-    found = {k: credentials.LEFT_OUT if credentials.is_credential(k, v) else _comparable(v) for k, v in value.items()}
+    found = {key: _comparable(child, None if name is None else key) for key, child in value.items()}
     if TAG in found and type(found.get("class")) is str:
         found["class"] = found["class"].rpartition(":")[2]
     return found

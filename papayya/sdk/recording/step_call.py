@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 from papayya.core import providers, values
@@ -13,7 +14,7 @@ from papayya.sdk import context
 from papayya.sdk.notices import say_once
 from papayya.sdk.recording import fingerprint, objects
 from papayya.sdk.recording.calls import Call
-from papayya.sdk.recording.recorded import Answer, NoRecording, input_digest, raised_as
+from papayya.sdk.recording.recorded import CODE_CHANGED, Answer, NoRecording, input_digest, raised_as
 from papayya.sdk.recording.streams import Played
 from papayya.sdk.recording.trace import Trace, executing, moment
 
@@ -21,6 +22,8 @@ _MODEL_ARGUMENTS = ("model", "modelId", "model_id", "model_name")
 
 
 class StepCall(Call):
+    sample: Any = None  # the latest chunk of a stream
+
     def __init__(
         self,
         trace: Trace,
@@ -62,8 +65,7 @@ class StepCall(Call):
         self.inputs, self.input_loss = values.encode(named)
         if self.replayable:
             self.code = fingerprint.of(fn, args, trace.namespace)
-            inexact = {name: v for name, v in named.items() if self.input_loss and values.encode(v)[1]}
-            self.objects = objects.digest(fn, args, inexact, trace.namespace)
+            self.objects = objects.digest(fn, args, named, bool(self.input_loss), trace.namespace)
 
     def invoke(self) -> Any:
         trace = self.trace
@@ -77,7 +79,10 @@ class StepCall(Call):
         return super().invoke() if found is None else self.played(found)
 
     def look_up(self, or_raised: bool) -> Answer | str:
-        return self.trace.recordings.take(self.label, self.inputs, self.code, objects=self.objects, or_raised=or_raised)
+        take = partial(self.trace.recordings.take, self.label, self.inputs, objects=self.objects, or_raised=or_raised)
+        if (found := take(self.code)) == CODE_CHANGED:
+            return take(fingerprint.of(self.fn, self.args, self.trace.namespace, with_keys=True))
+        return found
 
     def recording(self, *, required: bool) -> Answer | None:
         """None if the call has to be made. Where a recording is `required`, the item is stopped instead."""
@@ -173,7 +178,9 @@ class StepCall(Call):
         if self.raised and "error" in step:
             step["raised"] = self.raised
         if self.code:
-            step["code"], step["objects"] = self.code, self.objects
+            step["code"] = self.code
+        if self.code or self.objects:
+            step["objects"] = self.objects
         if self.number:
             step["number"] = self.number
         if self.parent:
@@ -189,15 +196,25 @@ class StepCall(Call):
             step = {key: part for key, part in step.items() if key not in ("output", "output_loss", "checks", "stream")}
         elif self.llm and "output" in step:
             step["llm"] = self._reply(step)
-            if step["llm"].keys() <= {"model"} and "stream" not in step and _is_a_librarys(value):
-                say_once(
-                    f'The "{self.label}" step returned a {type(value).__name__}, which Papayya cannot read as a '
-                    "model's reply, so an empty or cut-off answer will pass as ok. Return the provider's own reply, "
-                    "or call papayya.instrument()."
-                )
+            self._warn_if_unread(step, self.sample if "stream" in step else value)
         if "error" in step:
             self.trace.marks += self.marks  # a step that raised has no grade to carry them
         self.trace.add(step)
+
+    def chunk(self, value: Any) -> None:
+        self.sample = value
+        super().chunk(value)
+
+    def _warn_if_unread(self, step: Step, value: Any) -> None:
+        llm = step["llm"]
+        if not llm.keys() & {"answer", "provider", "wrapper"} and _is_a_librarys(value):
+            llm["unread"] = True
+        if providers.is_unread(step):
+            say_once(
+                f'The "{self.label}" step returned a {type(value).__name__} that Papayya cannot read as a model\'s '
+                "reply, so an empty or cut-off answer may pass as ok. Return the provider's own reply, or call "
+                "papayya.instrument()."
+            )
 
     def _reply(self, step: Step) -> Llm:
         output = values.plain(step["output"])
@@ -237,7 +254,8 @@ class StepCall(Call):
 
 
 def _is_a_librarys(value: Any) -> bool:
-    return "-packages" in fingerprint.file_of(type(value)) and type(value).__module__ != "numpy"
+    kind = type(value)
+    return not issubclass(kind, str) and "-packages" in fingerprint.file_of(kind) and kind.__module__ != "numpy"
 
 
 def _delivered(answer: Answer, exhausted: Callable[[], Any]) -> Any:
