@@ -31,7 +31,7 @@ class ProjectMetrics:
 
         unfinished = project.items.filter(sequence=None)
         yield self._by("items_unfinished", "Items that wait or run.", unfinished, "state", ("queued", "running"))
-        due = unfinished.filter(state=Item.State.QUEUED, held=False, origin=Item.Origin.RUN)
+        due = unfinished.filter(state=Item.State.QUEUED, origin=Item.Origin.RUN)
         oldest = due.aggregate(at=Min("run__started_at"))["at"]
         waited = (timezone.now() - oldest).total_seconds() if oldest else 0
         yield self._gauge("run_wait_seconds", "Age of the oldest run that still has a queued item.", {"": waited})

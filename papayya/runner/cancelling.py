@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from papayya.core.errors import Refused
-from papayya.ledger import audit, claims, locks, quota
-from papayya.ledger.models import AgentVersion, Item, Run
+from papayya.ledger import audit, locks, quota
+from papayya.ledger.models import Item, Run
+from papayya.runner import jobs
+from papayya.runner.models import Job
 
 
 @transaction.atomic
@@ -18,30 +19,22 @@ def cancel(run: Run, *, actor: str) -> int:
         raise Refused(message, code="conflict", status=409)
     locks.lock_items(run.project)
     # Held, so that an item whose worker dies does not start again. `cancel_returned` then takes it.
-    held = run.items.filter(state=Item.State.RUNNING, origin=Item.Origin.RUN, held=False).update(held=True)
-    cancelled = _cancel(run, run.items.filter(state=Item.State.QUEUED))
+    held = run.jobs.filter(lease__isnull=False, held=False).update(held=True)
+    cancelled = _cancel_the_unclaimed(run)
     if cancelled or held:
         audit.note(run.project, actor, "run.cancel", run.uuid, cancelled=cancelled)
     return cancelled
 
 
-def cancel_returned() -> None:
-    """Cancel the items of cancelled runs that a worker had claimed, and did not finish."""
-    returned = Item.objects.filter(
-        sequence=None,
-        state=Item.State.QUEUED,
-        version__in=AgentVersion.objects.exclude(home=""),  # with it, the index of open items is used to its depth
-        held__in=[True],
-        origin=Item.Origin.RUN,
-    )
-    for run in Run.objects.filter(pk__in=returned.values("run")):
-        with transaction.atomic():
-            locks.lock_items(run.project)
-            _cancel(run, returned.filter(run=run))
+def cancel_returned(keys: list[int]) -> None:
+    """Of the jobs that a worker has left unfinished, cancel those of cancelled runs. The caller holds the lock."""
+    called_off = Job.objects.filter(pk__among=keys, priority=Job.Priority.RUN, held=True)
+    for run in Run.objects.filter(pk__in=set(called_off.values_list("run", flat=True))):
+        _cancel_the_unclaimed(run)
 
 
-def _cancel(run: Run, items: QuerySet[Item]) -> int:
-    cancelled = items.update(state=Item.State.CANCELLED, **claims.UNCLAIMED)
+def _cancel_the_unclaimed(run: Run) -> int:
+    cancelled = jobs.cancel(run.jobs.filter(lease=None))
     if run.usage:
         quota.give_back(run.usage, cancelled)
     return cancelled

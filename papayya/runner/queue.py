@@ -1,21 +1,31 @@
-"""The queue is the item rows. One `Lease` holds a version at a time, so an agent's `concurrency` is a true limit."""
+"""Workers take leases on a version, and claim its jobs. They share its `concurrency` as slots, so it is a true limit.
+
+Every change is made under `locks.lock_items`, and renews the lease. A worker that had to wait for that lock is
+therefore ahead of any sweep that would end its lease.
+"""
 
 from __future__ import annotations
 
+import math
 import uuid
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
+from django.db.models import F, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
 from papayya.core import limits
 from papayya.core.record import Error, Record
-from papayya.ledger import claims, locks
+from papayya.ledger import locks
 from papayya.ledger.models import AgentVersion, Item, ItemRecord, Project
 from papayya.ledger.recording import ingest
+from papayya.runner import cancelling, jobs
+from papayya.runner.models import WAITING, Job, WorkerLease
 from papayya.sdk.executor.child import failed_record
 from papayya.sdk.work import Work, input_of
 
@@ -26,8 +36,8 @@ redrives_starting = Signal()
 
 LEASE_SECONDS = settings.LEASE_SECONDS
 MOST_ATTEMPTS = 5
-_ORIGINS = (Item.Origin.RUN, Item.Origin.RELEASE)  # in order of priority
 _CLAIM_BYTES = 32 * limits.MIB
+_ASK_AGAIN_SECONDS = 0.2  # for a worker that waits for another to give up a slot
 _LOST: Error = {
     "type": "WorkerLost",
     "category": "code",
@@ -36,76 +46,40 @@ _LOST: Error = {
 _GONE: Error = {"type": "InputGone", "category": "code", "message": "The record that held the input was deleted."}
 
 
-def _queued() -> QuerySet[Item]:
-    # `held=False` would become `NOT held`, for which SQLite does not use the index.
-    return Item.objects.filter(sequence=None, state=Item.State.QUEUED, held__in=[False])
-
-
-def _running() -> QuerySet[Item]:
-    return Item.objects.filter(sequence=None, state=Item.State.RUNNING, claim_token__isnull=False)
-
-
-def _deployed() -> QuerySet[AgentVersion]:
-    return AgentVersion.objects.filter(home=AgentVersion.Home.SERVER, bundle__isnull=False)
-
-
-def waiting_versions(within: float = 0, among: QuerySet[AgentVersion] | None = None) -> list[int]:
-    """The versions that nobody holds, and that have an item due `within` so many seconds: by default, deployed ones."""
-    items = _queued().filter(version=OuterRef("pk"), origin__in=_ORIGINS)
-    by = timezone.now() + timedelta(seconds=within)
-    due = Q(Exists(items.filter(not_before=None))) | Q(Exists(items.filter(not_before__lte=by)))
-    versions = _deployed() if among is None else among
-    return list(claims.claimable(versions).filter(due).order_by("pk").values_list("pk", flat=True))
-
-
-def seconds_until_due(versions: list[int]) -> float | None:
-    """Until the first paced item of `versions` may start."""
-    paced = _queued().filter(not_before__isnull=False)
-    firsts: list[datetime | None] = [
-        paced.filter(version=version, origin=origin).aggregate(first=Min("not_before"))["first"]
-        for version in versions
-        for origin in _ORIGINS
-    ]
-    first = min(filter(None, firsts), default=None)
-    return None if first is None else max(0.0, (first - timezone.now()).total_seconds())
-
-
 class Lease:
-    """A version and the items claimed from it, under one token. This is `executor_drain.Queue` on the database."""
+    """A worker's slots in a version, and the jobs that it has claimed. This is `drain.Queue` on the database."""
 
-    def __init__(self, version: AgentVersion, token: uuid.UUID, seconds: float | None = None) -> None:
-        self.version = version
-        self.token = token
+    def __init__(self, row: WorkerLease, seconds: float | None = None) -> None:
+        self.version, self.token, self.capacity, self.slots = row.version, row.token, row.capacity, row.slots
         self.seconds = seconds or LEASE_SECONDS
         self.renew_seconds = self.seconds / 6
-        self._project = version.agent.project
-        self._row = AgentVersion.objects.filter(pk=version.pk)
-        self._mine = _running().filter(version=version, claim_token=token)
         self.most = 20  # items in the next claim, by the size of the last ones
+        self._project = row.version.agent.project
+        self._row = WorkerLease.objects.filter(token=row.token)
+        self._mine = Job.objects.filter(lease=row.token)
         self._cut_short = False  # the last claim left items that are due
 
     @classmethod
-    def take(cls, version_pk: int, seconds: float | None = None) -> Lease | None:
-        token, row = uuid.uuid4(), AgentVersion.objects.filter(pk=version_pk)
-        if not claims.claim(row, token, seconds or LEASE_SECONDS):
-            return None
-        lease = cls(row.select_related("agent__project").get(), token, seconds)
-        _requeue(lease._project, _running().filter(version=version_pk).exclude(claim_token=token))
-        return lease
+    def take(
+        cls, version_pk: int, seconds: float | None = None, capacity: int | None = settings.AGENT_THREADS
+    ) -> Lease | None:
+        """None if the version has all the workers that it can use. With no `capacity`, if it has any."""
+        found = AgentVersion.objects.filter(pk=version_pk)
+        version = found.select_related("agent__project").get()
+        with transaction.atomic():
+            locks.lock_items(version.agent.project)
+            _end(version.agent.project, _expired().filter(version=version))
+            if not jobs.open_versions(found).exists() or (capacity is None and version.leases.exists()):
+                return None
+            return cls(version.leases.create(capacity=capacity, expires_at=_in(seconds or LEASE_SECONDS)), seconds)
 
     def claim(self, limit: int) -> list[Work]:
-        won: list[int] = []
-        queued = _queued().filter(version=self.version)
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, self.seconds):
-                return []
-            for origin in _ORIGINS:
-                paced = queued.filter(origin=origin, not_before__lte=timezone.now()).order_by("not_before", "pk")
-                for rows in (paced, queued.filter(origin=origin, not_before=None).order_by("not_before", "pk")):
-                    if room := min(limit, self.most) - len(won):
-                        won += claims.claim(rows, self.token, self.seconds, limit=room, state=Item.State.RUNNING)
+            won = self._first_due(min(limit, self.most)) if self._rebalance() else []
+            Job.objects.filter(pk__among=won).update(lease=self.token, attempts=F("attempts") + 1)
             answers = redrives_starting.send(Item, keys=won) if won else []
+            self._mark_running()
         skipped = {pk for _, keys in answers for pk in keys}
         self._cut_short = len(won) == self.most or bool(skipped)
         works, gone, size = _works([pk for pk in won if pk not in skipped])
@@ -117,61 +91,131 @@ class Lease:
         return works
 
     def next_due(self) -> float | None:
-        return 0.0 if self._cut_short else seconds_until_due([self.version.pk])
+        if self._cut_short:
+            return 0.0
+        if not self.slots:
+            return _ASK_AGAIN_SECONDS if jobs.waiting().filter(version=self.version).exists() else None
+        return jobs.seconds_until_due([self.version.pk])
 
     def renew(self) -> bool:
         with transaction.atomic():
             locks.lock_items(self._project)
-            if not claims.renew(self._row, self.token, self.seconds):
-                return False
-            claims.renew(self._mine, self.token, self.seconds)
-            return True
+            self._rebalance()
+            self._mark_running()
+            return self._row.exists()
+
+    def wind_down(self) -> None:
+        self.capacity = self.capacity and 0
 
     def record(self, records: list[Record]) -> None:
         for start in range(0, len(records), limits.BATCH_ITEMS):
-            ingest.finish(self._project, records[start : start + limits.BATCH_ITEMS], self.token)
+            ingest.finish(self._project, records[start : start + limits.BATCH_ITEMS], self._complete)
 
     def give_back(self, ids: list[str]) -> None:
         """It does not count as an attempt."""
         with transaction.atomic():
             locks.lock_items(self._project)
-            rows = self._mine.filter(uuid__in=ids)
-            claims.let_go(rows, self.token, state=Item.State.QUEUED, attempts=F("attempts") - 1)
+            keys = list(Item.objects.filter(project=self._project, uuid__among=ids).values_list("pk", flat=True))
+            _requeue(self._mine.filter(pk__among=keys), attempts=F("attempts") - 1)
 
     def end(self) -> None:
         """What is still claimed has used an attempt."""
-        _requeue(self._project, self._mine)
-        claims.let_go(self._row, self.token)
+        with transaction.atomic():
+            locks.lock_items(self._project)
+            _end(self._project, self._row)
+
+    def _rebalance(self) -> bool:
+        """Renew, and move towards a fair share of the slots. Returns whether the worker may claim more.
+
+        A slot is given up only once the worker holds no item for it, so the limit holds whenever the worker hears.
+        """
+        columns = ("token", "capacity", "slots", "version__concurrency")
+        leases = {token: rest for token, *rest in self.version.leases.order_by("pk").values_list(*columns)}
+        if self.token not in leases:
+            return False
+        _, slots, concurrency = leases[self.token]
+        if self.capacity is None:
+            self.slots = fair = concurrency
+        else:
+            capacities = {token: capacity or 0 for token, (capacity, *_) in leases.items()}
+            fair = fair_shares(concurrency, capacities | {self.token: self.capacity})[self.token]
+            unused = concurrency - sum(slots for _, slots, _ in leases.values())
+            holding = self._mine.count() if fair < slots else 0
+            self.slots = max(min(fair, slots + max(0, unused)), min(slots, holding))
+        self._row.update(capacity=self.capacity, slots=self.slots, expires_at=_in(self.seconds))
+        return 0 < self.slots <= fair
+
+    def _first_due(self, limit: int) -> list[int]:
+        waiting, due = Job.objects.filter(WAITING, version=self.version), list[int]()
+        for jobs_of_a_kind in (
+            waiting.filter(priority=Job.Priority.RUN, not_before=None),
+            waiting.filter(priority=Job.Priority.REDRIVE, not_before__lte=timezone.now()),
+            waiting.filter(priority=Job.Priority.REDRIVE, not_before=None),
+        ):
+            due += jobs_of_a_kind.order_by("not_before", "item_id").values_list("pk", flat=True)[: limit - len(due)]
+        return due
+
+    def _mark_running(self) -> None:
+        """Only the items that have a slot. Those claimed early mostly finish first, and are spared the write."""
+        started = list(self._mine.order_by("item_id").values_list("pk", flat=True)[: self.slots])
+        Item.objects.filter(pk__among=started).exclude(state=Item.State.RUNNING).update(state=Item.State.RUNNING)
+
+    def _complete(self, keys: Sequence[int]) -> Collection[int]:
+        self._row.update(expires_at=_in(self.seconds))
+        return _dequeue(self._mine, keys)
+
+
+def fair_shares(slots: int, capacities: Mapping[uuid.UUID, int]) -> dict[uuid.UUID, int]:
+    """Equal shares, except that what one worker cannot use goes to the others. Earlier workers get any remainder."""
+    shares: dict[uuid.UUID, int] = {}
+    for token in sorted(capacities, key=capacities.__getitem__):
+        shares[token] = min(capacities[token], math.ceil(slots / (len(capacities) - len(shares))))
+        slots -= shares[token]
+    return shares
 
 
 def requeue_expired() -> None:
-    overdue = claims.expired(_running())
-    for project in Project.objects.filter(pk__in=overdue.values("project")):
-        _requeue(project, overdue.filter(project=project))
+    for project in Project.objects.filter(pk__in=_expired().values("version__agent__project")):
+        with transaction.atomic():
+            locks.lock_items(project)
+            _end(project, _expired().filter(version__agent__project=project))
 
 
 def expire_all() -> None:
     """End the lease of every worker of the server, without waiting for it to run out."""
-    past = timezone.now() - timedelta(seconds=1)
-    _deployed().filter(claim_token__isnull=False).update(claim_expires_at=past)
-    _running().filter(version__in=_deployed()).update(claim_expires_at=past)
+    WorkerLease.objects.filter(version__in=jobs.deployed()).update(expires_at=_in(-1))
 
 
-def _requeue(project: Project, orphans: QuerySet[Item]) -> None:
-    if not orphans.exists():
-        return
-    with transaction.atomic():
-        locks.lock_items(project)
-        for version, token in list(orphans.values_list("version", "claim_token").distinct()):
-            assert token is not None
-            # Should the old holder wake, it must not claim an item that its child is still running.
-            claims.let_go(AgentVersion.objects.filter(pk=version), token)
-            spent = orphans.filter(claim_token=token, attempts__gte=MOST_ATTEMPTS)
-            works, gone, _ = _works(list(spent.values_list("pk", flat=True)))
-            if works or gone:
-                failures = [failed_record(work, _LOST) for work in works] + [_without_input(work) for work in gone]
-                ingest.finish(project, failures, token)
-        orphans.update(**claims.UNCLAIMED, state=Item.State.QUEUED)
+def _expired() -> QuerySet[WorkerLease]:
+    return WorkerLease.objects.filter(expires_at__lt=timezone.now())
+
+
+def _in(seconds: float) -> datetime:
+    return timezone.now() + timedelta(seconds=seconds)
+
+
+def _end(project: Project, leases: QuerySet[WorkerLease]) -> None:
+    for lease in list(leases):
+        orphans = Job.objects.filter(lease=lease.token)
+        works, gone, _ = _works(list(orphans.filter(attempts__gte=MOST_ATTEMPTS).values_list("pk", flat=True)))
+        if failures := [failed_record(work, _LOST) for work in works] + [_without_input(work) for work in gone]:
+            ingest.finish(project, failures, partial(_dequeue, orphans))
+        _requeue(orphans)
+        lease.delete()
+
+
+def _requeue(claimed: QuerySet[Job], **changes: Any) -> None:
+    keys = list(claimed.values_list("pk", flat=True))
+    Item.objects.filter(pk__among=keys).exclude(state=Item.State.QUEUED).update(state=Item.State.QUEUED)
+    Job.objects.filter(pk__among=keys).update(lease=None, **changes)
+    cancelling.cancel_returned(keys)
+
+
+def _dequeue(claimed: QuerySet[Job], keys: Sequence[int]) -> set[int]:
+    """Delete the jobs of those of `keys` that are still among `claimed`, and return their keys."""
+    held = set(claimed.values_list("pk", flat=True)).intersection(keys)
+    Job.objects.filter(pk__among=held).delete()
+    return held
 
 
 def _works(pks: list[int]) -> tuple[list[Work], list[Work], int]:

@@ -21,7 +21,8 @@ from papayya.ledger import audit, bulk, locks, quota
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import Agent, AgentVersion, Item, ItemRecord, Project, Run
 from papayya.ledger.totals import total_cost
-from papayya.runner import drafts, workers
+from papayya.runner import drafts, jobs, workers
+from papayya.runner.models import Job
 from papayya.runner.tasks import nudge
 from papayya.site.api.views import refuse_unknown
 
@@ -89,6 +90,7 @@ def start(run: Run, total: int, *, actor: str) -> Run:
     if run.started_at:
         return run
     _runnable_version(Agent.objects.get(pk=version.agent_id))
+    jobs.enqueue(run.items.filter(state=Item.State.STAGED), Job.Priority.RUN)
     staged = run.items.filter(state=Item.State.STAGED).update(state=Item.State.QUEUED)
     if staged != total:
         raise _conflict(f"Run {run} holds {counted(staged, 'item')}, not {total:,}. Send the rest, then start it.")
@@ -105,6 +107,10 @@ def summary(run: Run) -> dict[str, Any]:
         states[state] += count
         if outcome:
             counts[outcome] += count
+    if run.origin in (Item.Origin.RUN, Item.Origin.RELEASE):  # an item that is claimed early counts as running
+        unfinished = states["queued"] + states["running"]
+        states["running"] = min(unfinished, run.jobs.filter(lease__isnull=False).count())
+        states["queued"] = unfinished - states["running"]
     is_draft = run.origin == Item.Origin.RUN and not run.started_at
     state = "draft" if is_draft else "running" if states["queued"] or states["running"] else "finished"
     cost, unpriced = total_cost(run.items.all()) if state == "finished" else (None, 0)

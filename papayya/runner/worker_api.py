@@ -14,6 +14,7 @@ from papayya.core import limits
 from papayya.ledger.serializers import AnyJson
 from papayya.runner import workers
 from papayya.runner.api import DeclaredAgent, name_field
+from papayya.sdk.agents import MOST_CONCURRENCY
 from papayya.sdk.work import LONGEST_LEASE, SHORTEST_LEASE
 from papayya.site.api.views import ProjectViewSet, Strict
 
@@ -53,7 +54,12 @@ class Renewal(Strict):
 
 
 class LeaseRequest(Offer, Renewal):
-    pass
+    capacity = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=MOST_CONCURRENCY,
+        help_text="The most items of a version that the worker can run at once. Without it, no version is shared.",
+    )
 
 
 class GrantedLease(serializers.Serializer):
@@ -67,7 +73,8 @@ class Leases(serializers.Serializer):
 
 
 class ClaimRequest(Renewal):
-    limit = serializers.IntegerField(min_value=1, max_value=limits.BATCH_ITEMS)
+    limit = serializers.IntegerField(min_value=0, max_value=limits.BATCH_ITEMS, help_text="0 only renews the lease.")
+    stopping = serializers.BooleanField(default=False, help_text="Give up each slot as its item finishes.")
     most = serializers.IntegerField(
         required=False, min_value=1, max_value=limits.BATCH_ITEMS, help_text="From the answer to the last claim."
     )
@@ -77,6 +84,7 @@ class Claimed(serializers.Serializer):
     items = serializers.ListField(child=AnyJson(), help_text="Each is a `Work`, as `papayya/sdk/work.py` defines it.")
     next_due = serializers.FloatField(allow_null=True, help_text="Seconds until there is more, if that is known.")
     most = serializers.IntegerField(help_text="How many items of this size one answer should hold.")
+    slots = serializers.IntegerField(help_text="How many items the worker may run at once from now on.")
 
 
 class Finished(Strict):
@@ -117,9 +125,10 @@ class LeaseView(ProjectViewSet):
 
     @extend_schema(request=LeaseRequest, responses={200: Leases})
     def create(self, request: Request) -> Response:
-        """Take those of the versions that have work and no holder. It also shows that the worker is connected."""
+        """Lease those of the versions that could use another worker. It also shows that the worker is connected."""
         body = self.body(LeaseRequest)
-        return Response(Leases({"leases": workers.lease_waiting(self.project, body["agents"], body["seconds"])}).data)
+        leases = workers.lease_waiting(self.project, body["agents"], body["seconds"], body.get("capacity"))
+        return Response(Leases({"leases": leases}).data)
 
     @extend_schema(request=ClaimRequest, responses=Claimed)
     @action(detail=True, methods=["post"])
@@ -128,9 +137,11 @@ class LeaseView(ProjectViewSet):
         body = self.body(ClaimRequest)
         lease = workers.find_lease(self.project, token, body["seconds"])
         lease.most = body.get("most", lease.most)
+        if body["stopping"]:
+            lease.wind_down()
         works = lease.claim(body["limit"])
         next_due = lease.next_due() if len(works) < body["limit"] else None
-        return Response({"items": works, "next_due": next_due, "most": lease.most})
+        return Response({"items": works, "next_due": next_due, "most": lease.most, "slots": lease.slots})
 
     @extend_schema(request=Renewal, responses={204: None})
     @action(detail=True, methods=["post"])

@@ -15,7 +15,8 @@ from papayya.core.errors import Refused
 from papayya.core.text import clip, identifier
 from papayya.ledger import audit, locks
 from papayya.ledger.models import Agent, AgentVersion, Project
-from papayya.runner import agents, queue
+from papayya.runner import agents, jobs, queue
+from papayya.runner.models import WorkerLease
 
 SILENCE = timedelta(seconds=30)  # after this, a worker no longer counts as connected
 _NOTED_EVERY = timedelta(seconds=5)  # so that an idle worker's polls are mostly reads
@@ -56,21 +57,23 @@ def _register(project: Project, declared: dict[str, Any], make_current: bool, ac
     return Registered(agent.name, version.name, current.name)
 
 
-def lease_waiting(project: Project, offered: Sequence[dict[str, Any]], seconds: float | None) -> list[queue.Lease]:
-    """Note that a worker is connected, and give it each of the `offered` versions that has work and no holder."""
+def lease_waiting(
+    project: Project, offered: Sequence[dict[str, Any]], seconds: float | None, capacity: int | None = None
+) -> list[queue.Lease]:
+    """Note that a worker is connected, and give it a lease on each of the `offered` versions that could use it."""
     versions = _registered(project, offered)
     for version in versions:
         _note_contact(version)
-    waiting = queue.waiting_versions(1, among=AgentVersion.objects.filter(pk__in=[v.pk for v in versions]))
-    return [lease for pk in waiting if (lease := queue.Lease.take(pk, seconds))]
+    waiting = jobs.waiting_versions(1, among=AgentVersion.objects.filter(pk__in=[v.pk for v in versions]))
+    return [lease for pk in waiting if (lease := queue.Lease.take(pk, seconds, capacity))]
 
 
 def find_lease(project: Project, token: uuid.UUID, seconds: float | None = None) -> queue.Lease:
-    version = _versions(project).filter(claim_token=token).select_related("agent__project").first()
-    if version is None:
+    leases = WorkerLease.objects.filter(version__in=_versions(project), token=token)
+    if (row := leases.select_related("version__agent__project").first()) is None:
         raise lost()
-    _note_contact(version)
-    return queue.Lease(version, token, seconds)
+    _note_contact(row.version)
+    return queue.Lease(row, seconds)
 
 
 def lost() -> Refused:

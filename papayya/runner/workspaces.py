@@ -69,7 +69,7 @@ _lock = threading.Lock()
 
 @contextlib.contextmanager
 def executor_for(version: AgentVersion) -> Iterator[Executor]:
-    """The caller holds the version's lease."""
+    """The caller holds a lease on the version."""
     workspace = _take(version.pk) or _Workspace(version)
     try:
         yield workspace.executor
@@ -79,13 +79,14 @@ def executor_for(version: AgentVersion) -> Iterator[Executor]:
     if workspace.executor.broken:  # the operator may be installing what it lacks
         workspace.close()
         return
-    _cool(version.pk)
     with _lock:
-        _warm[version.pk] = workspace
-        workspace.timer = threading.Timer(WARM_SECONDS, _cool, [version.pk])
-        workspace.timer.daemon = True
-        workspace.timer.start()
+        if kept := _warm.setdefault(version.pk, workspace) is workspace:
+            workspace.timer = threading.Timer(WARM_SECONDS, _cool, [version.pk])
+            workspace.timer.daemon = True
+            workspace.timer.start()
         surplus = list(_warm)[:-MOST_WARM]
+    if not kept:  # another thread has left one warm
+        workspace.close()
     for pk in surplus:
         _cool(pk)
 

@@ -155,7 +155,7 @@ def _start_watchdog() -> None:
 
 
 def _watch() -> None:
-    while True:
-        time.sleep(_TICK_SECONDS)
+    never = threading.Event()
+    while not never.wait(_TICK_SECONDS):
         for timer in _timers.copy():
             timer.enforce()

@@ -24,6 +24,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 HOME = Path(env.str("PAPAYYA_HOME", "") or ".papayya").expanduser().resolve()
 PUBLIC_URL = env.str("PAPAYYA_PUBLIC_URL", "http://127.0.0.1:8585").rstrip("/")  # where people reach this server
 AGENT_PYTHON = env.str("PAPAYYA_AGENT_PYTHON", "")
+AGENT_THREADS = max(1, env.int("PAPAYYA_AGENT_THREADS", 1_000))  # the items that one child runs at a time
 AGENT_ENV = [name.strip() for name in env.list("PAPAYYA_AGENT_ENV", default=[])]
 
 DEBUG = env.bool("PAPAYYA_DEBUG", False)
@@ -132,7 +133,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://"
 BROKER_PREFIX = env.str("PAPAYYA_BROKER_PREFIX", "papayya:")  # keeps our queues apart in a shared Redis
 
-LEASE_SECONDS = env.float("PAPAYYA_LEASE_SECONDS", 30)  # a worker that is silent for longer loses its items
+LEASE_SECONDS = env.float("PAPAYYA_LEASE_SECONDS", 10)  # a worker that is silent for longer loses its items
 WEB_THREADS = env.int("PAPAYYA_WEB_THREADS", 8)  # the requests that one process serves at a time
 READ_SECONDS = env.float("PAPAYYA_READ_SECONDS", 30) or math.inf  # how long a request may read; 0 is no limit
 RATE_LIMIT = env.float("PAPAYYA_RATE_LIMIT", 500)  # requests a second for each key; 0 is no limit

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import F
-
-from papayya.ledger import audit, claims, quota
+from papayya.ledger import audit, quota
 from papayya.ledger.models import Item
+from papayya.runner import jobs
+from papayya.runner.models import Job
 from replay.releases.models import Member, Release
 from replay.releases.steering import return_to_triage, steer
 from replay.releases.superseding import OVERTAKEN, superseded
@@ -34,8 +34,7 @@ def skip_superseded(keys: Sequence[int], **signal: Any) -> list[int]:
 
 
 def _skip(release: Release, redrives: list[int]) -> None:
-    unstarted = {"state": Item.State.CANCELLED, "attempts": F("attempts") - 1, **claims.UNCLAIMED}
-    count = Item.objects.filter(pk__among=redrives).update(**unstarted)
+    count = jobs.cancel(Job.objects.filter(pk__among=redrives))
     members = Member.objects.filter(redrive__among=redrives)
     return_to_triage(members)
     members.update(verdict=Member.Verdict.CANCELLED, reason=OVERTAKEN)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from papayya.core.errors import Refused
 from papayya.ledger import audit
-from papayya.ledger.models import Item
+from papayya.runner.models import Job
 from replay.releases.models import Release
 
 State = Release.State
@@ -44,7 +44,7 @@ def move(release: Release, name: str, actor: str, *, code: str = "", reason: str
         unfinished(release).filter(held=False).update(held=True, not_before=None)
         release.pauses += target == State.PAUSED
     elif target == State.RUNNING:
-        release.in_flight = unfinished(release).filter(state=Item.State.RUNNING).update(held=False)
+        release.in_flight = unfinished(release).filter(lease__isnull=False).update(held=False)
         release.frontier = 0
     else:
         release.ended_at = timezone.now()
@@ -52,5 +52,5 @@ def move(release: Release, name: str, actor: str, *, code: str = "", reason: str
     release_moved.send(Release, release=release)
 
 
-def unfinished(release: Release) -> QuerySet[Item]:
-    return Item.objects.filter(run=release.run_id, state__in=(Item.State.QUEUED, Item.State.RUNNING))
+def unfinished(release: Release) -> QuerySet[Job]:
+    return Job.objects.filter(run=release.run_id)

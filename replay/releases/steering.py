@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from django.db.models import Case, F, OuterRef, QuerySet, Subquery, Value, When
 from django.utils import timezone
 
-from papayya.ledger import audit, bulk, claims, locks, quota
+from papayya.ledger import audit, bulk, locks, quota
 from papayya.ledger.models import Item
+from papayya.runner import jobs
+from papayya.runner.models import WAITING, Job
 from papayya.runner.tasks import nudge
 from replay.releases import brakes
 from replay.releases.models import Member, Release
@@ -52,16 +54,16 @@ def _gate(release: Release) -> brakes.Stop | None:
 def _hand_over(release: Release) -> None:
     room = brakes.room(release)
     slots = _slots(release, room) if release.rate else None
-    held = unfinished(release).filter(held=True, state=Item.State.QUEUED, pk__gt=release.frontier).order_by("pk")
+    held = unfinished(release).filter(held=True, lease=None, pk__gt=release.frontier).order_by("item_id")
     keys = list(held.values_list("pk", flat=True)[: room if slots is None else len(slots)])
     if not keys:
         return
     if slots and release.rate:
-        rows = [{"id": key, "held": False, "not_before": slot} for key, slot in zip(keys, slots, strict=False)]
-        bulk.update_rows(Item, rows)
+        rows = [{"item_id": key, "held": False, "not_before": slot} for key, slot in zip(keys, slots, strict=False)]
+        bulk.update_rows(Job, rows)
         release.next_slot = slots[len(keys) - 1] + timedelta(seconds=1 / release.rate)
     else:
-        Item.objects.filter(pk__among=keys).update(held=False)
+        Job.objects.filter(pk__among=keys).update(held=False)
     if slots or not release.in_flight or len(release.versions) > 1:  # or else the one who has the rest takes these
         nudge()
     release.in_flight += len(keys)
@@ -72,7 +74,7 @@ def _slots(release: Release, room: int) -> list[datetime]:
     """The start times that fall within LOOK_AHEAD. Slots that passed unused are not made up for."""
     assert release.rate
     now = timezone.now()
-    waiting = Item.objects.filter(sequence=None, state=Item.State.QUEUED, held=False, run=release.run_id).count()
+    waiting = unfinished(release).filter(WAITING, pk__lte=release.frontier).count()
     first = max(now, release.next_slot or now)
     due = int((now + LOOK_AHEAD - first).total_seconds() * release.rate // 1) + 1
     backlog = max(1, int(LOOK_AHEAD.total_seconds() * release.rate)) - waiting
@@ -80,19 +82,20 @@ def _slots(release: Release, room: int) -> list[datetime]:
 
 
 def _cancel_the_unstarted(release: Release) -> None:
-    stopped = unfinished(release).filter(state=Item.State.QUEUED).update(state=Item.State.CANCELLED, **claims.UNCLAIMED)
-    if not stopped:
+    unstarted = unfinished(release).filter(lease=None)
+    interrupted = list(unstarted.filter(attempts__gt=0).values_list("pk", flat=True))
+    if not (stopped := jobs.cancel(unstarted)):
         return
     if release.run.usage:
         quota.give_back(release.run.usage, stopped)
-    # Lookups by key, not joins: with no statistics of this release yet, PostgreSQL would plan those in quadratic time.
-    redrive = Item.objects.filter(pk=OuterRef("redrive"))
-    members = release.members.alias(
-        state=Subquery(redrive.values("state")), attempts=Subquery(redrive.values("attempts"))
-    ).filter(verdict=Member.Verdict.PENDING, state=Item.State.CANCELLED)
+    # A lookup by key, not a join: with no statistics of this release yet, PostgreSQL would plan that in quadratic time.
+    state = Subquery(Item.objects.filter(pk=OuterRef("redrive")).values("state"))
+    members = release.members.alias(state=state).filter(verdict=Member.Verdict.PENDING, state=Item.State.CANCELLED)
     return_to_triage(members)
-    members.filter(attempts__gt=0).update(reason="an attempt was interrupted, and may have run in part")
     members.update(verdict=Member.Verdict.CANCELLED)
+    Member.objects.filter(redrive__among=interrupted).update(
+        reason="an attempt was interrupted, and may have run in part"
+    )
     release.cancelled += stopped
 
 

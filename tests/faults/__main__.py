@@ -53,7 +53,8 @@ def play(installation, options):
         print(f"  {number + 1:>3}  {fault:<28}{time.monotonic() - began:5.1f} s", flush=True)
 
     verdicts = dict(installation.query("SELECT verdict, count(*) FROM releases_member GROUP BY 1"))
-    ((repeated,),) = installation.query("SELECT count(*) FROM ledger_item WHERE attempts > 1")
+    started = Counter((installation.processes.folder / "tmp" / "started").read_text().split())
+    repeated = sum(times > 1 for times in started.values())
     counts = {name: len(names) for name, names in vars(clients.acknowledged).items()}
     print(f"  acknowledged {counts}; {clients.unanswered} requests unanswered; {repeated} items run again; {verdicts}")
     stop(installation)
@@ -80,7 +81,7 @@ def play_round(installation, clients, fault, tenant, chance):
         releasing = operator.submit(clients.release, preview, random.Random(chance.random()), early)
         if not early:
             releasing.result()
-            begun = f"SELECT 1 FROM ledger_item WHERE origin = 'release' AND tenant = '{tenant}' AND attempts > 0"
+            begun = f"SELECT 1 FROM ledger_item WHERE origin = 'release' AND tenant = '{tenant}' AND state <> 'queued'"
             wait_for(lambda: installation.query(begun), "the release to begin")
         time.sleep(chance.uniform(0, 0.05 if early else 1))
         getattr(installation, f"fault_{fault}")(chance)

@@ -11,10 +11,11 @@ _RULES = {
     "a release did not finish": UNFINISHED,
     "an item is not whole": f"""
         SELECT i.item_id FROM ledger_item i WHERE i.state <> 'cancelled' AND (
-            i.state <> 'finished' OR i.claim_token IS NOT NULL
+            i.state <> 'finished'
             OR NOT EXISTS (SELECT 1 FROM ledger_itemrecord r WHERE r.item_id = i.id)
             OR (SELECT count(*) FROM ledger_step s WHERE s.item_id = i.id)
                 <> CASE i.origin WHEN 'release' THEN 1 ELSE {STEPS} END)""",
+    "a job is left on the queue": "SELECT item_id FROM runner_job",
     "the sequence has a gap": """
         SELECT s.last FROM ledger_sequence s
         WHERE s.last <> (SELECT count(DISTINCT sequence) FROM ledger_item i WHERE i.project_id = s.project_id)""",

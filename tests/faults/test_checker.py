@@ -7,6 +7,8 @@ from django.db import connection
 from django.db.models import F
 
 from papayya.ledger.models import Item, ItemRecord, Sequence, Step, Usage
+from papayya.runner import jobs
+from papayya.runner.models import Job
 from replay.releases.models import Member, Release
 from signals.models import Signal
 from signals.recording import record_signal
@@ -54,6 +56,7 @@ DAMAGE = [
     ("a release's results do not add up", lambda: Release.objects.update(done=F("done") + 1)),
     ("an item was re-driven twice", lambda: redrives().update(replayed_from=redrives().first().replayed_from)),
     ("an item is marked replayed with no release", lambda: spare().update(triage="replayed")),
+    ("a job is left on the queue", lambda: jobs.enqueue(redrives(), Job.Priority.REDRIVE)),
     ("the sequence has a gap", lambda: Sequence.objects.update(last=F("last") + 1)),
     ("quota does not add up", lambda: Usage.objects.update(used=F("used") + 1)),
 ]

@@ -14,11 +14,14 @@ from tests.server import wait_for
 
 RELEASED = 120
 AGENT = """
+import os
 import time
 import papayya
 
 @papayya.agent(name="summarizer", concurrency=4)
 def summarizer(run, doc):
+    with open(os.environ["TMPDIR"] + "/started", "a") as started:
+        started.write(run.idempotency_key("start") + " ")
     time.sleep(0.06)
     return {"summary": doc["text"]}
 """

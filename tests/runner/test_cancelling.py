@@ -1,7 +1,7 @@
 import uuid
 
 from papayya.ledger import quota
-from papayya.runner import cancelling, runs
+from papayya.runner import runs
 from papayya.runner.queue import Lease
 from tests.replay.releases.support import GOOD, bad_items, deploy, execute, results, start
 
@@ -21,7 +21,6 @@ def test_what_has_not_started_is_cancelled_and_refunded(project, cli):
     first, second = (cli("runs", "cancel", run.uuid, "--json").json for _ in range(2))
     lease.record(results([finishing], GOOD))
     lease.end()
-    cancelling.cancel_returned()
 
     assert (first["cancelled"], first["running"], second["cancelled"]) == (3, 2, 3)
     assert len(execute()) == other.items.count() == 2

@@ -10,6 +10,7 @@ from tests.runner.agents import alive, work, write_agent
 
 class ListQueue:
     renew_seconds = 0.05
+    slots = 3
 
     def __init__(self, codes):
         self.waiting = [work(code) for code in codes]
@@ -28,6 +29,9 @@ class ListQueue:
 
     def renew(self):
         return True
+
+    def wind_down(self):
+        pass
 
     def record(self, records):
         self.records += [self.out.pop(record["id"]) and record for record in records]
@@ -84,3 +88,13 @@ def test_losing_the_lease_kills_the_child(executor, tmp_path):
     queue.renew = lambda: not (tmp_path / "pid").exists()
     assert drain(queue, executor) == 0
     assert not alive(int((tmp_path / "pid").read_text()))
+
+
+def test_no_more_items_run_at_once_than_the_lease_has_slots(executor):
+    at_once = {}
+    for slots in (2, 3, 1):
+        queue = ListQueue(["time.sleep(0.02); out = len(active)"] * 20)
+        queue.slots = slots
+        drain(queue, executor)
+        at_once[slots] = max(record["steps"][-1]["output"] for record in queue.records)
+    assert at_once == {2: 2, 3: 3, 1: 1}

@@ -1,28 +1,30 @@
 import threading
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.db.models import QuerySet
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from papayya.core.record import error_of, output_of
-from papayya.ledger import claims
-from papayya.ledger.models import Item, ItemRecord
-from papayya.runner import queue, tasks
+from papayya.ledger import locks
+from papayya.ledger.models import Item, ItemRecord, Run
+from papayya.runner import draining, jobs, queue, tasks
+from papayya.runner.models import Job, WorkerLease
 from papayya.runner.queue import Lease
 from tests.factories import make_item
-from tests.support import race
+from tests.support import needs_postgres, race
 
 
 def redrive(version, input="pass", **columns):
     source = make_item(version.agent.project, agent="obedient", input=input, output="")
     names = {"project": source.project, "agent": source.agent, "item_id": source.item_id, "tenant": source.tenant}
-    return Item.objects.create(
-        **names, version=version, origin="release", state="queued", replayed_from=source, **columns
-    )
+    shared = {"version": version, "run": Run.objects.create(project=source.project, origin="release")}
+    item = Item.objects.create(**names, **shared, origin="release", state="queued", replayed_from=source)
+    Job.objects.create(item=item, priority=Job.Priority.REDRIVE, **shared, **columns)
+    return item
 
 
 def answer(work, output="done"):
@@ -33,13 +35,13 @@ def outputs(items):
     return [output_of(item.record.load()) for item in items.all()]
 
 
-def test_one_lease_holds_a_version_at_a_time(deploy, submit):
+def test_a_version_with_one_slot_has_one_lease_at_a_time(deploy, submit):
     version = deploy()
     submit("pass")
     lease = Lease.take(version.pk)
-    assert (Lease.take(version.pk), queue.waiting_versions()) == (None, [])
+    assert (Lease.take(version.pk), jobs.waiting_versions()) == (None, {})
     lease.end()
-    assert queue.waiting_versions() == [version.pk]
+    assert jobs.waiting_versions() == {version.pk: 0}
 
 
 def test_runs_go_before_redrives_and_held_or_early_items_wait(deploy, submit):
@@ -89,7 +91,7 @@ def test_the_sweep_requeues_only_expired_claims_and_ends_their_lease(deploy, sub
     lease.claim(1)
     tasks.sweep()
     assert items.get().state == "running"
-    items.update(claim_expires_at=timezone.now())
+    WorkerLease.objects.update(expires_at=timezone.now())
     tasks.sweep()
     assert (items.get().state, lease.renew()) == ("queued", False)
 
@@ -109,7 +111,7 @@ def test_giving_back_costs_no_attempt(deploy, submit):
     lease = Lease.take(deploy().pk)
     items = submit("pass")
     lease.give_back([work["id"] for work in lease.claim(1)])
-    assert (items.get().state, items.get().attempts) == ("queued", 0)
+    assert (items.get().state, items.get().job.attempts) == ("queued", 0)
 
 
 def test_a_redrive_whose_source_was_deleted_fails_without_running(deploy):
@@ -167,17 +169,19 @@ def test_a_paced_item_starts_no_earlier_than_its_time_and_without_a_busy_loop(de
 def test_a_later_paced_item_sets_a_timed_message(deploy, monkeypatch):
     sent = []
     monkeypatch.setattr(tasks, "after_commit", lambda task, *args, delay: sent.append(delay))
-    redrive(deploy(), not_before=timezone.now() + timedelta(seconds=5))
+    redrive(deploy(), not_before=timezone.now() + timedelta(seconds=2.9))
     tasks.drain_queues()
     tasks.drain_queues(timed=True)
     assert len(sent) == 1
-    assert 1 < sent[0] < 5
+    assert 0 < sent[0] < 2.9
 
 
-def test_a_long_run_gives_way_to_a_waiting_version(deploy, submit, monkeypatch):
-    monkeypatch.setattr(tasks, "SLICE_SECONDS", 0.3)
+def test_a_full_worker_gives_a_waiting_version_its_turn(deploy, submit, monkeypatch):
+    monkeypatch.setattr(draining, "TURN_SECONDS", 0.3)
+    monkeypatch.setattr(draining, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(draining, "MOST_AT_ONCE", 1)
     deploy(concurrency=1)
-    long = submit(*["time.sleep(0.21)"] * 5)
+    long = submit(*["time.sleep(0.21)"] * 8)
     deploy(concurrency=2)
     short = submit("pass")
     tasks.drain_queues()
@@ -189,9 +193,9 @@ def committed(transactional_db):
     """For tests whose threads must see each other's rows."""
 
 
-@pytest.mark.parametrize(("heartbeat", "attempts"), [(True, 1), (False, 2)], ids=["heartbeat", "control"])
+@pytest.mark.parametrize(("heartbeat", "ran_by"), [(True, "done"), (False, "the rival")], ids=["heartbeat", "control"])
 def test_a_heartbeat_holds_a_lease_that_is_shorter_than_the_item(
-    committed, deploy, submit, monkeypatch, heartbeat, attempts
+    committed, deploy, submit, monkeypatch, heartbeat, ran_by
 ):
     monkeypatch.setattr(queue, "LEASE_SECONDS", 1.5)
     if not heartbeat:
@@ -204,23 +208,36 @@ def test_a_heartbeat_holds_a_lease_that_is_shorter_than_the_item(
             time.sleep(0.02)
         while items.get().state != "finished":
             if lease := Lease.take(version.pk):
-                lease.record([answer(work) for work in lease.claim(1)])
+                lease.record([answer(work, "the rival") for work in lease.claim(1)])
             time.sleep(0.05)
 
     assert race(tasks.drain_queues, rival) == [None, None]
-    assert (items.get().attempts, outputs(items)) == (attempts, ["done"])
+    assert outputs(items) == [ran_by]
 
 
-@pytest.mark.parametrize(("conditional", "holders"), [(True, 1), (False, 2)], ids=["conditional", "control"])
-def test_two_workers_race_for_one_version(committed, deploy, monkeypatch, conditional, holders):
-    version, both_have_looked, update = deploy(), threading.Barrier(2), QuerySet.update
+def test_a_small_run_does_not_wait_for_the_long_item_of_a_busy_worker(committed, deploy, submit, tmp_path):
+    deploy(concurrency=1)
+    long = submit(f"while not os.path.exists('{tmp_path}/small'): time.sleep(0.02)")
+    deploy(concurrency=2)
+    small = submit(f"open('{tmp_path}/small', 'w')")
 
-    def late_update(rows, **changes):
-        both_have_looked.wait(30)
-        return update(rows, **changes)
+    tasks.drain_queues()
 
-    monkeypatch.setattr(QuerySet, "update", late_update)
-    if not conditional:
-        monkeypatch.setattr(claims, "claimable", lambda rows: rows)
+    assert outputs(long) + outputs(small) == ["done", "done"]
+
+
+@needs_postgres
+@pytest.mark.parametrize(("locked", "holders"), [(True, 1), (False, 2)], ids=["locked", "control"])
+def test_two_workers_race_for_one_slot(committed, deploy, monkeypatch, locked, holders):
+    version, both_have_looked, save = deploy(), threading.Barrier(2), WorkerLease.save
+
+    def late_save(row, **options):
+        with suppress(threading.BrokenBarrierError):
+            both_have_looked.wait(1 if locked else 30)
+        save(row, **options)
+
+    monkeypatch.setattr(WorkerLease, "save", late_save)
+    if not locked:
+        monkeypatch.setattr(locks, "lock_items", lambda project: None)
     leases = race(*[lambda: Lease.take(version.pk)] * 2)
     assert sum(isinstance(lease, Lease) for lease in leases) == holders

@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from celery import signals
 
-from papayya.runner import queue, tasks, workspaces
+from papayya.runner import draining, jobs, queue, tasks, workspaces
 from papayya.runner.queue import Lease
 from papayya.site.celery import WORK, app
 
@@ -25,7 +25,7 @@ def test_only_a_sole_worker_voids_earlier_leases_as_it_starts(deploy, submit, se
 
 
 def test_a_worker_that_is_shutting_down_finishes_what_it_began_and_takes_no_more(deploy, submit, monkeypatch):
-    monkeypatch.setattr(tasks, "_stopping", bytearray(1))
+    monkeypatch.setattr(draining, "stopping", bytearray(1))
     record = Lease.record
 
     def record_and_shut_down(lease, records):
@@ -37,7 +37,7 @@ def test_a_worker_that_is_shutting_down_finishes_what_it_began_and_takes_no_more
     items = submit("pass", "pass", "pass")
     tasks.drain_queues()
     assert [item.state for item in items] == ["finished", "queued", "queued"]
-    assert queue.waiting_versions() == [version.pk]
+    assert jobs.waiting_versions() == {version.pk: 0}
 
 
 def test_only_the_folders_of_dead_workers_are_removed(deploy, tmp_path, monkeypatch):

@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from papayya.ledger.models import Agent, AgentVersion, Item
-from papayya.runner import queue, readiness, runs
+from papayya.ledger.models import Agent, AgentVersion
+from papayya.runner import jobs, queue, readiness, runs
+from papayya.runner.models import WorkerLease
 from replay.releases.models import Release
 from tests.factories import VersionFactory, make_item, make_items
 from tests.replay.releases.support import GOOD, bad_items, preview_of, results, start
@@ -54,7 +55,7 @@ def test_each_worker_gets_the_items_of_its_own_version_and_celery_none(project, 
     register("v1"), register("v2")
     start(project, latest=False)
 
-    assert queue.waiting_versions() == []
+    assert jobs.waiting_versions() == {}
     for version, count in (("v1", 2), ("v2", 1)):
         lease = take(version)
         assert not take(version)
@@ -71,8 +72,7 @@ def test_a_worker_that_comes_back_late_has_lost_its_items(project, api, register
     start(project)
     late = take("v1")
     works = api.post(f"{late}claim/", {"limit": 1}).json()["items"]
-    for model in (AgentVersion, Item):
-        model.objects.filter(claim_token__isnull=False).update(claim_expires_at=timezone.now() - timedelta(seconds=1))
+    WorkerLease.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     queue.requeue_expired()
 
     assert api.post(f"{take('v1')}claim/", {"limit": 1}).json()["items"] == works

@@ -31,6 +31,9 @@ def worker(
             min=SHORTEST_LEASE, max=LONGEST_LEASE, metavar="N", help="Requeue a dead worker's items after N seconds."
         ),
     ] = None,
+    threads: Annotated[
+        int, typer.Option(min=1, max=1_000, metavar="N", help="Run at most N items of an agent at once in this worker.")
+    ] = 1_000,
     as_json: output.Json = False,
 ) -> int:
     """Execute re-drives and runs here, in your own application. It opens no port, and needs a key of scope `work`.
@@ -45,7 +48,9 @@ def worker(
     from papayya.sdk.worker.worker import Worker
 
     transport = Transport.configured()
-    serving = Worker(transport, source, _agents(source, only), say=output.note, lease_seconds=lease_seconds)
+    serving = Worker(
+        transport, source, _agents(source, only), say=output.note, lease_seconds=lease_seconds, threads=threads
+    )
 
     def stop(number: int, _: object) -> None:
         if serving.stopping:

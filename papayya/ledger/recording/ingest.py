@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -17,7 +16,7 @@ from papayya.core.errors import Refused
 from papayya.core.merging import append_steps
 from papayya.core.record import KEPT_ON_FAILURE, Record
 from papayya.core.validation import clean_record
-from papayya.ledger import bulk, claims, locks
+from papayya.ledger import bulk, locks
 from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import AppendedStep, Item, ItemRecord, Project
 from papayya.ledger.recording import appending, names
@@ -28,6 +27,7 @@ from papayya.ledger.tagging import write_tags
 items_finished = Signal()
 
 Merge = Callable[[Record, Record], Record | None]  # (stored, sent): the record to keep, or None for no change
+Dequeue = Callable[[Sequence[int]], Collection[int]]  # takes items off the queue: those that the executor still holds
 _EXECUTED_HERE = (Item.Origin.RUN, Item.Origin.RELEASE)
 
 
@@ -122,8 +122,8 @@ def _store_merged(
     return list(changed.values())
 
 
-def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[Entry]:
-    """Record the results of items that an executor claimed with `token`. Those it no longer holds are dropped.
+def finish(project: Project, records: Sequence[Any], dequeue: Dequeue) -> list[Entry]:
+    """Record the results of items that an executor claimed. Those it no longer holds are dropped.
 
     A record that cannot be stored fails its item, with the reason.
     """
@@ -140,9 +140,8 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
     with transaction.atomic():
         sequence = locks.lock_items(project)
         rows = _rows(project, list(entries.values()))
-        held = {
-            id: row for id, row in rows.items() if (row["claim_token"], row["state"]) == (token, Item.State.RUNNING)
-        }
+        keys = dequeue([row["id"] for row in rows.values()])
+        held = {id: row for id, row in rows.items() if row["id"] in keys}
         done = [entry for id, entry in entries.items() if id in held]
         keep_prices_current(done, pricer)
         _write(project, sequence, done, held, Item.Origin.RUN)
@@ -153,7 +152,7 @@ def finish(project: Project, records: Sequence[Any], token: uuid.UUID) -> list[E
 
 def _rows(project: Project, entries: Sequence[Entry]) -> dict[str, Any]:
     rows = Item.objects.filter(project=project, uuid__among=[entry.record["id"] for entry in entries])
-    columns = ("id", "uuid", "agent_id", "origin", "state", "claim_token", "sequence", "created_at", "finished_at")
+    columns = ("id", "uuid", "agent_id", "origin", "state", "sequence", "created_at", "finished_at")
     return {str(row["uuid"]): row for row in rows.select_for_update(no_key=True).values(*columns)}
 
 
@@ -196,7 +195,7 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
             if columns["sequence"] is None:
                 unnumbered.append(columns)
         if row:
-            columns |= claims.UNCLAIMED | {"purged_at": None}
+            columns["purged_at"] = None
         else:
             columns |= {"project_id": project.pk, "uuid": record["id"], "origin": str(origin)}
         (updates if row else inserts).append(columns)

@@ -2,7 +2,7 @@
 
 Messages are lines of JSON, `[kind, body]`, on two pipes that nothing else uses.
 
-    to the child      run [Work]    recall
+    to the child      run [Work]    recall    limit N
     from the child    ready {concurrency, max_duration_seconds, redacts}    unloadable Error
                       started [id, its input if that is redacted]
                       finished Record    timed_out Record    returned [id]
@@ -79,7 +79,7 @@ class _Running(NamedTuple):
 
 
 class _Pool:
-    """Runs items on up to `agent.concurrency` threads, and reports those that run too long."""
+    """Runs as many items at once as its limit allows, each on a thread, and reports those that run too long."""
 
     def __init__(self, agent: Any, outbox: _Outbox) -> None:
         self._agent = agent
@@ -88,6 +88,7 @@ class _Pool:
         self._waiting: deque[tuple[Work, Any]] = deque()
         self._running: dict[int, _Running] = {}  # by thread
         self._threads = 0
+        self._limit = agent.concurrency
         self._retired = False
         threading.Thread(target=self._watch, args=(agent.max_duration_seconds,), daemon=True).start()
 
@@ -95,10 +96,19 @@ class _Pool:
         entries = [(work, self._redacted(work)) for work in works]
         with self._changed:
             self._waiting.extend(entries)
-            while self._threads < min(self._agent.concurrency, len(self._waiting) + len(self._running)):
-                self._threads += 1
-                threading.Thread(target=self._work, daemon=True).start()
-            self._changed.notify(len(works))
+            self._start_what_fits()
+
+    def limit(self, slots: int) -> None:
+        with self._changed:
+            self._limit = min(slots, self._agent.concurrency)
+            self._start_what_fits()
+
+    def _start_what_fits(self) -> None:
+        wanted = min(self._limit, len(self._waiting) + len(self._running))
+        while self._threads < wanted:
+            self._threads += 1
+            threading.Thread(target=self._work, daemon=True).start()
+        self._changed.notify(max(0, wanted - len(self._running)))
 
     def _redacted(self, work: Work) -> dict[str, Any]:
         """What stands for the input in a record that the agent does not get to write itself."""
@@ -121,7 +131,7 @@ class _Pool:
         me = threading.get_ident()
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting and not self._retired)
+                self._changed.wait_for(lambda: self._waiting and len(self._running) < self._limit and not self._retired)
                 work, redacted = self._waiting.popleft()
                 steps: list[Step] = []
                 self._running[me] = _Running(work, redacted, steps, time.monotonic())
@@ -212,6 +222,8 @@ def main(source: str, name: str, *pipes: str) -> None:
             kind, body = json.loads(line)
             if kind == "run":
                 pool.add(body)
+            elif kind == "limit":
+                pool.limit(body)
             else:
                 pool.recall()
     _die()

@@ -19,9 +19,10 @@ _LINGER_SECONDS = 2.0  # an idle drainer waits for a paced item that is due with
 
 
 class Queue(Protocol):
-    """The items of one version of one agent, held under one lease."""
+    """The items of one version of one agent, as one lease sees them."""
 
     renew_seconds: float
+    slots: int  # how many items may run at once; `claim` and `renew` change it as other workers come and go
 
     def claim(self, limit: int) -> list[Work]:
         """Up to `limit` items that may start now."""
@@ -31,6 +32,9 @@ class Queue(Protocol):
 
     def renew(self) -> bool:
         """Extend the lease on everything claimed. False means that it is lost, and others have the items."""
+
+    def wind_down(self) -> None:
+        """Nothing more will be claimed, so each slot may go to another worker as its item finishes."""
 
     def record(self, records: list[Record]) -> None: ...
 
@@ -71,7 +75,10 @@ class _Drain:
                 if not self._queue.renew():
                     self._executor.close()
                     return self._recorded
-            self._stopping = self._should_stop() or self._stopping
+                self._executor.limit(self._queue.slots)
+            if self._should_stop():
+                self._stopping = True
+                self._queue.wind_down()
             if self._stopping or self._stalled():
                 self._executor.recall()
             if not self._stopping:
@@ -97,6 +104,7 @@ class _Drain:
         if room <= 0 or early or executor.recovering:
             return
         works = self._queue.claim(room)
+        executor.limit(self._queue.slots)
         executor.submit(works)
         self._due_soon, self._claim_at = False, 0.0
         if len(works) < room:

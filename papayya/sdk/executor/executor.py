@@ -30,9 +30,10 @@ class Executor:
     """
 
     def __init__(self, launch: Launch) -> None:
-        self.concurrency = 1  # the agent's own, once it has loaded
         self.broken: Error | None = None  # why the agent cannot run at all; every item then fails with this
         self._launch = launch
+        self._declared = 1  # the agent's own concurrency, once it has loaded
+        self._slots: int | None = None
         self._max_duration: float | None = None
         self._redacts = False
         self._waiting: dict[str, Work] = {}
@@ -53,6 +54,10 @@ class Executor:
         self._killed = False
 
     @property
+    def concurrency(self) -> int:
+        return min(self._declared, self._slots or self._declared)
+
+    @property
     def unfinished(self) -> int:
         return len(self._waiting) + len(self._suspects) + len(self._sent)
 
@@ -60,6 +65,13 @@ class Executor:
     def recovering(self) -> bool:
         """New work would have to wait for a crash or a timeout to be cleared up."""
         return bool(self._suspects) or self._retired or (self._on_trial and bool(self._sent))
+
+    def limit(self, slots: int) -> None:
+        """From now on, start an item only while fewer than `slots` are running."""
+        if max(1, slots) != self._slots:  # whoever has no slot has no item either
+            self._slots = max(1, slots)
+            if self._child:
+                self._child.send("limit", self._slots)
 
     def submit(self, works: Iterable[Work]) -> None:
         self._waiting.update((work["id"], work) for work in works)
@@ -125,6 +137,8 @@ class Executor:
         else:
             self._loading_since = time.monotonic()
             self._barren += 1
+            if self._slots:
+                self._child.send("limit", self._slots)
 
     def _listen(self, timeout: float) -> None:
         assert self._child is not None
@@ -146,7 +160,7 @@ class Executor:
                 del self._sent[id]
             self._progress.returned.extend(body)
         elif kind == "ready":
-            self.concurrency, self._max_duration = body["concurrency"], body["max_duration_seconds"]
+            self._declared, self._max_duration = body["concurrency"], body["max_duration_seconds"]
             self._redacts, self._loading_since = body["redacts"], None
         elif kind == "unloadable":
             self.broken = body

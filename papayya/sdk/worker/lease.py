@@ -22,22 +22,25 @@ class RemoteLease:
     def __init__(self, transport: Transport, token: str, seconds: float, asked: float | None) -> None:
         self.renew_seconds = min(seconds / 6, 5)  # renewing also shows that the worker is connected
         self._transport, self._token, self._seconds = transport, token, seconds
-        self._terms = {"seconds": asked}
-        self.recorded = 0
+        self._terms: dict[str, Any] = {"seconds": asked}
+        self.recorded = self.slots = 0
         self._size: dict[str, int] = {}
         self._next_due: float | None = None
 
     def claim(self, limit: int) -> list[Work]:
         answer = self._post("claim", {"limit": limit, **self._terms, **self._size})
-        self._size, self._next_due = {"most": answer["most"]}, answer["next_due"]
+        self._size, self._next_due, self.slots = {"most": answer["most"]}, answer["next_due"], answer["slots"]
         return list(answer["items"])
 
     def next_due(self) -> float | None:
         return self._next_due
 
     def renew(self) -> bool:
-        self._post("renew", self._terms)
+        self.claim(0)
         return True
+
+    def wind_down(self) -> None:
+        self._terms["stopping"] = True
 
     def record(self, records: list[Record]) -> None:
         for batch in _batches(records):

@@ -11,7 +11,7 @@ from typing import Any
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.text import counted, identifier
-from papayya.sdk.agents import Agent
+from papayya.sdk.agents import MOST_CONCURRENCY, Agent
 from papayya.sdk.executor.drain import drain
 from papayya.sdk.executor.executor import Executor
 from papayya.sdk.executor.process import Launch
@@ -35,17 +35,19 @@ class Worker:
         *,
         say: Callable[[str], None],
         lease_seconds: float | None = None,
+        threads: int = MOST_CONCURRENCY,
     ) -> None:
         self.stopping = False  # a plain flag, since a signal handler sets it
         self._transport, self._say, self._lease_seconds = transport, say, lease_seconds
-        self._slots = {name: _Slot(Launch(source, name, on_output=say), agent) for name, agent in agents.items()}
+        self._threads = threads
+        self._served = {name: _Served(Launch(source, name, on_output=say), agent) for name, agent in agents.items()}
 
     @property
     def executed(self) -> int:
-        return sum(slot.executed for slot in self._slots.values())
+        return sum(served.executed for served in self._served.values())
 
     def register(self, *, make_current: bool = False) -> list[dict[str, str]]:
-        offer = {"agents": [slot.declared for slot in self._slots.values()], "make_current": make_current}
+        offer = {"agents": [served.declared for served in self._served.values()], "make_current": make_current}
         return list(self._post("workers/register/", offer, _FIRST_PATIENCE)["agents"])
 
     def run(self) -> None:
@@ -70,40 +72,44 @@ class Worker:
                     time.sleep(0.05)
         finally:
             self.stopping = True
-            for slot in self._slots.values():
-                slot.close()
+            for served in self._served.values():
+                served.close()
             with contextlib.suppress(Refused):
-                self._post("workers/leave/", {"agents": [slot.declared for slot in self._slots.values()]})
+                self._post("workers/leave/", {"agents": [served.declared for served in self._served.values()]})
 
     def _poll(self) -> None:
-        idle = [slot for slot in self._slots.values() if not slot.busy]
-        for slot in idle:
-            if time.monotonic() - slot.used > WARM_SECONDS:
-                slot.close()
+        idle = [served for served in self._served.values() if not served.busy]
+        for served in idle:
+            if time.monotonic() - served.used > WARM_SECONDS:
+                served.close()
         if not idle:
             return
-        offer = {"agents": [slot.declared for slot in idle], "seconds": self._lease_seconds}
+        offer = {
+            "agents": [served.declared for served in idle],
+            "seconds": self._lease_seconds,
+            "capacity": self._threads,
+        }
         for granted in self._post("leases/", offer)["leases"]:
-            slot = self._slots[granted["agent"]]
+            served = self._served[granted["agent"]]
             lease = RemoteLease(self._transport, granted["token"], granted["seconds"], self._lease_seconds)
-            slot.thread = threading.Thread(target=self._drain, args=(slot, lease), daemon=True)
-            slot.thread.start()
+            served.thread = threading.Thread(target=self._drain, args=(served, lease), daemon=True)
+            served.thread.start()
 
-    def _drain(self, slot: _Slot, lease: RemoteLease) -> None:
-        name, until = slot.launch.agent, time.monotonic() + _TURN_SECONDS
-        if slot.executor.broken:  # whatever it lacked may be there now
-            slot.executor.close()
-            slot.executor = Executor(slot.launch)
+    def _drain(self, served: _Served, lease: RemoteLease) -> None:
+        name, until = served.launch.agent, time.monotonic() + _TURN_SECONDS
+        if served.executor.broken:  # whatever it lacked may be there now
+            served.executor.close()
+            served.executor = Executor(served.launch)
         try:
-            drain(lease, slot.executor, should_stop=lambda: self.stopping or time.monotonic() > until)
+            drain(lease, served.executor, should_stop=lambda: self.stopping or time.monotonic() > until)
         except Refused as refusal:
             self._say(f"{name}: stopped its running items, which will run again. {refusal.message}")
         finally:
-            slot.executed += lease.recorded
-            slot.used = time.monotonic()
+            served.executed += lease.recorded
+            served.used = time.monotonic()
             with contextlib.suppress(Refused):  # then it runs out by itself
                 lease.end()
-        if broken := slot.executor.broken:
+        if broken := served.executor.broken:
             self._say(f"{name}: the agent cannot start, so its items fail. {broken.get('message', broken['type'])}")
         if lease.recorded:
             self._say(f"{name}: executed {counted(lease.recorded, 'item')}.")
@@ -112,7 +118,7 @@ class Worker:
         return self._transport.call("POST", route, jsontext.dumps(body), patience=patience, timeout=15)
 
 
-class _Slot:
+class _Served:
     """One agent, and the child that stays warm between its leases."""
 
     def __init__(self, launch: Launch, agent: Agent[Any, Any]) -> None:

@@ -9,6 +9,8 @@ from django.db.models import Case, F, Func, UUIDField, Value, When
 
 from papayya.ledger import bulk
 from papayya.ledger.models import Item
+from papayya.runner import jobs
+from papayya.runner.models import Job
 from recovery.cohorts.sampling import spread
 from replay.releases.admission.planning import Plan
 from replay.releases.models import Release
@@ -35,9 +37,9 @@ def queue_redrives(plan: Plan, release: Release, canary: int) -> int:
         "run_id": Value(release.run_id),
         "origin": Value(Item.Origin.RELEASE.value),
         "state": Value(Item.State.QUEUED.value),
-        "held": Value(True),
     }
     first = spread(plan.releasable(), canary) if canary else []
     order: list[Any] = [Case(When(pk__in=first, then=0), default=1)] if first else []
     sources = plan.releasable().order_by(*order, "pk")
-    return bulk.insert_selected(Item, list(columns), sources.values_list(*columns.values()))
+    bulk.insert_selected(Item, list(columns), sources.values_list(*columns.values()))
+    return jobs.enqueue(Item.objects.filter(run=release.run_id), Job.Priority.REDRIVE, held=True)

@@ -10,6 +10,7 @@ from papayya.core.money import to_pico
 from papayya.ledger import quota
 from papayya.ledger.models import AuditEntry, Item, Rate
 from papayya.runner import queue
+from papayya.runner.models import Job
 from recovery.triage import actions
 from replay.releases import controls
 from replay.releases.again import preview_again
@@ -168,7 +169,7 @@ def test_an_unpriced_call_pauses_under_max_cost(project, version):
 def test_a_rate_spaces_the_starts_and_a_stall_builds_no_backlog(project, version, monkeypatch):
     bad_items(project, 40)
     start(project, rate=5)
-    offered = Item.objects.filter(origin="release", held=False).order_by("pk")
+    offered = Job.objects.filter(held=False).order_by("pk")
 
     slots = list(offered.values_list("not_before", flat=True))
     assert {later - earlier for earlier, later in pairwise(slots)} == {timedelta(milliseconds=200)}

@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from papayya.ledger.models import Item
+from papayya.runner.models import Job
 from replay.releases import controls
 from signals.recording import record_signal
 from tests.factories import make_item, make_items
@@ -50,7 +50,7 @@ def test_a_faster_rate_applies_at_once(project):
 
     controls.resume(controls.pause(release, actor="tests"), actor="tests", rate=1000)
 
-    assert Item.objects.filter(state="queued", held=False, not_before__lte=timezone.now()).exists()
+    assert Job.objects.filter(held=False, not_before__lte=timezone.now()).exists()
 
 
 def test_the_confirmation_names_an_effect_that_the_sources_never_reached(project, cli, admin_client):
