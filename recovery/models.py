@@ -6,9 +6,12 @@ from django.db import models
 from django.utils import timezone
 
 from papayya.core.conditions import Condition
+from papayya.core.expressions.syntax import parse
+from papayya.core.expressions.terms import Meets
+from papayya.core.expressions.tree import Expression, sentence
 from papayya.core.verdicts import Symptom
-from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Agent, Item, Project
+from papayya.ledger.search import queries
 
 
 class Preview(models.Model):
@@ -20,6 +23,7 @@ class Preview(models.Model):
     symptom = models.JSONField(null=True, blank=True)  # a `core.verdicts.Symptom`, shared by all members
     notes = models.JSONField(default=list)
     total = models.PositiveIntegerField(default=0)
+    unsearchable = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True, db_index=True)  # never, once it is released
 
@@ -51,6 +55,7 @@ class Probe(models.Model):
     all_tenants = models.BooleanField(default=False)
     label = models.CharField(max_length=255)
     condition = models.CharField(max_length=300)  # with its threshold, if it has one
+    where = models.TextField(blank=True)  # in place of the condition, for a phrase or a value of the example's
     since = models.DateTimeField()
     until = models.DateTimeField()
     sequence = models.BigIntegerField()  # the project's last at derivation, which keeps back-dated items out
@@ -60,12 +65,18 @@ class Probe(models.Model):
         return str(self.uuid)
 
     @property
+    def expression(self) -> Expression:
+        return parse(self.where) if self.where else Meets(self.label, Condition.parse(self.condition))
+
+    @property
     def why(self) -> str:
-        return f'every item whose "{self.label}" step {Condition.parse(self.condition).sentence()}'
+        whose = "" if self.all_tenants else f' of the tenant "{self.tenant}"' if self.tenant else ""
+        said = sentence(self.expression)
+        return f"every item{whose} " + (f"where {said}" if self.where else f"whose {said.removeprefix('the ')}")
 
     @property
     def symptom(self) -> Symptom:
-        return {"signs": [{"label": self.label, "condition": self.condition}]}
+        return {"where": self.where} if self.where else {"signs": [{"label": self.label, "condition": self.condition}]}
 
     @property
     def scope(self) -> dict[str, object]:
@@ -75,7 +86,9 @@ class Probe(models.Model):
         return terms if self.all_tenants else terms | {"tenant": self.tenant}
 
     @property
+    def filters(self) -> queries.Filters:
+        return queries.filters(self.expression, queries.Scope(self.project_id, [self.agent_id]))
+
+    @property
     def items(self) -> models.QuerySet[Item]:
-        return Item.objects.filter(
-            item_matches(self.agent_id, self.label, Condition.parse(self.condition)), **self.scope
-        )
+        return Item.objects.filter(self.filters.true, **self.scope)

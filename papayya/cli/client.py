@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
+from papayya.cli import output
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.messages import Message
@@ -70,6 +71,16 @@ class Client:
         return self.request(method, path, content=content, headers={"Content-Type": "application/json"}, resend=resend)
 
     def request(self, method: str, path: str, *, resend: bool = False, **options: Any) -> Any:
+        """A search that has to open many records is answered in turns, and each turn goes on from the last."""
+        while True:
+            try:
+                return self._request(method, path, resend, options)
+            except Refused as refusal:
+                if refusal.code != "still_searching":
+                    raise
+                output.note(f"Searching the records: {refusal.details['left']:,} to go.")
+
+    def _request(self, method: str, path: str, resend: bool, options: dict[str, Any]) -> Any:
         with self._reaching():
             for pause in _PAUSES if resend else ():
                 try:

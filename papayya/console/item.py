@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Callable
+from functools import partial
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -10,6 +12,8 @@ from django.shortcuts import get_object_or_404
 from papayya.console.flagging import FlagForm, stored_as
 from papayya.console.timeline import timeline
 from papayya.core.errors import Refused
+from papayya.core.expressions.syntax import parse
+from papayya.core.expressions.tree import spans
 from papayya.core.tags import read_tags
 from papayya.ledger.models import Item, ItemRecord
 from papayya.site.admin.access import actor_of
@@ -29,7 +33,7 @@ _ITEMS = Item.objects.select_related("project", "agent", "version", "run", "repl
 def detail(request: HttpRequest, item: Item) -> HttpResponse:
     signals = list(signals_of(item).reverse())
     attempts = Member.objects.select_related("release", "source", "redrive").order_by("-pk")
-    context = timeline(item, request.GET)
+    context = timeline(item, request.GET, _finder(request.GET.get("where", "")))
     tags, tag_problems = read_tags((context.get("record") or {}).get("tags"))
     context |= {
         "tags": tags,
@@ -70,3 +74,11 @@ def wrong(request: HttpRequest, item: Item) -> str:
 def record(request: HttpRequest, item: Item) -> HttpResponse:
     disposition = {"Content-Disposition": f'attachment; filename="{item.uuid}.json"'}
     return HttpResponse(get_object_or_404(ItemRecord, item=item).body, "application/json", headers=disposition)
+
+
+def _finder(where: str) -> Callable[[str], list[tuple[int, int]]]:
+    """For marking what the list that led here was searched for. An expression with a mistake marks nothing."""
+    try:
+        return partial(spans, parse(where)) if where else lambda text: []
+    except Refused:
+        return lambda text: []

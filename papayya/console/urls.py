@@ -59,6 +59,7 @@ pages = [
     path("signals/signal/<object_id>/withdraw/", signals.withdraw, name="signals_signal_withdraw"),
     # From a selection or an example to a confirmed release
     path("recovery/preview/cohort/", cohorts.cohort, name="recovery_preview_cohort"),
+    path("recovery/preview/terms/", cohorts.completed_terms, name="recovery_preview_terms"),
     path("recovery/preview/save/", cohorts.save, name="recovery_preview_save"),
     path("recovery/preview/search/", probes.search, name="recovery_preview_search"),
     path("recovery/preview/like/", probes.like, name="recovery_preview_like"),

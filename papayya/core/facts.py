@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from papayya.core import jsontext
 from papayya.core.errors import Refused
@@ -31,6 +32,13 @@ class Facts:
     error_type: str = ""
     error_category: str = ""
     echo: bool = False  # the output is that of the step before
+    marks: tuple[str, ...] | None = None  # see `core.marks`; None where the answer could not be read for them
+
+
+class ItemFacts(NamedTuple):
+    steps: Sequence[Facts]
+    cost: int | None = None  # picodollars
+    duration_ms: float | None = None
 
 
 def size_of(value: Any) -> int:

@@ -13,15 +13,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from papayya.core import record as rec
-from papayya.core.conditions import Condition
 from papayya.core.errors import Refused
 from papayya.core.grading import OUTCOMES
 from papayya.core.record import Record
 from papayya.core.validation import clean_record
-from papayya.core.verdicts import Symptom
+from papayya.core.verdicts import Symptom, symptoms_of
 
 FIXTURE_VERSION = 2
-EXTENSION_VERSION = 1
+EXTENSION_VERSION = 2  # adds `where` to the symptom. A fixture with none is written as 1, which older SDKs read
 _AT_TOP = ("id", "agent", "agent_version", "item_id", "partition_key", "created_at", "input", "input_source", "steps")
 
 
@@ -86,7 +85,7 @@ def write_fixture(item: dict[str, Any], *, cohort: Any, symptom: Symptom | None,
         "cohort": cohort,
         "pulled_at": None,  # left empty, so that pulling again changes no file
         "papayya": {
-            "version": EXTENSION_VERSION,
+            "version": EXTENSION_VERSION if "where" in (symptom or {}) else 1,
             "reason": item["reason"],
             "cost_usd": item["cost_usd"],
             "symptom": symptom,
@@ -110,9 +109,7 @@ def read_fixture(document: Any) -> Fixture:
         outcome = "failed" if document.get("status") == "failed" else document["worst_outcome_status"]
         if outcome not in OUTCOMES:
             raise Refused(f"Its worst_outcome_status must be one of {', '.join(OUTCOMES)}. Pull it again.")
-        for sign in (ours.get("symptom") or {}).get("signs", []):
-            Condition.parse(sign["condition"])
-            str(sign["label"])
+        symptoms_of(ours.get("symptom") or {})
         first_reason = next((step["outcome_reason"] for step in document["steps"] if step.get("outcome_reason")), "")
         return Fixture(
             clean_record(_record(document, ours)),

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from papayya.core import paths
+from papayya.core.answers import answer_at
 from papayya.core.facts import Facts, elements_of, size_of, structure_of, without_thinking
 from papayya.core.jsontext import dumps, view
+from papayya.core.marks import marks_of
 from papayya.core.record import Contract, Observed, Record, Step, holder
 from papayya.core.text import clip
+from papayya.core.traits.inputs import Input
 
 GRADER_VERSION = 2  # raise it when the same record would grade differently; `manage.py regrade` catches up
 OK, DEGRADED, FAILED = OUTCOMES = ("ok", "degraded", "failed")
@@ -34,7 +38,9 @@ def grade(record: Record) -> Grade:
 
     Otherwise the first degraded step gives the item its reason, unless a task queue is to run the item again.
     """
-    steps = [_facts(record["steps"], position) for position in range(len(record["steps"]))]
+    given, steps = input_of(record), list[Facts]()
+    for position in range(len(record["steps"])):
+        steps.append(_facts(record["steps"], position, given, steps[-1] if steps else None))
     if steps and steps[-1].outcome == FAILED and not record.get("running"):
         return Grade(FAILED, steps[-1].reason, steps)
     if steps and record["steps"][-1].get("retry") is True:
@@ -43,11 +49,22 @@ def grade(record: Record) -> Grade:
     return Grade(DEGRADED, first.reason, steps) if first else Grade(OK, "", steps)
 
 
-def observe(steps: list[Step], position: int) -> Observed:
+def input_of(record: Mapping[str, Any]) -> Input:
+    return Input(None if record.get("input_loss") == "cut" else record.get("input"))
+
+
+def observe(steps: list[Step], position: int, given: Input | None = None) -> Observed:
     """All that grading reads from one step's output. Whoever cuts or redacts the output saves this first."""
+    if "observed" in steps[position]:
+        return steps[position]["observed"]
+    seen = _observe_shape(steps, position)
+    if "size" in seen and (answer := answer_at(steps, position)):
+        seen["marks"] = marks_of(answer, given or Input())
+    return seen
+
+
+def _observe_shape(steps: list[Step], position: int) -> Observed:
     step, source = steps[position], holder(steps, position)
-    if "observed" in step:
-        return step["observed"]
     llm = source.get("llm")
     if llm is not None and "answer" in llm:
         answer = llm["answer"]
@@ -59,7 +76,8 @@ def observe(steps: list[Step], position: int) -> Observed:
     if llm is not None and type(answer) is str:
         answer = structure_of(without_thinking(answer))
     contract = step.get("contract", {})
-    found, partial = paths.paths_of(answer) if type(answer) in (dict, list) else ({}, False)
+    spelt = structure_of(answer) if llm is None and type(answer) is str else answer  # it is graded as the text it is
+    found, partial = paths.paths_of(spelt) if type(spelt) in (dict, list) else ({}, False)
     elements, reason = elements_of(answer), ""
     if contract:
         declared = {path: paths.state_at(answer, path) for path in _declared(contract, answer)}
@@ -76,7 +94,7 @@ def observe(steps: list[Step], position: int) -> Observed:
     }
 
 
-def _facts(steps: list[Step], position: int) -> Facts:
+def _facts(steps: list[Step], position: int, given: Input, before: Facts | None) -> Facts:
     step = steps[position]
     stop_reason = holder(steps, position).get("llm", {}).get("stop_reason", "")
     if error := step.get("error"):
@@ -89,8 +107,13 @@ def _facts(steps: list[Step], position: int) -> Facts:
             stop_reason=stop_reason,
             error_type=kind,
             error_category=error.get("category", "code"),
+            marks=(),
         )
-    seen = observe(steps, position)
+    if before and step.get("echo") and not before.error_type and "observed" not in step:
+        seen, marks = _observe_shape(steps, position), before.marks
+    else:
+        seen = observe(steps, position, given)
+        marks = tuple(seen["marks"]) if "marks" in seen else None
     reason = f"llm_stop_reason:{stop_reason}" if stop_reason in _BAD_STOPS else seen.get("reason", "")
     if not reason and "checks" in step:
         reason = next((f"user:{check['reason']}" for check in step["checks"] if check.get("reason")), "")
@@ -107,6 +130,7 @@ def _facts(steps: list[Step], position: int) -> Facts:
         count=seen.get("count"),
         stop_reason=stop_reason,
         echo=bool(step.get("echo")),
+        marks=marks,
     )
 
 

@@ -85,7 +85,7 @@ def state_at(value: Any, path: str) -> str:
     if type(value) is dict and path in value:
         return BLANK if is_blank(value[path]) else FILLED
     values = [value]
-    for part in _SEGMENT.findall(path):
+    for part in parts_of(path):
         if part == "[]":
             values = [view(element) for v in values if type(v) is list for element in v]
         elif part == ANY_KEY:
@@ -96,6 +96,11 @@ def state_at(value: Any, path: str) -> str:
                 return ABSENT
             values = [view(v[key]) for v in values]
     return ABSENT if not values else BLANK if any(map(is_blank, values)) else FILLED
+
+
+def parts_of(path: str) -> list[str]:
+    """Its keys, as they are written in it, and each `[]`."""
+    return _SEGMENT.findall(path)
 
 
 def _by_key(values: list[Any]) -> tuple[dict[str, list[Any]], bool]:

@@ -78,6 +78,7 @@ class Observed(TypedDict, total=False):
     partial: bool
     size: int | None
     count: int | None
+    marks: list[str]  # the answer's traits and types
 
 
 class Step(TypedDict, total=False):

@@ -7,17 +7,23 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
+from papayya.core.messages import Message, term
+
 OUTCOMES = ("not_ok", "any", "ok", "degraded", "failed")
 
 
 class Term(NamedTuple):
-    kind: Literal["name", "reason", "id", "ids", "time", "word", "switch"]  # in capitals, it is the option's metavar
+    kind: Literal[
+        "name", "reason", "id", "ids", "time", "word", "switch", "expression"
+    ]  # in capitals, it is the option's metavar
     help: str
     label: str = ""  # of its field in the admin's form; a term with no label has no field there
     choices: tuple[str, ...] = ()
 
 
 TERMS = {
+    "where": Term("expression", 'Only items that meet it, at any outcome: output:~"sorry" tag.env:prod', "Where"),
     "agent": Term("name", "Only this agent's items.", "Agent"),
     "tenant": Term("name", "Only this tenant's items.", "Tenant"),
     "run": Term("id", "Only the items of this run.", "Run id"),
@@ -33,4 +39,10 @@ TERMS = {
     "probe": Term("id", "The items of a proposal that `pull --like` made."),
     "drift_episode": Term("id", "The items that moved in an episode of `drift list`."),
     "preview": Term("id", "The members of a preview that `pull` saved."),
+}
+
+# With one of these and no outcome, a read selects at any outcome and says so, and a release asks for the outcome.
+AT_ANY_OUTCOME = {
+    "flagged": FLAGGED_AT_ANY_OUTCOME,
+    "where": Message("An expression selects items at any outcome. ", term("outcome"), " narrows it."),
 }

@@ -10,10 +10,12 @@ from typing import Any, cast
 from papayya.core import jsontext, limits, paths, providers, values
 from papayya.core import record as rec
 from papayya.core.errors import Refused
-from papayya.core.grading import observe
+from papayya.core.grading import input_of, observe
+from papayya.core.marks import MOST_MARKS
 from papayya.core.record import Record, Step
 from papayya.core.text import identifier, optional_identifier, storable
 from papayya.core.times import iso, parse_time
+from papayya.core.traits.inputs import Input
 
 REFERENCE_CHARS = 4_096
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
@@ -67,7 +69,7 @@ def serialise(record: Record) -> str:
         if size <= limits.VALUE_BYTES and (excess <= 0 or size < 4_000):
             break
         if key == "output":
-            _keep_facts(record["steps"], holder)
+            _keep_facts(record["steps"], holder, input_of(record))
         holder[key] = jsontext.cut_marker(jsontext.dumps(holder[key]))
         holder[f"{key}_loss"] = "cut"
         excess -= size - len(jsontext.dumps(holder[key]))
@@ -77,9 +79,9 @@ def serialise(record: Record) -> str:
     return text
 
 
-def _keep_facts(steps: list[Step], cut: Step) -> None:
+def _keep_facts(steps: list[Step], cut: Step, given: Input) -> None:
     sharing = [position for position in range(len(steps)) if rec.holder(steps, position) is cut]
-    for position, seen in [(position, observe(steps, position)) for position in sharing]:
+    for position, seen in [(position, observe(steps, position, given)) for position in sharing]:
         steps[position]["observed"] = seen
     cut.get("llm", {}).pop("answer", None)
 
@@ -172,6 +174,12 @@ def _observed(step: dict[str, Any], key: str, at: str) -> None:
         len(path) <= limits.NAME_CHARS and storable(path) and state in paths.STATES for path, state in found.items()
     ):
         raise Refused(f"{at}paths must map each field's path to one of {', '.join(paths.STATES)}.")
+    _typed(seen, "marks", list, at)
+    marks = seen.get("marks", [])
+    if len(marks) > MOST_MARKS or not all(
+        type(m) is str and len(m) < 2 * limits.NAME_CHARS and storable(m) for m in marks
+    ):
+        raise Refused(f'{at}marks must list at most {MOST_MARKS:,} conditions, such as "is:declines".')
 
 
 _STEP_PARTS = {

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple, TypedDict
 
 from papayya.core import jsontext
 from papayya.core.conditions import Condition
+from papayya.core.expressions.syntax import parse
+from papayya.core.expressions.terms import Meets, Subject
+from papayya.core.expressions.tree import Expression, holds, symptom_in, terms_of
+from papayya.core.facts import ItemFacts
 from papayya.core.grading import OK, Grade
 from papayya.core.history import lacks_history
-from papayya.core.record import Record, holder
+from papayya.core.record import OUTPUT, Record, holder
 from papayya.core.values import plain
 
 FIXED, STILL_NOT_OK, NEWLY_BROKEN, STILL_OK, NO_VERDICT = (
@@ -30,6 +34,7 @@ class Symptom(TypedDict, total=False):
     """Why an item was selected, when its outcome alone does not say."""
 
     signs: list[Sign]  # any one of them selects
+    where: str  # an expression
     flagged_output: str  # `jsontext.digest` of the output that a person called wrong
     corrected_output: str  # the digest of the output that they gave instead
     healthy: bool  # a guard: the item did not show the signs, and must not begin to
@@ -41,33 +46,57 @@ class Judgement(NamedTuple):
 
 
 def judge(
-    before: str, symptom: Symptom | None, record: Record, after: Grade, original: Record | None = None
+    before: str,
+    symptom: Symptom | None,
+    record: Record,
+    after: Grade,
+    original: Record | None = None,
+    *,
+    cost: int | None = None,
 ) -> Judgement:
     """Judge `record`, graded `after`, as a new attempt at the item `original`, whose outcome was `before`."""
-    found = _by_symptom(before, symptom, record, after)
+    # An attempt that was given recorded answers has not shown what it would cost, or how long it would take.
+    is_live = not any(step.get("reused") for step in record["steps"])
+    facts = ItemFacts(after.steps, *((cost, record.get("duration_ms")) if is_live else ()))
+    found = _by_symptom(before, symptom or {}, Subject(record, facts), after, original)
     if found.verdict == FIXED and original and lacks_history(original, record):
         return Judgement(NO_VERDICT, "the original call carried earlier turns of a conversation, which this one lacked")
     return found
 
 
-def _by_symptom(before: str, symptom: Symptom | None, record: Record, after: Grade) -> Judgement:
-    symptom = symptom or {}
-    was_bad = before != OK or (bool(symptom) and not symptom.get("healthy"))
-    signs = symptom.get("signs", [])
-    for sign in signs:
-        condition = Condition.parse(sign["condition"])
-        if any(step.label == sign["label"] and condition.holds(step) for step in after.steps):
-            return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, sign["condition"])
+def symptoms_of(symptom: Symptom, original: Record | None = None) -> dict[str, Expression]:
+    """All that must not hold of a new attempt at `original`, each under the name that a verdict gives it."""
+    tests: dict[str, Expression] = {}
+    for sign in symptom.get("signs", []):
+        name = sign["condition"] if sign["condition"] not in tests else f"{sign['condition']} ({sign['label']})"
+        tests[name] = Meets(sign["label"], Condition.parse(sign["condition"]))
+    if "where" in symptom and (rest := symptom_in(parse(symptom["where"]), original and Subject(original))):
+        tests[str(rest)] = rest
+    return tests
+
+
+def _by_symptom(before: str, symptom: Symptom, attempt: Subject, after: Grade, original: Record | None) -> Judgement:
+    tests, steps = symptoms_of(symptom, original), attempt.record["steps"]
+    # An expression may have selected the item for its tags alone, and then there was nothing to fix.
+    showed = "flagged_output" in symptom or "signs" in symptom
+    showed = showed or any(not original or holds(test, Subject(original)) is not False for test in tests.values())
+    was_bad = before != OK or (showed and not symptom.get("healthy"))
+    results = {name: holds(test, attempt) for name, test in tests.items()}
+    if remaining := next((name for name, result in results.items() if result), None):
+        return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, remaining)
     if not after.ok:
         return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, after.reason)
-    flag = _judge_flag(symptom, holder(record["steps"], -1).get("output")) if "flagged_output" in symptom else None
+    flag = _judge_flag(symptom, holder(steps, -1).get("output")) if "flagged_output" in symptom else None
     if flag and flag.verdict == STILL_NOT_OK:
         return flag
     if not was_bad:
         return Judgement(STILL_OK, "")
     ran = {step.label for step in after.steps if step.size is not None}
-    if absent := next((sign["label"] for sign in signs if sign["label"] not in ran), None):
-        return Judgement(NO_VERDICT, f'the "{absent}" step, which showed the symptom, gave no answer to judge')
+    for label in (getattr(term, "label", OUTPUT) for test in tests.values() for term in terms_of(test)):
+        if label not in ran and (not original or any(step["label"] == label for step in original["steps"])):
+            return Judgement(NO_VERDICT, f'the "{label}" step, which showed the symptom, gave no answer to judge')
+    if unknown := next((name for name, result in results.items() if result is None), None):
+        return Judgement(NO_VERDICT, f"this attempt does not show whether {unknown} still holds")
     return flag or Judgement(FIXED, "")
 
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import singledispatch
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from papayya.core.conditions import KINDS, Condition, FieldCondition, Threshold
-from papayya.ledger.models import Agent, Shape, ShapePath, Step
+from papayya.core.conditions import KINDS, Condition, FieldCondition, ItemCondition, MarkCondition, Threshold
+from papayya.ledger.models import Agent, Item, Shape, ShapePath, Step
 
 
 @singledispatch
 def sql(condition: Condition) -> Q:
-    """A filter on shapes if the kind is `in_shape`, and otherwise on steps."""
+    """A filter on shapes if the kind is `in_shape`, on items if it is an `ItemCondition`, and otherwise on steps."""
     raise NotImplementedError(f"Register the SQL form of {condition.name} in {__name__}.")
 
 
@@ -27,14 +28,43 @@ sql.register(KINDS["truncated"], lambda c: Q(stop_reason="length"))
 sql.register(KINDS["verdict"], lambda c: Q(outcome="degraded", reason=c.key))
 sql.register(KINDS["error"], lambda c: Q(error_type=c.key))
 sql.register(KINDS["error_category"], lambda c: Q(error_category=c.key))
+sql.register(MarkCondition, lambda c: Q(marks__has=f"\n{c}\n"))
+sql.register(KINDS["step_absent"], lambda c: ~Q(Exists(_runs(c.step))))
+sql.register(KINDS["step_runs_over"], lambda c: Q(Exists(_runs(c.step)[c.times :])))
+sql.register(KINDS["cost_above"], lambda c: Q(cost__gt=c.picodollars))
+sql.register(KINDS["duration_above"], lambda c: Q(duration_ms__gt=c.threshold))
+
+Agents = Agent | int | Collection[int]
 
 
-def step_matches(agent: Agent | int, label: str, condition: Condition) -> Q:
+def step_matches(agents: Agents, label: str, condition: Condition) -> Q:
     """A filter on steps."""
-    shapes = Shape.objects.filter(agent=agent, label=label)
+    shapes = _shapes(agents, label)
     return Q(shape__in=shapes.filter(sql(condition))) if condition.in_shape else Q(sql(condition), shape__in=shapes)
 
 
-def item_matches(agent: Agent | int, label: str, condition: Condition) -> Q:
+def item_matches(agents: Agents, label: str, condition: Condition) -> Q:
     """A filter on items: the condition holds for at least one of their steps with that label."""
-    return Q(Exists(Step.objects.filter(step_matches(agent, label, condition), item=OuterRef("pk"))))
+    if isinstance(condition, ItemCondition):
+        return sql(condition) & Q(state=Item.State.FINISHED)
+    return Q(Exists(Step.objects.filter(step_matches(agents, label, condition), item=OuterRef("pk"))))
+
+
+def item_is_read(agents: Agents, label: str, condition: Condition) -> Q:
+    """A filter on items: where the condition does not hold, it is known not to."""
+    finished = Q(state=Item.State.FINISHED)
+    if not condition.reads:
+        return finished
+    if isinstance(condition, ItemCondition):
+        return finished & Q((f"{condition.reads}__isnull", False))
+    shapes, unread = _shapes(agents, label).filter(error_type=""), Q((f"{condition.reads}__isnull", True))
+    steps = Q(shape__in=shapes.filter(unread)) if condition.reads == "marks" else Q(unread, shape__in=shapes)
+    return finished & ~Q(Exists(Step.objects.filter(steps, item=OuterRef("pk"))))
+
+
+def _shapes(agents: Agents, label: str) -> QuerySet[Shape]:
+    return Shape.objects.filter(agent__in=[agents] if isinstance(agents, Agent | int) else agents, label=label)
+
+
+def _runs(label: str) -> QuerySet[Step]:
+    return Step.objects.filter(item=OuterRef("pk"), shape__label=label)

@@ -8,12 +8,13 @@ from django.utils import timezone
 from papayya.core import limits
 from papayya.core.merging import INCOMPLETE
 from papayya.ledger.costs.repricing import reprice_some
-from papayya.ledger.models import Item, Project, Repricing
+from papayya.ledger.models import Backfill, Item, Project, Repricing, Scan
 from papayya.ledger.recording.ingest import ingest
+from papayya.ledger.search.backfill import backfill
 from papayya.site.celery import after_commit, periodic
 
 SILENCE = timedelta(hours=1)
-_REPRICING_SECONDS = 10
+_TURN_SECONDS = 10
 
 
 @periodic(60)
@@ -30,9 +31,23 @@ def finish_silent_items() -> None:
 
 @periodic(60)
 def reprice() -> None:
-    deadline = time.monotonic() + _REPRICING_SECONDS
+    deadline = time.monotonic() + _TURN_SECONDS
     while job := Repricing.objects.select_related("project").order_by("pk").first():
         if time.monotonic() > deadline:
             after_commit(reprice)
             return
         reprice_some(job)
+
+
+@periodic(30)
+def backfill_documents() -> None:
+    deadline, job = time.monotonic() + _TURN_SECONDS, Backfill.objects.first()
+    for _ in backfill(job.below) if job else ():
+        if time.monotonic() > deadline:
+            after_commit(backfill_documents)
+            return
+
+
+@periodic(3600)
+def expire_scans() -> None:
+    Scan.objects.filter(created_at__lt=timezone.now() - timedelta(days=1)).delete()

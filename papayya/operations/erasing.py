@@ -8,12 +8,14 @@ from django.db.models import Count, Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from papayya.core import jsontext
-from papayya.core.grading import observe
+from papayya.core.grading import input_of, observe
 from papayya.core.record import TOKEN_KINDS
 from papayya.ledger import bulk
 from papayya.ledger.models import Item, ItemRecord, Step
+from papayya.ledger.search import index
 from papayya.ledger.tagging import erase_tags
 from papayya.operations.models import Purge
+from recovery.cohorts.forgetting import forget_quotes
 from recovery.models import Preview, PreviewMember
 from replay.releases.models import Member
 from signals.models import Signal
@@ -30,6 +32,9 @@ _WITHIN = {
 
 def erase_items(job: Purge, keys: list[int]) -> None:
     erase_tags(keys)
+    index.erase(keys)
+    forget_quotes(job.project, keys)
+    Member.objects.filter(source__in=keys, symptom__has_key="where").update(symptom=None)
     if job.payloads_only:
         for stored in ItemRecord.objects.filter(item__in=keys).iterator(10):
             columns = ItemRecord.columns_for(jsontext.dumps(facts_alone(stored.load())))
@@ -61,13 +66,13 @@ def erase_signals(job: Purge, keys: list[int]) -> int:
 
 def facts_alone(record: Any) -> dict[str, Any]:
     """A record that grades the same, and holds none of the values."""
-    steps = []
+    steps, given = [], input_of(record)
     for position, step in enumerate(record["steps"]):
         kept = _only(step, _OF_A_STEP) | {name: _only(step[name], _WITHIN[name]) for name in _WITHIN if name in step}
         if checks := [_only(check, ("name", "reason")) for check in step.get("checks", ()) if check.get("reason")]:
             kept["checks"] = checks
         if "error" not in step:
-            kept |= {"observed": observe(record["steps"], position), "output_loss": "redacted"}
+            kept |= {"observed": observe(record["steps"], position, given), "output_loss": "redacted"}
         steps.append(kept)
     return _only(record, _OF_A_RECORD) | {"input_source": "none", "purged": True, "steps": steps}
 

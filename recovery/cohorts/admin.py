@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect
 from django.utils.text import capfirst
 
 from papayya.core.errors import Refused
-from papayya.core.terms import TERMS
+from papayya.core.terms import AT_ANY_OUTCOME, TERMS
 from papayya.core.verdicts import Symptom
 from papayya.ledger.models import Item, Project
+from papayya.ledger.search.queries import Scope
+from papayya.ledger.search.vocabulary import completions
 from papayya.site.admin.access import actor_of, project_of, projects_of, switch_to
 from papayya.site.admin.display import ago, badge, url_of
 from papayya.site.admin.links import pull_command
 from papayya.site.admin.lists import RecordAdmin, column, link
 from papayya.site.admin.views import operation, page, page_of, render
+from recovery.cohorts.contrast import in_common
 from recovery.cohorts.downloads import MOST_FIXTURES, fixtures_zip
 from recovery.cohorts.filters import as_uuids
+from recovery.cohorts.forgetting import ERASED
 from recovery.cohorts.forms import PredicateForm, suggestions
 from recovery.cohorts.previews import save_preview
 from recovery.cohorts.rows import rows_of
 from recovery.cohorts.selection import explain, select
-from recovery.cohorts.wording import sign_sentence, terms_in_words
+from recovery.cohorts.wording import symptom_sentence, terms_in_words
 from recovery.models import Preview
 
 _FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a project's rows of that kind
@@ -47,8 +52,8 @@ class PreviewAdmin(RecordAdmin):
     )
 
     def selection(self, preview: Preview) -> str:
-        signs = (preview.symptom or {}).get("signs")
-        return capfirst(terms_in_words(preview.terms)) + (f": {sign_sentence(signs[0])}" if signs else "")
+        symptom = "" if "where" in preview.terms else symptom_sentence(preview.symptom)
+        return capfirst(terms_in_words(preview.terms)) + (symptom and f": {symptom}")
 
     @admin.display(description="release")
     def released(self, preview: Preview) -> str:
@@ -71,11 +76,19 @@ def cohort(request: HttpRequest) -> HttpResponse:
     try:
         cohort = select(project, terms)
     except Refused as refusal:
-        return render(request, "admin/cohorts/cohort.html", "Cohort", problem=refusal.message, **context)
-    context |= members_context(request, project, cohort.items, cohort.symptom)
+        return render(request, "admin/cohorts/cohort.html", "Cohort", refusal=refusal, **context)
+    context |= members_context(request, project, cohort.items, cohort.symptom, cohort.terms)
     context |= {"notes": explain(cohort, context["page"].paginator.count), "pull": pull_command(cohort.terms)}
-    context["widens"] = "flagged" in terms and "outcome" not in terms and not context["frozen"]
+    context["widens"] = terms.keys() & AT_ANY_OUTCOME.keys() and "outcome" not in terms and not context["frozen"]
     return render(request, "admin/cohorts/cohort.html", "Cohort", terms=cohort.terms, **context)
+
+
+@page("view")
+def completed_terms(request: HttpRequest) -> HttpResponse:
+    """What the search bar completes."""
+    project = project_of(request)
+    agents = project.agents.filter(name=name) if (name := request.GET.get("agent")) else project.agents.all()
+    return JsonResponse({"terms": completions(Scope(project.pk, list(agents.values_list("pk", flat=True))))})
 
 
 @operation("view")
@@ -103,8 +116,15 @@ def _follow_link(request: HttpRequest, terms: dict[str, Any]) -> None:
 
 
 def members_context(
-    request: HttpRequest, project: Project, items: QuerySet[Item], symptom: Symptom | None
+    request: HttpRequest, project: Project, items: QuerySet[Item], symptom: Symptom | None, terms: Mapping[str, Any]
 ) -> dict[str, Any]:
     shown = page_of(request, items.prefetch_related("agent", "version").order_by("-created_at", "-pk"))
-    signs = (symptom or {}).get("signs", [])
-    return {"page": shown, "rows": rows_of(project, shown, signs[0]["label"] if signs else ""), "signs": signs}
+    signs, where = (symptom or {}).get("signs", []), terms.get("where") or (symptom or {}).get("where", "")
+    where = "" if where == ERASED else where
+    return {
+        "page": shown,
+        "rows": rows_of(project, shown, signs[0]["label"] if signs else "", where),
+        "where": where,
+        "symptom": symptom_sentence(symptom),
+        "in_common": in_common(project, items, terms),
+    }

@@ -18,6 +18,7 @@ from papayya.core.messages import worded
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api.views import ProjectViewSet, Strict
+from recovery.cohorts.contrast import in_common
 from recovery.cohorts.fixtures import fixtures_of, sample_of
 from recovery.cohorts.guards import guards_of
 from recovery.cohorts.previews import reuse_preview, save_preview
@@ -46,6 +47,7 @@ class PreviewSerializer(serializers.Serializer):
     selection = serializers.DictField(source="terms", help_text="The terms that it was saved with.")
     symptom = serializers.JSONField(allow_null=True)
     total = serializers.IntegerField()
+    unsearchable = serializers.IntegerField(help_text="Items of which it could not be told whether they belong.")
     notes = serializers.ListField(child=Note())
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
@@ -61,9 +63,21 @@ class Sample(serializers.Serializer):
     guards = ItemSerializer(many=True)
 
 
+class ContrastSerializer(serializers.Serializer):
+    feature = serializers.CharField()
+    share = serializers.FloatField(help_text="Of the members.")
+    others = serializers.FloatField(help_text="The share of the other items in the window.")
+    sampled = serializers.BooleanField(help_text="The shares are of a sample, as there are thousands of items.")
+    sentence = serializers.CharField()
+
+
+class Common(serializers.Serializer):
+    in_common = ContrastSerializer(many=True)
+
+
 class PreviewView(ProjectViewSet):
     lookup_value_converter = "uuid"
-    scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures"), "read")
+    scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures", "common"), "read")
     query_serializers = {"sample": SampleQuery, "fixtures": SampleQuery}
 
     @extend_schema(request=PreviewRequest, responses={201: PreviewSerializer})
@@ -95,6 +109,13 @@ class PreviewView(ProjectViewSet):
         fixtures = chain(fixtures_of(preview, members), fixtures_of(preview, guards, guard=True))
         lines = (jsontext.dumps(fixture) + "\n" for fixture in fixtures)
         return StreamingHttpResponse(lines, content_type="application/x-ndjson")
+
+    @extend_schema(responses=Common)
+    @action(detail=True)
+    def common(self, request: Request, id: UUID) -> Response:
+        """What sets the members apart from the other items in the window: version, model, tenant, tags or input."""
+        preview = find_preview(self.project, id)
+        return Response(Common({"in_common": in_common(self.project, preview.items, preview.terms)}).data)
 
     def _drawn(self, id: UUID) -> tuple[Preview, list[int], list[int]]:
         preview, query = find_preview(self.project, id), self.query()

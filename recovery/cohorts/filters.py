@@ -48,6 +48,11 @@ class _Ids(_Field):
         return list(dict.fromkeys(identifier(id, "An id") for id in ids))
 
 
+class _Expression(_Field):
+    def parse(self, value: Any) -> str:
+        return str(value)  # `select` reads it, and shows a mistake at its place
+
+
 class _Flag(_Field):
     def parse(self, value: Any) -> bool:
         if (word := str(value).lower()) not in ("true", "false", "1", "0"):
@@ -67,6 +72,10 @@ class IdsFilter(filters.CharFilter):
     field_class = _Ids
 
 
+class ExpressionFilter(filters.CharFilter):
+    field_class = _Expression
+
+
 class FlagFilter(filters.BooleanFilter):
     field_class = _Flag
 
@@ -74,6 +83,7 @@ class FlagFilter(filters.BooleanFilter):
 class CohortFilter(filters.FilterSet):
     """A filter for each of `TERMS`. Each only narrows. The defaults, which also narrow, are applied by `select`."""
 
+    where = ExpressionFilter(method="resolved_by_select")
     agent = NameFilter(field_name="agent__name")
     tenant = NameFilter()
     run = filters.UUIDFilter(field_name="run__uuid")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from django import forms
+from django.urls import reverse
 
 from papayya.core.terms import TERMS
 from papayya.ledger.models import AgentVersion, Project, Shape
@@ -13,7 +14,10 @@ _SUGGESTED = 200
 _RECENT = 2_000  # items whose tenants are suggested
 _SUGGESTING = ("agent", "tenant", "reason", "version")
 _PLACEHOLDERS = {"since": "24h, 7d or 2026-08-01T14:30", "until": "now"}
-_HELP = {"since": "UTC, unless you give a zone.", "outcome": "The default is not ok, or any for flagged items."}
+_HELP = {
+    "since": "UTC, unless you give a zone.",
+    "outcome": "The default is not ok, or any with Where or flagged items.",
+}
 
 
 def term_field(name: str, placeholder: str = "") -> forms.Field:
@@ -21,6 +25,13 @@ def term_field(name: str, placeholder: str = "") -> forms.Field:
     options: dict[str, Any] = {"label": term.label, "required": False, "help_text": _HELP.get(name, "")}
     if term.kind == "switch":
         return forms.BooleanField(**options)
+    if term.kind == "expression":
+        attributes = {
+            "placeholder": 'output:~"sorry" tag.env:prod',
+            "data-completes": reverse("admin:recovery_preview_terms"),
+        }
+        attributes |= {"autocomplete": "off", "spellcheck": "false", "aria-label": "Search by content"}
+        return forms.CharField(widget=forms.TextInput(attributes), **options)
     if term.choices:
         choices = [("", "default"), *((word, word.replace("_", " ")) for word in term.choices)]
         return forms.ChoiceField(choices=choices, **options)
@@ -36,7 +47,7 @@ class PredicateForm(forms.Form):
         super().__init__(**options)
         self.fields = {name: term_field(name) for name, term in TERMS.items() if term.label}
         self.order_fields(
-            ["agent", "tenant", "outcome", "reason", "version", "model", "since", "until", "run", "flagged"]
+            ["where", "agent", "tenant", "outcome", "reason", "version", "model", "since", "until", "run", "flagged"]
         )
 
 

@@ -30,11 +30,13 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
     parent = cohort.preview
     if parent and set(cohort.terms) == {"preview"}:
         return parent
+    unsearchable = cohort.unsearchable_count
     with transaction.atomic():
         preview = Preview.objects.create(
             project=cohort.project,
             terms=(parent.terms if parent else {}) | cohort.terms,
             symptom=cohort.symptom,
+            unsearchable=unsearchable,
             expires_at=timezone.now() + KEPT,
         )
         if parent:
@@ -48,7 +50,9 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
             preview.members.filter(item__in=preview.items.filter(among)).update(symptom=symptom)
         if cohort.terms.get("flagged"):
             carry_flags(preview, preview.items)
-        elif not parent and cohort.terms.get("outcome") in ("any", "ok"):  # these would otherwise pass as "still ok"
+        elif not parent and (
+            "where" in cohort.terms or cohort.terms.get("outcome") in ("any", "ok")
+        ):  # these would otherwise pass as "still ok"
             carry_flags(preview, preview.items.filter(flagged(cohort.project), outcome=Item.Outcome.OK))
         preview_saved.send(Preview, preview=preview)
         audit.note(cohort.project, actor, "preview.save", preview, total=preview.total)

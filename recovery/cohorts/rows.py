@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from django.db.models import IntegerField
 from django.db.models.functions import Coalesce, Length
+from django.utils.html import format_html
 
+from papayya.core.expressions.excerpts import excerpt
+from papayya.core.expressions.syntax import parse
+from papayya.core.record import Record
 from papayya.core.text import clip
 from papayya.ledger.models import Item, ItemRecord, Project
 from papayya.site.admin.display import answer_of, one_line
@@ -22,15 +26,24 @@ class Row(NamedTuple):
     flag: str | None  # the latest reason that a flag gives; empty if none gives one
 
 
-def rows_of(project: Project, page: Iterable[Item], label: str = "") -> list[Row]:
-    """With `label`, the line is of that step."""
+def rows_of(
+    project: Project, page: Iterable[Item], label: str = "", where: str = "", *, marked: bool = True
+) -> list[Row]:
+    """With `label`, the line is of that step. With `where`, it is of what that matched, with the match marked."""
     items = list(page)
     records = ItemRecord.objects.alias(length=Coalesce("size", Length("plain"), output_field=IntegerField())).filter(
         item__in=[item.pk for item in items if not item.purged_at], length__lte=_LARGEST
     )
-    lines = {record.pk: one_line(answer_of(record.load(), label)) for record in records}
+    lines = {record.pk: _line(record.load(), label, where, marked) for record in records}
     signals = flags_near(project, [item.pk for item in items]).order_by("occurred_at")
     flags: dict[int, str] = {}
     for key, reason in signals.values_list("named", "reason"):
         flags[key] = clip(reason, 120) or flags.get(key, "")
     return [Row(item, lines.get(item.pk, ""), flags.get(item.pk)) for item in items]
+
+
+def _line(record: Record, label: str, where: str, marked: bool) -> str:
+    found = where and excerpt(parse(where), record)
+    if not found:
+        return one_line(answer_of(record, label))
+    return format_html("{}<mark>{}</mark>{}", *found) if marked else "".join(found)

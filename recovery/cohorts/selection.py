@@ -6,21 +6,24 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from papayya.core.errors import Refused, not_found
-from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
 from papayya.core.messages import Message, moment, term
-from papayya.core.terms import TERMS
+from papayya.core.terms import AT_ANY_OUTCOME, TERMS
 from papayya.core.text import clip, counted, suggestion
 from papayya.core.times import iso
 from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_agent
 from papayya.ledger.models import AgentVersion, Item, Project, Run
+from papayya.ledger.search import scans
+from papayya.ledger.search.queries import Scope
 from papayya.site.api.views import refuse_unknown
+from recovery.cohorts import where
 from recovery.cohorts.filters import NOT_OK, CohortFilter, as_uuids
 from recovery.cohorts.short_ids import with_whole_ids
 from recovery.drift import episodes
@@ -43,6 +46,12 @@ class Cohort:
     notes: list[str] = field(default_factory=list)  # what a reader would otherwise miss
     parts: list[tuple[Q, Symptom]] = field(default_factory=list)  # the items whose symptom is another
     window: tuple[str, str] | None = None  # where more than its terms bound it
+    unsearchable: QuerySet[Item] | None = None  # the items of which it cannot be told whether they belong
+    probe: Probe | None = None
+
+    @cached_property
+    def unsearchable_count(self) -> int:
+        return 0 if self.unsearchable is None else self.unsearchable.count()
 
 
 def visible_items(project: Project) -> QuerySet[Item]:
@@ -50,7 +59,7 @@ def visible_items(project: Project) -> QuerySet[Item]:
 
 
 def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) -> Cohort:
-    """A written predicate leaves out what is triaged and, unless it asks for flags, what is ok or a re-drive.
+    """A written predicate leaves out what is triaged and, unless it has `flagged` or `where`, what is ok or a re-drive.
 
     The `feed` holds re-drives, and flagged items beside those that are not ok.
     """
@@ -73,6 +82,17 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
     if terms.get("flagged"):
         cohort.items = cohort.items.filter(flagged(project))
     cohort.items = _valid(CohortFilter(cohort.terms, cohort.items)).qs
+    if "where" in terms:
+        agents = (
+            [find_agent(project, terms["agent"]).pk]
+            if "agent" in terms
+            else project.agents.values_list("pk", flat=True)
+        )
+        cohort.items, cohort.unsearchable = where.divide(cohort.items, terms["where"], Scope(project.pk, list(agents)))
+        cohort.symptom = where.symptom_of(terms["where"])
+    elif cohort.probe:
+        tests = cohort.probe.filters
+        cohort.items, cohort.unsearchable = cohort.items.filter(tests.true), cohort.items.filter(tests.unknown)
     if feed and not cohort.preview and not terms.get("include_triaged"):
         cohort.items = one_row_each(cohort.items)
     return cohort
@@ -80,7 +100,7 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
 
 def _from_probe(cohort: Cohort, probe: Probe, terms: Mapping[str, Any]) -> None:
     since, until = terms.get("since", probe.since), terms.get("until", probe.until)
-    cohort.items, cohort.symptom = probe.items, probe.symptom
+    cohort.items, cohort.symptom, cohort.probe = Item.objects.filter(**probe.scope), probe.symptom, probe
     cohort.window = iso(max(since, probe.since)), iso(min(until, probe.until))
     cohort.notes.append(f"The probe selects {probe.why}.")
     if since < probe.since or until > probe.until:
@@ -99,12 +119,12 @@ def _from_episode(cohort: Cohort, reference: str) -> None:
 
 def _from_predicate(cohort: Cohort, terms: Mapping[str, Any], feed: bool) -> None:
     _check_names(cohort.project, terms)
-    if not feed and not terms.get("flagged"):
+    if not feed and not terms.keys() & AT_ANY_OUTCOME.keys():
         cohort.items = cohort.items.exclude(origin=Item.Origin.RELEASE)
     if "outcome" in terms:
         return
-    if terms.get("flagged"):
-        cohort.notes.append(FLAGGED_AT_ANY_OUTCOME)
+    if widening := [note for name, note in AT_ANY_OUTCOME.items() if name in terms]:
+        cohort.notes.append(widening[0])
     else:
         not_ok = Q(outcome__in=NOT_OK)
         cohort.items = cohort.items.filter(not_ok | flagged(cohort.project) if feed else not_ok)
@@ -119,19 +139,56 @@ def explain(cohort: Cohort, total: int) -> list[str]:
         notes.append(Message("Window: from ", start, " up to, not including, ", end, "."))
     if cohort.preview:
         return notes
+    notes += where.notes_on(cohort.project, terms.get("where", ""), cohort.unsearchable_count, total)
+    notes += _other_tenants(cohort)
     if "ids" in terms and (absent := _not_among(cohort.items, terms["ids"])):
         which = f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: "
         why = ". No item has them, or another term leaves them out, such as the default "
         notes.append(Message(which, clip(", ".join(absent), 100), why, term("outcome", "not_ok"), "."))
     if not terms.get("include_triaged"):
-        everything = select(cohort.project, terms | {"include_triaged": True}).items
-        if triaged := everything.filter(triage__in=_TRIAGED).exclude(handed_back(cohort.project)).count():
-            left_out = f"Left out: {counted(triaged, 'triaged item')}. "
+        triaged = _count(
+            cohort.project, terms | {"include_triaged": True}, Q(triage__in=_TRIAGED) & ~handed_back(cohort.project)
+        )
+        if triaged != 0:
+            left_out = f"Left out: {counted(triaged, 'triaged item') if triaged else 'any triaged items'}. "
             notes.append(Message(left_out, term("include_triaged", True), " admits them."))
     if not total and "tenant" in terms and not visible_items(cohort.project).filter(tenant=terms["tenant"]).exists():
         known = visible_items(cohort.project).values_list("tenant", flat=True).distinct()[:5000]
         notes.append(f'No item has the tenant "{terms["tenant"]}".{suggestion(terms["tenant"], known)}')
     return notes
+
+
+def _other_tenants(cohort: Cohort) -> list[str]:
+    """Someone who fixes one tenant's items must not believe that the fault is dealt with."""
+    terms, probe = cohort.terms, cohort.probe
+    if probe and not probe.all_tenants:
+        scope = {name: value for name, value in probe.scope.items() if name != "tenant"}
+        others = Item.objects.filter(probe.filters.true, **scope).exclude(tenant=probe.tenant)
+        others = others if terms.get("include_triaged") else others.filter(untriaged(cohort.project))
+        others = others.filter(flagged(cohort.project)) if terms.get("flagged") else others
+        more, tenant = CohortFilter(terms, others).qs.count(), probe.tenant
+        advice = Message("To take them in, search by example again with ", term("all_tenants", True), ".")
+    elif tenant := terms.get("tenant", ""):
+        wider = {name: value for name, value in terms.items() if name != "tenant"}
+        more = _count(cohort.project, wider, ~Q(tenant=tenant))
+        advice = Message("To take them in, leave out ", term("tenant"), ".")
+    else:
+        return []
+    scope_in_words = f'This is only the tenant "{tenant}".' if tenant else "This is only the items with no tenant."
+    if more == 0:
+        return [f"{scope_in_words} No item of another tenant matches."] if tenant else []
+    how_many = f"{more:,} more in other tenants" if more else "perhaps more in other tenants"
+    return [Message(f"{scope_in_words} There {'is' if more == 1 else 'are'} {how_many}. ", advice)]
+
+
+def _count(project: Project, terms: Mapping[str, Any], among: Q) -> int | None:
+    """None if the records would take long to search."""
+    try:
+        return select(project, terms).items.filter(among).count()
+    except Refused as refusal:
+        if refusal.code != scans.UNFINISHED:
+            raise
+        return None
 
 
 def is_unbounded(terms: Mapping[str, Any]) -> bool:

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from papayya.core.conditions import Condition
-from papayya.core.verdicts import Sign
+from papayya.core.expressions.syntax import parse
+from papayya.core.expressions.tree import sentence
+from papayya.core.verdicts import Sign, Symptom
 from papayya.site.admin.display import term_value
 
 _REASONS = {
@@ -23,6 +25,7 @@ _REASONS = {
     "user:": "One of your own checks objected.",
 }
 _PHRASES = {
+    "where": "where {}",
     "picked": "picked in triage",
     "flagged": "flagged",
     "include_triaged": "triaged included",
@@ -40,6 +43,13 @@ def explained(reason: str) -> str:
 
 def sign_sentence(sign: Sign) -> str:
     return f'the "{sign["label"]}" step {Condition.parse(sign["condition"]).sentence()}'
+
+
+def symptom_sentence(symptom: Symptom | None) -> str:
+    if symptom and "where" in symptom:
+        return sentence(parse(symptom["where"]))
+    signs = (symptom or {}).get("signs", [])
+    return sign_sentence(signs[0]) + ", or a related condition holds" * (len(signs) > 1) if signs else ""
 
 
 def terms_in_words(terms: Mapping[str, Any]) -> str:

@@ -42,11 +42,12 @@ def fields_of(steps: Sequence[Facts], known: Iterable[str], counts: ProposalCoun
     found = [condition for kind in kinds(FieldCondition) for condition in kind.propose(Example(steps, list(every)))]
     paths = {condition.key for condition in found}
     filled = Counter[str]()
-    for group in counts.groups:
+    groups = [group for group in counts.groups if group.place.in_scope]
+    for group in groups:
         for path in {path for step in group.steps for path, state in step.paths.items() if state == FILLED}:
             filled[path] += group.items
     kept = sorted(paths, key=lambda path: (-filled[path], len(path), path))[:MOST_FIELDS]
     if len(paths) > MOST_FIELDS:
-        rare = (1 - NEARLY_ALL) * sum(counts.count())
+        rare = (1 - NEARLY_ALL) * sum(group.items for group in groups)
         kept = kept[: sum(filled[path] > rare for path in kept) + _MOST_RARE_FIELDS]
     return [condition for path in kept for condition in found if condition.key == path], len(paths) - len(kept)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import math
 import uuid
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,33 +14,53 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from papayya.core.conditions import Condition, outcomes_of
+from papayya.core.conditions import Condition, ItemCondition, MarkCondition
 from papayya.core.errors import Refused
-from papayya.core.facts import Facts
 from papayya.core.messages import Message, moment, term
-from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger import audit
-from papayya.ledger.models import Item, Sequence, ShapePath
-from recovery.cohorts.selection import read_terms
-from recovery.drift.thresholds import thresholds_for
+from papayya.ledger.models import Item, Sequence
+from recovery.cohorts.selection import read_terms, select
+from recovery.cohorts.where import unsearchable_note
 from recovery.models import Probe
-from recovery.probes.counts import ProposalCounts, count_by_label
-from recovery.probes.proposals import NEARLY_ALL, Refusal, fields_of, thresholds_of
+from recovery.probes.candidates import Candidates
+from recovery.probes.counts import Place
+from recovery.probes.peers import Peers
+from recovery.probes.proposals import NEARLY_ALL, Refusal
+from recovery.probes.ranking import NEARLY_THE_SAME, overlap
 from recovery.standing import untriaged
 
 REACH = timedelta(days=60)
-MOST_STEPS = 50
+MOST_EXAMPLES = 20
 
 
 @dataclass
 class Proposal:
     probe: Probe  # has the label, and the sentence as `why`
-    condition: Condition
+    condition: Condition | None  # a phrase or a value has none
     count: int
     triaged: int  # left out of `count`
     step_items: int  # those in scope that ran the step, counted likewise
     include_triaged: bool
+    other_tenants: int  # the items that only the probe's tenant leaves out
+    unsearchable: int
+    group: int  # of the example's peers
+    score: float
+    folded_into: Probe | None = None  # a better proposal that selects nearly the same items
+    members: list[Item] = field(default_factory=list)
+
+    @property
+    def where(self) -> str:
+        return str(self.probe.expression)
+
+    @property
+    def is_about_content(self) -> bool:
+        return self.condition is None or isinstance(self.condition, MarkCondition | ItemCondition)
+
+    def is_nearly(self, other: Proposal) -> bool:
+        """With so few items that any two groups could agree by chance, nothing is folded."""
+        fewer, more = sorted((self.count, other.count))
+        return fewer >= max(NEARLY_THE_SAME * more, 5) and overlap(self.group, other.group) >= NEARLY_THE_SAME
 
     @property
     def share(self) -> float:
@@ -48,7 +69,7 @@ class Proposal:
     @property
     def nearly_all(self) -> bool:
         """A condition that nearly every item meets describes the step, unless it is a fault in itself."""
-        return self.share >= NEARLY_ALL and not self.condition.is_fault
+        return self.share >= NEARLY_ALL and not (self.condition and self.condition.is_fault)
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -74,15 +95,17 @@ def search_like(
     example: Item,
     *,
     actor: str,
+    also_like: Collection[Item] = (),
+    unlike: Collection[Item] = (),
     since: datetime | str | None = None,
     until: datetime | str | None = None,
     all_tenants: bool = False,
     include_triaged: bool = False,
 ) -> Search:
     """Propose, and save a probe for each proposal. `since` and `until` may be as a person typed them."""
-    if example.sequence is None:
-        message = f"{example} is {example.state}, so it has no output to search by. Pick an item that has finished."
-        raise Refused(message, code="not_finished", status=409)
+    like = list(dict.fromkeys((example, *also_like)))
+    _check(like, unlike)
+    all_tenants = all_tenants or len({item.tenant for item in like}) > 1
     search = Search(example, all_tenants, *_window({"since": since, "until": until}))
     scope = Probe(
         project=example.project,
@@ -95,13 +118,32 @@ def search_like(
         sequence=Sequence.objects.get(project=example.project).last,
     )
     search.notes += _why_left_out(search, include_triaged)
-    for label, conditions, counts in _candidates(search, scope):
-        search.proposals += _proposals(scope, label, conditions, counts, include_triaged)
-    search.proposals.sort(key=lambda one: (one.nearly_all, one.condition.order if one.condition.is_fault else math.inf))
+    candidates = Candidates(scope, like, list(unlike))
+    search.notes += candidates.notes
+    search.refusals = candidates.refusals
+    search.proposals = _ranked(_proposals(scope, candidates, include_triaged))
+    if unsearchable := max((proposal.unsearchable for proposal in search.proposals), default=0):
+        search.notes.append(unsearchable_note(unsearchable))
     with transaction.atomic():
         Probe.objects.bulk_create(proposal.probe for proposal in search.proposals)
         audit.note(example.project, actor, "probe.derive", example.uuid, probes=len(search.proposals))
+    _show_members(search, candidates.peers)
     return search
+
+
+def _check(like: list[Item], unlike: Collection[Item]) -> None:
+    if len(like) + len(unlike) > MOST_EXAMPLES:
+        raise Refused(f"Give at most {MOST_EXAMPLES} examples.")
+    for item in (*like, *unlike):
+        if item.sequence is None or item.state != Item.State.FINISHED:
+            message = f"{item} is {item.state}, so it has no output to search by. Pick an item that has finished."
+            raise Refused(message, code="not_finished", status=409)
+        if item.agent_id != like[0].agent_id:
+            raise Refused(
+                f'{item} is of the agent "{item.agent}", and {like[0]} of "{like[0].agent}". Keep to one agent.'
+            )
+        if item in like and item in unlike:
+            raise Refused(f"{item} is given both as like and as unlike. Leave one out.")
 
 
 def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
@@ -125,62 +167,74 @@ def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     return notes
 
 
-def _candidates(search: Search, scope: Probe) -> list[tuple[str, list[Condition], ProposalCounts]]:
-    steps, outcomes = _steps(search)
-    crossed: dict[str, list[Condition]] = {label: [] for label in outcomes}
-    for label, facts in steps.items():
-        baseline = thresholds_for(scope.agent, label, None if scope.all_tenants else scope.tenant)
-        crossed[label], refusals = thresholds_of(facts, baseline)
-        search.refusals += refusals
-    counts = count_by_label(scope.scope, scope.agent_id, {label: outcomes[label] + crossed[label] for label in crossed})
-    candidates = []
-    for label, conditions in outcomes.items():
-        known = ShapePath.objects.filter(shape__agent=scope.agent, shape__label=label).values_list("path", flat=True)
-        fields, left_out = fields_of(steps[label], known.distinct(), counts[label]) if label in steps else ([], 0)
-        if left_out:
-            search.notes.append(
-                f'The "{label}" step has no value for {counted(left_out, "more key")}, '
-                "which are not listed because other items fill them less often."
-            )
-        candidates.append((label, [*conditions, *fields, *crossed[label]], counts[label]))
-    return candidates
+def _proposals(scope: Probe, candidates: Candidates, include_triaged: bool) -> list[Proposal]:
+    def counted(counts: Counter[Place], in_scope: bool = True) -> int:
+        return counts[Place(in_scope, False)] + include_triaged * counts[Place(in_scope, True)]
 
-
-def _steps(search: Search) -> tuple[dict[str, list[Facts]], dict[str, list[Condition]]]:
-    """The example's facts and outcome conditions, by label. A step that echoes another adds only new conditions."""
-    steps: dict[str, list[Facts]] = {}
-    outcomes: dict[str, list[Condition]] = {}
-    before: list[Condition] = []
-    for step in search.example.steps.select_related("shape").order_by("position"):
-        facts = step.shape.facts(step.size, step.count)
-        if not facts.echo:
-            steps.setdefault(facts.label, []).append(facts)
-            before = []
-        said = outcomes.setdefault(facts.label, [])
-        said += [condition for condition in outcomes_of(facts) if condition not in said + before]
-        before = outcomes_of(facts)
-    labels = [label for label in outcomes if label in steps or outcomes[label]]
-    kept = set(sorted(labels, key=lambda label: bool(outcomes[label]))[-MOST_STEPS:])
-    if len(labels) > MOST_STEPS:
-        search.notes.append(
-            f"Searched {MOST_STEPS} of the example's {len(labels):,} steps: those not ok first, then the latest."
-        )
-    return {k: v for k, v in steps.items() if k in kept}, {k: v for k, v in outcomes.items() if k in kept}
-
-
-def _proposals(
-    scope: Probe, label: str, conditions: list[Condition], counts: ProposalCounts, include_triaged: bool
-) -> list[Proposal]:
-    def count(condition: Condition | None) -> tuple[int, int]:
-        untriaged, triaged = counts.count(condition)
-        return (untriaged + triaged, 0) if include_triaged else (untriaged, triaged)
-
-    found, (step_items, _) = {condition: count(condition) for condition in conditions}, count(None)
+    sizes = {(each.label, each.condition): counted(each.counts) for each in candidates.found}
     proposals = []
-    for condition, (items, triaged) in found.items():
-        if (wider := condition.wider()) in found and items == found[wider][0]:
+    for each in candidates.found:
+        condition, count = each.condition, counted(each.counts)
+        if condition and (wider := condition.wider()) and sizes.get((each.label, wider)) == count:
             continue
         probe = copy.copy(scope)
-        probe.uuid, probe.label, probe.condition = uuid.uuid4(), label, str(condition)
-        proposals.append(Proposal(probe, condition, items, triaged, step_items, include_triaged))
+        probe.uuid, probe.label = uuid.uuid4(), each.label
+        probe.condition, probe.where = (str(condition), "") if condition else ("", str(each.expression))
+        triaged = 0 if include_triaged else each.counts[Place(True, True)]
+        step_items, elsewhere = counted(candidates.ran[each.label]), counted(each.counts, False)
+        unsearchable = 0 if condition else counted(candidates.unsearchable)
+        proposals.append(
+            Proposal(
+                probe,
+                condition,
+                count,
+                triaged,
+                step_items,
+                include_triaged,
+                elsewhere,
+                unsearchable,
+                each.group,
+                each.score,
+            )
+        )
     return proposals
+
+
+def _ranked(proposals: list[Proposal]) -> list[Proposal]:
+    """Faults come first, and what nearly every item meets comes last. Conditions on shape keep their own order."""
+    best = 0.0
+    for proposal in reversed([each for each in proposals if each.condition and not each.is_about_content]):
+        if not proposal.nearly_all and not proposal.condition.is_fault:  # type: ignore[union-attr]
+            best = proposal.score = max(best, proposal.score)
+
+    def place(one: Proposal) -> tuple[bool, float, float]:
+        if one.condition and one.condition.is_fault:
+            return False, one.condition.order, 0
+        if one.condition and one.condition.is_suspect and not one.nearly_all:
+            return False, one.condition.order, -one.score
+        return one.nearly_all, math.inf, 0 if one.nearly_all else -one.score
+
+    ranked = sorted(proposals, key=place)
+    for at, proposal in enumerate(ranked):
+        leaders = (other for other in ranked[:at] if not other.folded_into)
+        proposal.folded_into = next((other.probe for other in leaders if proposal.is_nearly(other)), None)
+    return ranked
+
+
+def _show_members(search: Search, peers: Peers) -> None:
+    """Members other than the example, where there are any: the newest, the oldest, and one between."""
+    example, chosen = search.example, []
+    for proposal in search.proposals:
+        keys = [
+            peer.pk
+            for peer in peers.members(proposal.group)
+            if peer.pk != example.pk and (search.all_tenants or peer.tenant == example.tenant)
+            if proposal.include_triaged or not peer.triage
+        ]
+        if len(keys) < min(proposal.count - 1, 2) and not proposal.folded_into:
+            members = select(example.project, proposal.selection).items.exclude(pk=example.pk)
+            keys = list(members.order_by("pk").values_list("pk", flat=True)[:3])
+        chosen.append(list(dict.fromkeys(keys[::-1][:1] + keys[len(keys) // 2 :][:1] + keys[:1] + [example.pk]))[:3])
+    items = Item.objects.in_bulk({pk for keys in chosen for pk in keys})
+    for proposal, keys in zip(search.proposals, chosen, strict=True):
+        proposal.members = [items[pk] for pk in keys[: proposal.count]]

@@ -77,7 +77,8 @@ class ItemAdmin(RecordAdmin):
             shown = feed.groups(number) if feed.grouped else context["cl"].paginator.get_page(number)
             context |= {"feed": feed, "tabs": TABS, "suggestions": suggestions(feed.project), "page": shown}
             context["form"] = _FlagMany(initial={"once": uuid.uuid4()})
-            context |= {"up_to": last or 0, "rows": [] if feed.grouped else rows_of(feed.project, shown)}
+            where = context["where"] = feed.terms.get("where", "")
+            context |= {"up_to": last or 0, "rows": [] if feed.grouped else rows_of(feed.project, shown, where=where)}
         return response
 
     @admin.action(description="Acknowledge", permissions=["triage"])

@@ -15,6 +15,7 @@ from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, ItemSerializer, for_detail, for_listing
 from papayya.site.api.pagination import Pages
 from papayya.site.api.views import ProjectViewSet, Strict
+from recovery.cohorts import where
 from recovery.cohorts.filters import CohortFilter
 from recovery.cohorts.selection import is_unbounded, read_terms, select
 from recovery.cohorts.terms import Terms, in_query
@@ -31,6 +32,7 @@ class SelectedItem(ItemSerializer):
 class NotedPages(Pages):
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         page = super().get_paginated_response_schema(schema)
+        page["properties"]["unsearchable"] = {"type": "integer", "nullable": True, "description": "On the first page."}
         page["properties"]["notes"] = {"type": "array", "items": {"type": "string"}}
         return page
 
@@ -49,7 +51,9 @@ class _Listing(ProjectViewSet):
         for item in page:
             item.flagged = item.pk in flagged
         response = self.get_paginated_response(SelectedItem(page, many=True).data)
-        response.data["notes"] = cohort.notes
+        unsearchable = None if "cursor" in request.query_params else cohort.unsearchable_count
+        said = where.notes_on(self.project, cohort.terms.get("where", ""), unsearchable or 0, len(page))
+        response.data |= {"unsearchable": unsearchable, "notes": cohort.notes + said}
         return response
 
 

@@ -20,8 +20,8 @@ from papayya.site.admin.display import COUNT_CAP, term_value
 from papayya.site.admin.links import feed_url
 from papayya.site.api.views import refuse_unknown
 from recovery.cohorts.forms import PredicateForm
-from recovery.cohorts.selection import UNSEEN
-from recovery.triage.actions import feed
+from recovery.cohorts.selection import UNSEEN, select
+from recovery.cohorts.where import notes_on
 
 _FILTERS = [name for name, term in TERMS.items() if term.label and name != "include_triaged"]  # the tabs set that one
 TABS = {"": "Needs triage", "acknowledged": "Acknowledged", "dismissed": "Dismissed", "replayed": "Replayed"}
@@ -42,12 +42,13 @@ class Feed:
         self.grouped = "group" in self.given
         self.terms = {name: self.given[name] for name in _FILTERS if name in self.given}
         self.filters = self.terms | {name: "yes" for name in _NARROWING if name in self.given}
-        self.problem = ""
+        self.refusal: Refused | None = None
+        self.notes: list[str] = []
         self.found, self.is_near = _with_id(project, self.search) if self.search else ([], False)
         try:
             self.items = self._select()
         except Refused as refusal:
-            self.items, self.problem = Item.objects.none(), refusal.message
+            self.items, self.refusal = Item.objects.none(), refusal
 
     def _select(self) -> QuerySet[Item]:
         refuse_unknown(self.given, (*_FILTERS, *_NARROWING, "q", "triage", "group"), "filter")
@@ -56,8 +57,10 @@ class Feed:
         wider: dict[str, Any] = {"include_triaged": True} if self.tab else {}
         if self.tab and not self.grouped:  # what is ok and not flagged has no reason to be grouped by
             wider["outcome"] = "any"
-        items = feed(self.project, wider | self.terms)
-        items = items.filter(*(test for name, test in _NARROWING.items() if name in self.given))
+        cohort = select(self.project, wider | self.terms, feed=True)
+        if "where" in self.terms:
+            self.notes = notes_on(self.project, self.terms["where"], cohort.unsearchable_count, cohort.items.exists())
+        items = cohort.items.filter(*(test for name, test in _NARROWING.items() if name in self.given))
         if self.tab not in ("", "any"):
             items = items.filter(triage=self.tab)
         elif self.tab and self.grouped:
@@ -75,9 +78,17 @@ class Feed:
         return {name: value for name, value in self.given.items() if name in ("triage", "group", *_NARROWING)}
 
     @property
+    def search_bar(self) -> Any:
+        return PredicateForm(initial=self.terms)["where"]
+
+    @property
     def more_filters(self) -> list[Any]:
         form = PredicateForm(initial=self.terms)
-        return [field for field in form if field.name in _FILTERS and field.name not in ("agent", "outcome", "flagged")]
+        return [
+            field
+            for field in form
+            if field.name in _FILTERS and field.name not in ("where", "agent", "outcome", "flagged")
+        ]
 
     @property
     def chips(self) -> list[tuple[str, str, str]]:

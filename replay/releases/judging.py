@@ -50,7 +50,7 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     for member, entry in pairs:
         symptom = member.symptom or release.preview.symptom
         original = originals[member.source_id].load() if member.source_id in originals else None
-        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade, original)
+        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade, original, cost=entry.cost)
         verdict = IN_A_RELEASE.get(verdict, verdict)
         rows.append(
             {

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import Q
 
-from papayya.core.conditions import Condition
+from papayya.core.answers import answer_at
+from papayya.core.expressions.document import searched_nodes
+from papayya.core.expressions.terms import Meets, Term, Value
+from papayya.core.expressions.tree import terms_of
+from papayya.core.facts import Facts
 from papayya.core.grading import OK, grade
-from papayya.core.record import Record, Step, is_model_call
-from papayya.core.verdicts import Symptom
+from papayya.core.record import OUTPUT, Record, Step, is_model_call
+from papayya.core.verdicts import Symptom, symptoms_of
 from papayya.ledger.costs.prices import Pricer
 from papayya.sdk.work import Work
 from replay.releases.models import Member, Release
@@ -62,13 +67,13 @@ def _sound(source: Record, symptom: Symptom | None, kind: str, besides: list[Ste
 
 def _at_fault(source: Record, symptom: Symptom) -> set[int]:
     steps: list[Any] = source["steps"]
-    signs = [(sign["label"], Condition.parse(sign["condition"])) for sign in symptom.get("signs", [])]
+    terms = [term for test in symptoms_of(symptom, source).values() for term in terms_of(test) if not term.narrows]
     found = {
         position
         for position, facts in enumerate(grade(source).steps)
         if facts.outcome != OK
         or steps[position].get("stream", "complete") != "complete"
-        or any(label == facts.label and condition.holds(facts) for label, condition in signs)
+        or any(_shows(term, source, position, facts) for term in terms)
     }
     if "flagged_output" in symptom:
         found.add(len(steps) - 1)
@@ -83,6 +88,15 @@ def _passes_on(step: dict[str, Any], call: dict[str, Any]) -> bool:
     if "llm" in step and _number(step, "number") == (_number(call, "parent") or -1):
         return True
     return "output" in step and step["output"] == call.get("llm", {}).get("answer", call)
+
+
+def _shows(term: Term, source: Record, position: int, facts: Facts) -> bool:
+    """A phrase that is wrong in the output is also wrong in the model's reply that it was taken from."""
+    if isinstance(term, Meets):
+        return term.label == facts.label and term.condition.holds(facts)
+    if isinstance(term, Value) and term.label != facts.label and (answer := answer_at(source["steps"], position)):
+        return type(term.operand) is str and any(map(replace(term, path=()).matches, searched_nodes(answer)))
+    return getattr(term, "label", OUTPUT) == facts.label
 
 
 def _number(step: dict[str, Any], key: str) -> int:

@@ -48,7 +48,7 @@ def test_ours_is_a_superset_of_the_published_format(project, shared_data):
     ("change", "words"),
     [
         ({"papayya_fixture_version": 3}, "newer Papayya"),
-        ({"papayya": {"version": 2}}, "newer Papayya"),
+        ({"papayya": {"version": 3}}, "newer Papayya"),
         ({"papayya_fixture_version": None}, "not a fixture"),
         ({"steps": 7}, "damaged"),
     ],

@@ -3,13 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from papayya.core.conditions import KINDS, Condition, Example, kinds
+from papayya.core.facts import ItemFacts
 from papayya.core.grading import grade
 from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Item
 from tests.factories import RecordFactory, store
 
 values = st.recursive(
-    st.sampled_from([None, "", "text", 0, False]),
+    st.sampled_from([None, "", "text", "N/A", 0, False]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "b", "12345"]), inner),
     max_leaves=6,
 )
@@ -25,26 +26,30 @@ steps = st.fixed_dictionaries(
 PATHS = ["a", "a.b", "[].a", "*", "never"]
 
 
-def conditions_for(facts):
-    """What each registered kind would consider for these steps, so that a new kind is covered with no entry here."""
-    examples = [Example(facts, PATHS, dict.fromkeys(KINDS, threshold)) for threshold in (1, 4)]
+def conditions_for(items):
+    """What each registered kind would consider for these items, so that a new kind is covered with no entry here."""
+    facts = [step for item in items for step in item.steps]
+    examples = [Example(facts, PATHS, dict.fromkeys(KINDS, threshold), peers=items) for threshold in (1, 4)]
+    examples += [Example((), item=item, peers=items) for item in items]
     return {condition for kind in KINDS.values() for example in examples for condition in kind.candidates(example)}
 
 
 def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project):
     held = set()
+    extreme = [{"label": "work", "llm": {"model": "gpt-4o", "input_tokens": 9_000, "output_tokens": 9}}] * 7
+    ordinary = [{"label": "work", "llm": {"model": "gpt-4o", "input_tokens": 9, "output_tokens": 9}}]
 
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(st.lists(st.lists(steps, max_size=3), min_size=5, max_size=15))
     def check(traces):
         with transaction.atomic():
-            items = store(project, [RecordFactory(steps=trace) for trace in traces])
-            graded = {item.pk: grade(item.record.load()).steps for item in items}
-            facts = {pk: [step for step in found if step.label == "work"] for pk, found in graded.items()}
-            for condition in conditions_for([step for found in graded.values() for step in found]):
+            sent = [RecordFactory(steps=t, duration_ms=10 ** len(t)) for t in (*traces, ordinary, ordinary, extreme)]
+            items = store(project, sent)
+            facts = {item.pk: ItemFacts(grade(item.record.load()).steps, item.cost, item.duration_ms) for item in items}
+            for condition in conditions_for(list(facts.values())):
                 assert Condition.parse(str(condition)) == condition
                 selected = Item.objects.filter(item_matches(items[0].agent_id, "work", condition))
-                expected = {pk for pk, found in facts.items() if any(map(condition.holds, found))}
+                expected = {pk for pk, item in facts.items() if condition.holds_in(item, "work")}
                 assert set(selected.values_list("pk", flat=True)) == expected, condition
                 held.update([condition.name] if expected else [])
             transaction.set_rollback(True)

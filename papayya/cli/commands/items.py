@@ -7,6 +7,8 @@ import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client, in_path
+from papayya.cli.listing import list_items
+from papayya.cli.selection import Selection, selecting
 from papayya.core import money
 from papayya.core.record import error_of, output_of
 from papayya.core.text import clip
@@ -21,6 +23,20 @@ def items() -> None:
 
     Example: papayya items show 9c21e8b4
     """
+
+
+@app.command("list")
+@selecting
+def list_selected(
+    selection: Selection,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most items to show.")] = 100,
+    as_json: output.Json = False,
+) -> None:
+    """Show the items that `pull` would take, newest first. Nothing is saved.
+
+    Example: papayya items list --where 'output:~"as an ai" tag.env:prod'
+    """
+    list_items("items/", selection, limit, as_json=as_json, none="No item matches.")
 
 
 @app.command()

@@ -6,8 +6,8 @@ import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client
+from papayya.cli.listing import list_items
 from papayya.cli.selection import Selection, selecting
-from papayya.core.errors import Refused
 from papayya.core.text import counted
 
 app = typer.Typer(help="The items that need a person.\n\nExample: papayya triage list --agent summarizer")
@@ -24,24 +24,7 @@ def list_feed(
 
     Example: papayya triage list --agent summarizer --since 24h
     """
-    if "ids" in selection:
-        raise Refused("A list of ids is too long for this command. Use `papayya pull --dry-run --ids-from FILE`.")
-    page = Client().get("triage/", **selection, limit=limit, total=True)
-    items, total = page["results"], page["total"]
-    for note in page["notes"]:
-        output.note(note)
-    if as_json:
-        output.emit({"total": total, "items": items})
-    elif items:
-        columns = ("item_id", "agent", "tenant", "outcome", "reason")
-        for item in items:
-            item["outcome"] = f"{item['outcome'] or item['state']}{', flagged' * item['flagged']}"
-        rows = [[item["id"][:8], *(item[key] for key in columns), item["created_at"][:19]] for item in items]
-        output.table([["ID", *(key.upper() for key in columns), "CREATED (UTC)"], *rows])
-    else:
-        output.say("Nothing needs triage.")
-    if total > len(items):
-        output.note(f"Showing {len(items):,} of {total:,}. --limit shows more.")
+    list_items("triage/", selection, limit, as_json=as_json, none="Nothing needs triage.")
 
 
 def _add_action(action: str, past: str, summary: str) -> None:

@@ -18,14 +18,13 @@ from papayya.console.folding import fold, readable, sides
 from papayya.core.text import counted
 from papayya.site.admin.display import ago, badge, capped, cost, labelled, one_line, percent, person, url_of, when
 from papayya.site.admin.links import cohort_url, feed_url
-from recovery.cohorts.wording import explained, sign_sentence, terms_in_words
+from recovery.cohorts.wording import explained, terms_in_words
 
 register = template.Library()
 for _filter in (when, ago, person, badge, url_of, readable, sides, counted, capped, cost, percent, labelled, explained):
     register.filter(_filter)
 register.filter("json", fold)
 register.filter(one_line)
-register.filter("sign", sign_sentence)
 register.filter("in_words", terms_in_words)
 register.simple_tag(feed_url)
 register.simple_tag(cohort_url)

@@ -1,17 +1,22 @@
-"""What every kind of condition has, and the two families that share a test: fields and thresholds."""
+"""What every kind of condition has, and the families of kinds that share a test."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import statistics
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from papayya.core.errors import Refused
-from papayya.core.facts import Facts
+from papayya.core.facts import Facts, ItemFacts
 from papayya.core.paths import ABSENT, FILLED
+from papayya.core.record import OUTPUT
 from papayya.core.text import clip, suggestion
 
 KINDS: dict[str, type[Condition]] = {}
+FEWEST_PEERS = 10  # to tell what is usual
+
 _Family = TypeVar("_Family", bound="Condition")
 
 
@@ -19,6 +24,8 @@ class Example(NamedTuple):
     steps: Sequence[Facts]  # of one item, with one label
     paths: Sequence[str] = ()  # the fields that are worth asking about
     thresholds: Mapping[str, int] = {}  # from the step's baseline, by the kind's name
+    item: ItemFacts | None = None  # all of it, with `peers`, where the conditions on a whole item are wanted
+    peers: Sequence[ItemFacts] = ()  # other items of its agent
 
 
 @dataclass(frozen=True, order=True)
@@ -31,7 +38,9 @@ class Condition:
     name = ""
     order = 0  # a new kind takes the next number; never renumber, since stored baselines depend on the order
     wording = ""  # follows 'its "summarize" step …'
-    takes = "key"  # or "threshold", or nothing
+    takes = "key"  # "threshold", nothing, or what its key is called in a message
+    key_form = ".+"  # a regular expression
+    reads = ""  # the attribute of `Facts`, or of `ItemFacts`, that is None where the condition cannot be decided
     in_shape = True  # a step's `Shape` decides it; otherwise its SQL form is a filter on steps
     is_fault = False  # it is proposed first, even when nearly every item meets it
     open_ended = False  # users' code can make up any number of keys, so drift limits how many it follows
@@ -48,9 +57,18 @@ class Condition:
         takes = KINDS[name].takes
         if takes == "threshold" and rest.isdecimal() and len(rest) < 10:
             return KINDS[name](threshold=int(rest))
-        if takes != "threshold" and bool(rest) == bool(takes):
+        if takes != "threshold" and re.fullmatch(KINDS[name].key_form if takes else "", rest, re.DOTALL):
             return KINDS[name](rest)
-        raise Refused(f'Write the condition as "{name}:<{takes}>".' if takes else f'Write the condition as "{name}".')
+        raise Refused(KINDS[name].advice(rest))
+
+    @classmethod
+    def advice(cls, key: str) -> str:
+        """For someone who wrote the kind with a key that it does not take."""
+        return (
+            f'Write the condition as "{cls.name}:<{cls.takes}>".'
+            if cls.takes
+            else f'Write the condition as "{cls.name}".'
+        )
 
     @staticmethod
     def keys_of(step: Facts) -> Iterable[str]:
@@ -67,6 +85,29 @@ class Condition:
 
     def holds(self, step: Facts) -> bool:
         return self.key in self.keys_of(step)
+
+    def holds_in(self, item: ItemFacts, label: str) -> bool | None:
+        """Whether it holds for some step with that label. None if that cannot be told."""
+        steps = [step for step in item.steps if step.label == label]
+        if any(map(self.holds, steps)):
+            return True
+        unread = self.reads and any(getattr(step, self.reads) is None and not step.error_type for step in steps)
+        return None if unread else False
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether a right answer hardly ever meets it."""
+        return False
+
+    @property
+    def path(self) -> str:
+        """Of the part of the answer that it speaks of, if any."""
+        return ""
+
+    @property
+    def step(self) -> str:
+        """The label of another step that it speaks of, if any."""
+        return ""
 
     def wider(self) -> Condition | None:
         """A condition that this one implies. When both select the same items, only the wider is proposed."""
@@ -93,6 +134,11 @@ class Condition:
 
 class FieldCondition(Condition):
     states: tuple[str, ...] = ()  # it holds when the path that is its key is in one of these
+    reads = "size"
+
+    @property
+    def path(self) -> str:
+        return self.key
 
     @classmethod
     def candidates(cls, example: Example) -> Iterable[Condition]:
@@ -105,7 +151,7 @@ class FieldCondition(Condition):
 class Threshold(Condition):
     """Sizes and counts are whole, so a threshold is too: round a floor up and a ceiling down."""
 
-    takes, in_shape = "threshold", False
+    takes, in_shape, reads = "threshold", False, "size"
     measure = ""  # the attribute of `Facts`, and the column of `Step`, that it compares
     ceiling = False  # otherwise it is a floor
     column = ""  # of `Baseline`, if the threshold that was learned is shown there
@@ -118,6 +164,70 @@ class Threshold(Condition):
     def holds(self, step: Facts) -> bool:
         value = getattr(step, self.measure)
         return value is not None and (value > self.threshold if self.ceiling else value < self.threshold)
+
+
+class MarkCondition(Condition):
+    """Its key is a word, and then perhaps a colon and a path. It holds when a step's marks spell it."""
+
+    reads = "marks"
+    words: Collection[str] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.key_form = f"({'|'.join(cls.words)})(:.+)?"
+
+    @classmethod
+    def advice(cls, key: str) -> str:
+        word = clip(key.partition(":")[0], 60)
+        return f'"{word}" is not a {cls.takes}.' + (suggestion(word, cls.words) or f" Use {', '.join(cls.words)}.")
+
+    @classmethod
+    def marked(cls, example: Example) -> list[Self]:
+        marks = dict.fromkeys(mark for step in example.steps for mark in step.marks or ())
+        return [cls(mark[len(cls.name) + 1 :]) for mark in marks if mark.startswith(f"{cls.name}:")]
+
+    def holds(self, step: Facts) -> bool:
+        return str(self) in (step.marks or ())
+
+    @property
+    def word(self) -> str:
+        return self.key.partition(":")[0]
+
+    @property
+    def path(self) -> str:
+        return self.key.partition(":")[2]
+
+
+class ItemCondition(Condition):
+    """It speaks of a whole item, and goes by the label of the item's output. Its SQL form is a filter on items."""
+
+    in_shape = False
+
+    @classmethod
+    def candidates(cls, example: Example) -> Iterable[Condition]:
+        return cls.unusual(example.item, example.peers) if example.item else ()
+
+    @classmethod
+    def unusual(cls, item: ItemFacts, peers: Sequence[ItemFacts]) -> Iterable[Condition]:
+        raise NotImplementedError
+
+    @classmethod
+    def propose(cls, example: Example) -> list[Condition]:
+        if example.item is None or len(example.peers) < FEWEST_PEERS:
+            return []
+        return [condition for condition in cls.candidates(example) if condition.holds_in(example.item, OUTPUT)]
+
+    def holds(self, step: Facts) -> bool:
+        return False
+
+    def holds_in(self, item: ItemFacts, label: str) -> bool | None:
+        raise NotImplementedError
+
+
+def far_above(values: Iterable[float | None]) -> float | None:
+    """Three times the median. Up to half of the values may be the unusual ones, so no higher quantile is used."""
+    known = [value for value in values if value is not None]
+    return float(f"{3 * statistics.median_low(known):.2g}") if known else None
 
 
 def kinds(family: type[_Family]) -> list[type[_Family]]:

@@ -4,6 +4,7 @@ from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Run, Sha
 from papayya.ledger.models.memberships import Membership
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
 from papayya.ledger.models.rates import Rate, Repricing
+from papayya.ledger.models.search import Backfill, Scan, ScanResult, SearchDocument
 from papayya.ledger.models.tags import ItemTag, Tag
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "ApiKey",
     "AppendedStep",
     "AuditEntry",
+    "Backfill",
     "Bundle",
     "Deployment",
     "Item",
@@ -22,6 +24,9 @@ __all__ = [
     "Rate",
     "Repricing",
     "Run",
+    "Scan",
+    "ScanResult",
+    "SearchDocument",
     "Sequence",
     "Shape",
     "ShapePath",

@@ -191,6 +191,7 @@ class Shape(models.Model):
     declared = models.JSONField(default=list)
     partial = models.BooleanField(default=False)
     echo = models.BooleanField(default=False)
+    marks = models.TextField(null=True)  # noqa: DJ001 (null is "not read"); each of `Facts.marks` between line breaks
 
     class Meta:
         indexes = [models.Index(fields=["agent", "label"], name="shape_step")]
@@ -209,6 +210,7 @@ class Shape(models.Model):
             error_type=self.error_type,
             error_category=self.error_category,
             echo=self.echo,
+            marks=None if self.marks is None else tuple(self.marks.split("\n")[1:-1]),
         )
 
 

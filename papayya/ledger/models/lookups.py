@@ -1,7 +1,4 @@
-"""`pk__among=keys`: `__in` for a batch of integers or UUIDs, sent as one parameter.
-
-Django and the driver spend more on a thousand parameters than the database does on the query.
-"""
+"""Two lookups that Django lacks."""
 
 from __future__ import annotations
 
@@ -19,6 +16,11 @@ _DIGITS = re.compile("[0-9a-f]{32}")
 @models.UUIDField.register_lookup
 @models.IntegerField.register_lookup
 class Among(models.Lookup):
+    """`__in` for a batch of integers or UUIDs, sent as one parameter.
+
+    Django and the driver spend more on a thousand parameters than the database does on the query.
+    """
+
     lookup_name = "among"
     prepare_rhs = False
 
@@ -31,6 +33,17 @@ class Among(models.Lookup):
         if connection.vendor == "postgresql":
             return f"{column} = ANY(%s::{'uuid' if is_uuid else 'bigint'}[])", (*parameters, f"{{{keys}}}")
         return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, f"[{keys}]")
+
+
+@models.TextField.register_lookup
+class Has(models.Lookup):
+    """`__contains`, which on SQLite would ignore the case of ASCII letters."""
+
+    lookup_name = "has"
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        (column, before), (text, after) = self.process_lhs(compiler, connection), self.process_rhs(compiler, connection)
+        return f"{'STRPOS' if connection.vendor == 'postgresql' else 'INSTR'}({column}, {text}) > 0", (*before, *after)
 
 
 def hex_of(key: uuid.UUID | str) -> str:

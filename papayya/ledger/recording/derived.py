@@ -13,6 +13,7 @@ from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer, seller_of
 from papayya.ledger.models import ItemRecord, Step
 from papayya.ledger.recording import shapes
+from papayya.ledger.search import index
 
 _NO_CALL = {"billable": False, "model": "", "seller": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
 
@@ -25,6 +26,7 @@ class Entry:
     stored: dict[str, Any]  # the record, as the columns of an `ItemRecord`
     grade: Grade
     calls: list[dict[str, Any]]  # each step's columns for its model call
+    document: dict[str, Any] | None  # its columns for content search
     pk: int = 0  # its item, once that has a row
     agent_pk: int = 0
     first: int = 0  # the position of its first step, where it holds only the steps that are being appended
@@ -55,7 +57,13 @@ class Entry:
 
 def make_entry(record: Record, pricer: Pricer) -> Entry:
     body = serialise(record)
-    return Entry(record, ItemRecord.columns_for(body), grade(record), [_call(step, pricer) for step in record["steps"]])
+    return Entry(
+        record,
+        ItemRecord.columns_for(body),
+        grade(record),
+        [_call(step, pricer) for step in record["steps"]],
+        index.columns_of(record),
+    )
 
 
 def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> bool:
@@ -76,6 +84,7 @@ def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> N
         for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True), entry.first)
     ]
     bulk.insert_rows(Step, rows)
+    index.write({entry.pk: entry.document for entry in entries}, replacing=replacing)
 
 
 def _call(step: Any, pricer: Pricer) -> dict[str, Any]:

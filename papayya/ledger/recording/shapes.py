@@ -26,7 +26,7 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
     for agent, facts in steps:
         key = (agent, *_key(facts))
         if (digest := digests.get(key)) is None:
-            digest = digests[key] = jsontext.digest([key[: len(_COLUMNS) + 1], facts.paths])
+            digest = digests[key] = jsontext.digest([key[: len(_COLUMNS) + 2], facts.paths])
             first.setdefault(digest, (agent, facts))
         order.append(digest)
     known = _find(list(first))
@@ -36,6 +36,7 @@ def intern(steps: Iterable[tuple[int, Facts]]) -> list[int]:
     if new := {digest: pair for digest, pair in first.items() if digest not in known}:
         rows = [
             {"agent_id": agent, "digest": digest, "paths": facts.paths, **{c: getattr(facts, c) for c in _COLUMNS}}
+            | {"marks": None if facts.marks is None else "\n".join(("", *facts.marks, ""))}
             for digest, (agent, facts) in new.items()
         ]
         bulk.insert_rows(Shape, rows)
@@ -65,7 +66,7 @@ _remembered_number = lru_cache(64)(_number)
 
 
 def _key(facts: Facts) -> tuple[Any, ...]:
-    return (*_columns(facts), *facts.paths.items())
+    return (*_columns(facts), facts.marks, *facts.paths.items())
 
 
 def _find(digests: list[str]) -> dict[str, int]:

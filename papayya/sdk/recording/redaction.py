@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable
 from typing import Any
 
 from papayya.core import jsontext, values
 from papayya.core.grading import observe
 from papayya.core.jsontext import TAG
+from papayya.core.marks import path_of
 from papayya.core.record import Contract, Observed, Step
 from papayya.core.tags import REDACTED
+from papayya.core.traits.inputs import Input
 from papayya.sdk.notices import say_once
 from papayya.sdk.recording.recorded import input_digest
 
 Hook = Callable[[Any], Any]
 
 
-def of_step(steps: list[Step], hook: Hook) -> Step:
+def of_step(steps: list[Step], hook: Hook, given: Input) -> Step:
     """A redacted copy of the last of `steps`. The one before it is there if the last echoes it."""
     step = _copy(steps[-1], hook)
     if "error" not in step:
-        seen = step["observed"] = observe(steps, len(steps) - 1)
+        seen = step["observed"] = observe(steps, len(steps) - 1, given)
         if seen.get("paths"):
             source = _copy(_answer_of(steps[-2]), hook) if step.get("echo") else step
             if source.get("output_loss") == "redacted":
@@ -38,7 +41,8 @@ def _without_hidden_keys(seen: Observed, redacted: Step, contract: Contract) -> 
     shown = set(observe([_answer_of(redacted)], 0).get("paths", ()))
     shown.update(prefix + path for path in contract.get("expect_fields", ()) for prefix in ("", "[]."))
     kept = {path: state for path, state in seen["paths"].items() if path in shown}
-    return seen if len(kept) == len(seen["paths"]) else {**seen, "paths": kept, "partial": True}
+    marks = [mark for mark in seen.get("marks", ()) if re.sub(r"(\[\])+$", "", path_of(mark)) in ("", *shown)]
+    return {**seen, "paths": kept, "partial": seen.get("partial", False) or kept != seen["paths"], "marks": marks}
 
 
 def _copy(original: Step, hook: Hook) -> Step:

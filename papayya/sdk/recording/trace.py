@@ -8,11 +8,13 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from papayya.core import credentials, jsontext, limits
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Check, Record, Step
+from papayya.core.traits.inputs import Input
 from papayya.sdk.notices import say_once
 from papayya.sdk.recording import redaction, tagging
 from papayya.sdk.recording.recorded import Recordings
@@ -63,6 +65,10 @@ class Trace:
         if self.mode == "live" and "tags" in work:
             self.tag(work["tags"])
 
+    @cached_property
+    def _given(self) -> Input:
+        return Input(self.work.get("input"))
+
     def tag(self, given: Any) -> None:
         if not self.recording:
             return
@@ -84,7 +90,7 @@ class Trace:
             say_once(f"An item holds at most {limits.STEPS_PER_ITEM:,} steps, so some later steps were not recorded.")
             return
         step = credentials.out_of(step)
-        kept = redaction.of_step([step], self.redact) if self.redact else step
+        kept = redaction.of_step([step], self.redact, self._given) if self.redact else step
         with self._lock:
             if not self.closed:
                 self.steps.append(kept)
@@ -137,7 +143,7 @@ class Trace:
             "created_at": moment(self._started),
             "duration_ms": duration,
             **recorded_input(work, private=self.private),
-            "steps": [*self.steps, redaction.of_step(steps, self.redact) if self.redact else last],
+            "steps": [*self.steps, redaction.of_step(steps, self.redact, self._given) if self.redact else last],
         }
         if input_loss:
             record["input_loss"] = input_loss

@@ -82,7 +82,7 @@ def detail(request: HttpRequest, preview: Preview) -> HttpResponse:
 
 def _context(request: HttpRequest, preview: Preview) -> dict[str, Any]:
     latest, superseded = request.GET.get("version") != "original", "superseded" in request.GET
-    context = members_context(request, preview.project, preview.items, preview.symptom)
+    context = members_context(request, preview.project, preview.items, preview.symptom, preview.terms)
     context |= {"title": f"Preview {str(preview)[:8]}", "latest": latest, "superseded": superseded}
     context["unbounded"] = is_unbounded(preview.terms)
     release = f"papayya release --preview {preview}{' --latest' * latest}{' --include-superseded' * superseded}"

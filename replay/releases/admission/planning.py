@@ -9,6 +9,7 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Value, 
 
 from papayya.core.errors import Refused
 from papayya.core.messages import Message, term
+from papayya.core.terms import AT_ANY_OUTCOME
 from papayya.core.text import counted
 from papayya.ledger import quota
 from papayya.ledger.models import Agent, AgentVersion, Item
@@ -158,8 +159,11 @@ class Plan:
 
 def _check(preview: Preview, options: Options) -> None:
     terms = preview.terms
-    if terms.get("flagged") and not terms.keys() & {"outcome", "probe", "drift_episode", "preview"}:
-        every = Message("Most flagged items ended ok. To re-drive them all, use ", term("outcome", "any"))
+    if terms.keys() & AT_ANY_OUTCOME.keys() and not terms.keys() & {"outcome", "probe", "drift_episode", "preview"}:
+        most = (
+            "Most flagged items ended ok" if terms.get("flagged") else "An expression also selects items that ended ok"
+        )
+        every = Message(f"{most}. To re-drive them all, use ", term("outcome", "any"))
         message = Message(every, ". To re-drive only the degraded and failed, use ", term("outcome", "not_ok"), ".")
         raise Refused(message, code="outcome_needed")
     if is_unbounded(terms) and not options.all:

@@ -10,11 +10,13 @@ def test_each_proposal_has_a_sentence_a_count_and_a_command(cli, project):
     shown = cli("pull", "--like", str(example.uuid)[:8])
 
     lines = [line.strip() for line in shown.out.splitlines() if line]
-    assert lines[2] == '2  every item whose "output" step gave no value for "summary" (20% of 10)'
-    assert cli(*lines[3].split()[1:], "--dry-run", "--json").json["total"] == 2
-    assert lines[4:6] == [
+    assert lines[2] == '2  every item of the tenant "acme" whose "output" step gave no value for "summary" (20% of 10)'
+    assert lines[3].endswith('{"summary": "", "note": null}')
+    assert lines[5] == "--where field_blank:summary"
+    assert cli(*lines[6].split()[1:], "--dry-run", "--json").json["total"] == 2
+    assert lines[7:9] == [
         "These conditions are true of nearly all of the step's items:",
-        '10  every item whose "output" step gave no value for "note" (100% of 10)',
+        '10  every item of the tenant "acme" whose "output" step gave no value for "note" (100% of 10)',
     ]
     assert lines[-1].startswith('below_size_floor, above_size_ceiling of "output": no baseline exists')
     assert not Path("fixtures").exists()

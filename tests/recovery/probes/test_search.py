@@ -7,7 +7,7 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from papayya.core.conditions import KINDS, Threshold, kinds
+from papayya.core.conditions import KINDS, ItemCondition, Threshold, kinds
 from papayya.core.errors import Refused
 from papayya.core.times import iso
 from papayya.ledger.models import Item
@@ -23,7 +23,10 @@ HOLLOW = {"summary": ""}
 
 
 def like(item, **options):
-    return search_like(item, actor="tests", **options)
+    """The proposals about shape. `test_content.py` has the others."""
+    search = search_like(item, actor="tests", **options)
+    search.proposals = [proposal for proposal in search.proposals if not proposal.is_about_content]
+    return search
 
 
 def counts(search):
@@ -36,7 +39,7 @@ def days_ago(days):
 
 def test_each_count_equals_its_cohort_and_an_untriaged_example_is_in_it(project, monkeypatch):
     learned = {kind.name: 5 if kind.ceiling else 2 for kind in kinds(Threshold)}
-    monkeypatch.setattr("recovery.probes.search.thresholds_for", lambda *_: Thresholds(True, 200, learned))
+    monkeypatch.setattr("recovery.probes.candidates.thresholds_for", lambda *_: Thresholds(True, 200, learned))
     proposed = set()
     items = st.fixed_dictionaries(
         {
@@ -54,17 +57,17 @@ def test_each_count_equals_its_cohort_and_an_untriaged_example_is_in_it(project,
             stored = store(project, [RecordFactory(**fields) for fields in drawn * 2])
             Item.objects.filter(pk__in=[item.pk for item in stored[2::3]]).update(triage="dismissed")
             for example in stored[:2]:
-                search = like(example, all_tenants=all_tenants, include_triaged=include_triaged)
+                search = search_like(example, actor="tests", all_tenants=all_tenants, include_triaged=include_triaged)
                 for proposal in search.proposals:
                     cohort = list(select(project, proposal.selection).items)
                     assert proposal.count == len(cohort), proposal
                     assert proposal.count + proposal.triaged == proposal.probe.items.count(), proposal
                     assert (example in cohort) == (example.created_at >= search.since), proposal
-                    proposed.add(proposal.condition.name)
+                    proposed.add(proposal.condition.name if proposal.condition else "a phrase")
             transaction.set_rollback(True)
 
     check()
-    assert proposed == set(KINDS)
+    assert proposed == {*KINDS, "a phrase"} - {kind.name for kind in kinds(ItemCondition)}
 
 
 def test_an_ok_item_finds_the_others_and_its_echo_is_shown_once(project):
@@ -78,7 +81,7 @@ def test_an_ok_item_finds_the_others_and_its_echo_is_shown_once(project):
 
     [proposal] = like(example).proposals
     assert (example.outcome, proposal.count, proposal.share) == ("ok", 2, 0.25)
-    assert proposal.probe.why == 'every item whose "summarize" step gave no value for "summary"'
+    assert proposal.probe.why == 'every item of the tenant "acme" whose "summarize" step gave no value for "summary"'
     assert counts(like(example, all_tenants=True)) == {("summarize", "field_blank:summary"): 5}
 
 
@@ -118,7 +121,7 @@ def test_ten_thousand_keys_give_a_short_list_that_starts_with_the_one_that_matte
     assert "9,995 more keys" in search.notes[0]
 
 
-def test_counting_opens_no_payload_and_takes_no_query_a_proposal(project):
+def test_counting_opens_no_other_record_and_takes_no_query_a_proposal(project):
     def queries(fields):
         example = make_item(project, agent=f"agent-{fields}", output={f"key{at}": "" for at in range(fields)})
         with CaptureQueriesContext(connection) as captured:
@@ -127,7 +130,7 @@ def test_counting_opens_no_payload_and_takes_no_query_a_proposal(project):
 
     few, many = queries(1), queries(20)
     assert len(few) == len(many)
-    assert not any("itemrecord" in sql for sql in many)
+    assert sum("itemrecord" in sql for sql in many) == 1  # the example's
 
 
 def test_sizes_are_refused_until_a_baseline_is_armed_and_then_frozen(project):

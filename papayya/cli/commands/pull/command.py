@@ -12,8 +12,8 @@ from papayya.cli.client import Client
 from papayya.cli.commands.pull import proposals
 from papayya.cli.selection import Selection, selecting
 from papayya.core.errors import Refused
-from papayya.core.feedback import FLAGGED_AT_ANY_OUTCOME
 from papayya.core.fixture import file_name
+from papayya.core.terms import AT_ANY_OUTCOME
 from papayya.core.text import counted
 
 app = typer.Typer()
@@ -25,7 +25,13 @@ _SHOWN = 10
 def pull(
     selection: Selection,
     like: Annotated[
-        str | None, typer.Option(metavar="ID", help="Propose the cohorts that hold this item, and write no file.")
+        list[str] | None,
+        typer.Option(
+            metavar="ID", help="Propose the cohorts that hold this item, and write no file. Repeat it to narrow."
+        ),
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="With --like, a good item that no proposal may select.")
     ] = None,
     all_tenants: Annotated[bool, typer.Option("--all-tenants", help="With --like, search every tenant.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most fixtures to write.")] = 100,
@@ -40,16 +46,21 @@ def pull(
 
     Example: papayya pull --agent summarizer --tenant acme --since 24h
 
+    By what they say: papayya pull --where 'output:~"sorry"'
+
     Or start from one bad item: papayya pull --like co_41
     """
-    if like is not None:
-        proposals.show(like, selection, all_tenants=all_tenants, as_json=as_json)
+    if like:
+        proposals.show(like, unlike or [], selection, all_tenants=all_tenants, as_json=as_json)
         return
+    if unlike:
+        raise Refused("--unlike narrows what --like proposes. Name a bad item with --like too.")
     if all_tenants:
         raise Refused("--all-tenants goes with --like only. To widen a probe, run --like again with --all-tenants.")
-    if selection.get("flagged") and not selection.keys() & {"outcome", "probe", "drift_episode", "preview"}:
+    said = [note for name, note in AT_ANY_OUTCOME.items() if name in selection][:1]
+    if said and not selection.keys() & {"outcome", "probe", "drift_episode", "preview"}:
         # Spelt out, because the preview is offered for release, and a release never widens a selection.
-        selection["outcome"], said = "any", [FLAGGED_AT_ANY_OUTCOME]
+        selection["outcome"] = "any"
     else:
         said = []
     client = Client()
@@ -71,9 +82,10 @@ def pull(
         found = counted(len(sample["guards"]), "healthy item")
         output.note(f"The cohort's agents and tenants have {found}, so there are fewer guards than {guards:,}.")
     files = [] if dry_run or not members else _write(client, preview["id"], drawn, out)
+    preview |= client.get(f"previews/{preview['id']}/common/")
     if as_json:
         result = {"preview": preview["id"], "total": total, **sample, "files": files}
-        output.emit(result | {key: preview[key] for key in ("selection", "notes")})
+        output.emit(result | {key: preview[key] for key in ("selection", "notes", "unsearchable", "in_common")})
     else:
         _report(preview, sample, files, out)
 
@@ -105,6 +117,10 @@ def _report(preview: dict[str, Any], sample: dict[str, Any], files: list[str], o
         output.say(f"  and {len(members) - _SHOWN:,} more; --json lists them")
     written = f"Wrote {counted(len(files), 'fixture')} to {out}." if files else "Wrote no file."
     output.say(f"The cohort is {counted(preview['total'], 'item')}. {written}")
+    if common := preview["in_common"]:
+        output.say(f"Beside the other items in the window{', in a sample' * common[0]['sampled']}:")
+        for each in common:
+            output.say(f"  {each['sentence']}")
     if guards:
         output.say(f"Added {counted(guards, 'healthy item')} as guards, which are verified but never released.")
     if files:

@@ -1,0 +1,1 @@
+"""What `--where` takes: terms about an item, joined by and, or and not."""

@@ -1,0 +1,34 @@
+"""Traits: yes-or-no statements about the text of an answer. `docs/traits.md` says what each one misses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from papayya.core.traits import declining, leftovers, placeholders, repetition
+from papayya.core.traits.inputs import Input, echoes, is_in_another_script
+
+
+class Trait(NamedTuple):
+    wording: str  # follows "the answer …"
+    test: Callable[[str, Input], object]  # of one text with no white space around it, and the item's input
+    hardly_ever_right: bool = False
+    version: int = 1  # raise it when the test changes, and `manage.py backfill` reads stored items again
+
+
+TRAITS = {
+    "declines": Trait("declines", declining.declines, hardly_ever_right=True),
+    "placeholder": Trait("is a placeholder", placeholders.is_placeholder, hardly_ever_right=True),
+    "repeats": Trait("repeats itself", repetition.repeats, hardly_ever_right=True),
+    "leaks": Trait("leaks special tokens or another turn", leftovers.leaks, hardly_ever_right=True),
+    "error_text": Trait("is an error's text", leftovers.is_error_text, hardly_ever_right=True),
+    "fenced": Trait("is fenced", leftovers.is_fenced),
+    "other_script": Trait("is in a script that the input is not", is_in_another_script),
+    "echoes": Trait("echoes the input", echoes),
+}
+_TESTS = [(name, trait.test) for name, trait in TRAITS.items()]
+
+
+def traits_of(text: str, given: Input) -> list[str]:
+    text = text.strip()
+    return [name for name, test in _TESTS if test(text, given)] if text else []

@@ -1,0 +1,1 @@
+"""Selecting items by what they say: their documents, and expressions as queries over them."""

@@ -1,0 +1,63 @@
+"""Making stored items searchable, newest first. It adds their traits, tags and documents, and changes no outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from papayya.core.facts import Facts
+from papayya.core.grading import grade
+from papayya.ledger import bulk, locks
+from papayya.ledger.models import Backfill, Item, ItemRecord, Project, Step
+from papayya.ledger.recording import shapes
+from papayya.ledger.search import index
+from papayya.ledger.tagging import write_tags
+
+_BATCH = 100
+
+
+def waiting() -> QuerySet[Item]:
+    items = Item.objects.filter(state=Item.State.FINISHED, purged_at=None, record__isnull=False)
+    return items.exclude(document__version__gte=index.VERSION)
+
+
+def backfill(below: int | None = None) -> Iterator[int]:
+    """Commit a batch at a time, and yield its size."""
+    while rows := list(_below(below).order_by("-pk").values_list("pk", "project")[:_BATCH]):
+        below = rows[-1][0]
+        for project in Project.objects.filter(pk__in={project for _, project in rows}):
+            _index(project, [pk for pk, own in rows if own == project.pk])
+        Backfill.objects.filter(below__gt=below).update(below=below)
+        yield len(rows)
+    Backfill.objects.all().delete()
+
+
+def _below(key: int | None) -> QuerySet[Item]:
+    return waiting() if key is None else waiting().filter(pk__lt=key)
+
+
+def _index(project: Project, keys: list[int]) -> None:
+    """Records are read before the lock is taken, so any that has been written or purged since is left alone."""
+    read = {}
+    for stored in ItemRecord.objects.filter(item__among=keys).iterator(10):
+        record = stored.load()
+        read[stored.pk] = grade(record).steps, index.columns_of(record), {"tags": record.get("tags")}
+    with transaction.atomic():
+        locks.lock_items(project)
+        agents = dict(waiting().filter(pk__among=list(read)).select_for_update(of=["self"]).values_list("pk", "agent"))
+        steps = list(Step.objects.filter(item__among=list(agents)).select_related("shape").order_by("item", "position"))
+        facts, by_item = [], {pk: list[Facts]() for pk in agents}
+        for step in steps:
+            new = read[step.item_id][0][step.position]
+            facts.append(replace(step.shape.facts(), paths=new.paths | step.shape.paths, marks=new.marks))
+            by_item[step.item_id].append(facts[-1])
+        interned = shapes.intern((agents[step.item_id], each) for step, each in zip(steps, facts, strict=True))
+        bulk.update_rows(
+            Step, [{"id": step.pk, "shape_id": shape} for step, shape in zip(steps, interned, strict=True)]
+        )
+        bulk.update_rows(Item, [{"id": pk, "outline": shapes.outline(own)} for pk, own in by_item.items()])
+        write_tags({pk: read[pk][2] for pk in agents}, replacing=list(agents))
+        index.write({pk: read[pk][1] for pk in agents}, replacing=list(agents))

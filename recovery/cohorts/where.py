@@ -1,0 +1,45 @@
+"""The `where` term: the items that meet an expression, and those that could not be searched for it."""
+
+from __future__ import annotations
+
+from django.db.models import QuerySet
+
+from papayya.core.expressions import terms
+from papayya.core.expressions.syntax import parse
+from papayya.core.expressions.tree import only_narrows, terms_of
+from papayya.core.text import counted, suggestion
+from papayya.core.verdicts import Symptom
+from papayya.ledger.models import Backfill, Item, Project
+from papayya.ledger.search.queries import Scope, filters
+from papayya.ledger.search.scans import scan
+from papayya.ledger.search.vocabulary import checked
+
+
+def divide(items: QuerySet[Item], text: str, scope: Scope) -> tuple[QuerySet[Item], QuerySet[Item]]:
+    """Those that meet it, and those of which it cannot be told."""
+    expression = checked(text, scope)
+    scan(expression, items, scope)
+    tests = filters(expression, scope)
+    return items.filter(tests.true), items.filter(tests.unknown)
+
+
+def symptom_of(text: str) -> Symptom | None:
+    return None if only_narrows(parse(text)) else {"where": text}
+
+
+def notes_on(project: Project, text: str, unsearchable: int, total: int) -> list[str]:
+    notes = [unsearchable_note(unsearchable, text)] if unsearchable else []
+    for term in terms_of(parse(text)) if text and not total else ():
+        if isinstance(term, terms.Value) and (term.source, term.operator) == (terms.TAG, terms.EQUALS):
+            values = project.tags.filter(key=term.label).values_list("value", flat=True)
+            if not values.filter(value=term.operand).exists():
+                notes.append(f"No item has {term}.{suggestion(term.operand, values[:5000])}")
+    return notes
+
+
+def unsearchable_note(count: int, text: str = "") -> str:
+    causes = "redacted, cut, purged, not captured or still running"
+    if text and any(isinstance(term, terms.Found) for term in terms_of(parse(text))):
+        return f"{counted(count, 'item')} could not be searched: not checked yet, or {causes}. See `papayya check run`."
+    waiting = " Items stored before the upgrade are still being made searchable." * Backfill.objects.exists()
+    return f"{counted(count, 'item')} could not be searched: {causes}.{waiting}"
