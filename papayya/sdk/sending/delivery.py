@@ -113,7 +113,7 @@ class Courier:
     def _read(self, spool: Spool, entry: Entry) -> list[str]:
         try:
             return spool.read(entry)
-        except compression.DAMAGE as error:
+        except compression.Damaged as error:
             say_once(f"A file in the spool is damaged ({error}), and was not sent. It is now {spool.set_aside(entry)}.")
             self.refused[entry.kind] += entry.messages
             return []

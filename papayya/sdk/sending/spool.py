@@ -101,7 +101,7 @@ class Spool:
         self._write(LOST, count, [], 0)
 
     def read(self, entry: Entry) -> list[str]:
-        """Raises one of `compression.DAMAGE` for a file that cannot be decompressed."""
+        """Raises `compression.Damaged` for a file that cannot be decompressed."""
         try:
             data = entry.path.read_bytes()
         except FileNotFoundError:  # delivered by its writer meanwhile

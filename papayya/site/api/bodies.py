@@ -16,7 +16,8 @@ from papayya.core import compression, jsontext, limits
 from papayya.core.errors import Refused
 from papayya.site.api import budget
 
-_DECODERS: dict[str, Any] = {"gzip": gzip.open, "zstd": compression.zstd.open}
+_zstd = compression.library()
+_DECODERS: dict[str, Any] = {"gzip": gzip.open, "zstd": _zstd.open}
 _IN_MEMORY = 6 * limits.MIB  # a larger body waits for its turn on disk; the SDK's batches are smaller
 
 
@@ -31,7 +32,7 @@ def read_body(request: HttpRequest, limit: int = limits.REQUEST_BYTES) -> bytes:
             body.seek(0)
             try:
                 body = files.enter_context(_copied(_DECODERS[encoding](body), limit))
-            except (gzip.BadGzipFile, zlib.error, *compression.DAMAGE) as error:
+            except (gzip.BadGzipFile, zlib.error, _zstd.ZstdError, EOFError) as error:
                 raise Refused(f"The {encoding} body is damaged or cut off ({error}). Send it again.") from None
         elif encoding != "identity":
             message = "Send the body plain, or with Content-Encoding: gzip or zstd."
