@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections.abc import Sequence
-from operator import mul
 
 from recovery.probes.peers import Peer, Peers
 
@@ -30,23 +29,21 @@ class Ranker:
         bands = [bisect(edges, len(peer.text) - 1) for peer in peers.items]
         self._bands = [peers.where(band == wanted for band in bands) for wanted in set(bands)]
         shared = [bits for bits in features if 1 < bits.bit_count() < 0.9 * self._size]
-        self._features = [
-            (bits, [(bits & band).bit_count() / band.bit_count() for band in self._bands])
-            for bits in shared[:: len(shared) // _MOST_FEATURES + 1]
-        ]
+        self._features = shared[:: len(shared) // _MOST_FEATURES + 1]
 
     def score(self, group: int, *, stated: float = 0) -> float:
         """`stated` is how much the group's own condition says for it, in bits."""
         size = group.bit_count()
         if size < 2 or size == self._size:
             return stated / 100
-        weights = [(group & band).bit_count() / size for band in self._bands]
-        resemblance = 0.0
-        for bits, by_length in self._features:
+        outside = [((group & band).bit_count() / size, band & ~group or self._all & ~group) for band in self._bands]
+        resemblance, part = 0.0, size / self._size
+        for bits in self._features:
             if (share := ((group & bits).bit_count() - 1) / size) >= 0.5:
-                resemblance += share * max(math.log2(share / sum(map(mul, weights, by_length))), 0)
+                elsewhere = sum(weight * (bits & band).bit_count() / band.bit_count() for weight, band in outside)
+                resemblance += share * max(math.log2(share / (part * share + (1 - part) * elsewhere)), 0)
         bits_said = min(resemblance + 0.5, _MOST_BITS) + stated
-        return bits_said * size**0.7 * (1 - size / self._size) * (1 + 6 * self._cause(group, size))
+        return bits_said * size**0.7 * (1 - part) * (1 + 6 * self._cause(group, size))
 
     def _cause(self, group: int, size: int) -> float:
         """From 0 to 1: how much of the uncertainty about who is in the group a moment or a maker removes."""

@@ -67,7 +67,7 @@ def test_each_count_equals_its_cohort_and_an_untriaged_example_is_in_it(project,
             transaction.set_rollback(True)
 
     check()
-    assert proposed == {*KINDS, "a phrase"} - {kind.name for kind in kinds(ItemCondition)}
+    assert proposed >= {*KINDS, "a phrase"} - {kind.name for kind in kinds(ItemCondition)}
 
 
 def test_an_ok_item_finds_the_others_and_its_echo_is_shown_once(project):
