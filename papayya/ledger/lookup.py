@@ -6,7 +6,7 @@ import re
 import uuid
 from typing import Any, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 from django.db.models.functions import Length
 
 from papayya.core.errors import Refused, not_found
@@ -39,13 +39,20 @@ def names_like(rows: QuerySet[Any], text: str) -> list[str]:
     pieces = _PIECE.findall(text)[:_MOST_PIECES]
     number = max(filter(str.isdecimal, pieces), key=len, default="")
     for needed in filter(None, (pieces, [number] if len(number) >= 3 and len(pieces) > 1 else [])):
-        holding = rows.filter(*(Q(item_id__icontains=piece) for piece in needed))
+        holding = rows.filter(*(Q(item_id__icontains=piece) for piece in sorted(needed, key=len, reverse=True)))
         names = holding.order_by(Length("item_id"), "item_id").values_list("item_id", flat=True).distinct()
         if found := list(names[:_COMPARED]):
             wanted = {piece.casefold() for piece in needed}
             whole = [name for name in found if wanted <= set(_PIECE.findall(name.casefold()))]
             return (whole or found)[:_CANDIDATES]
     return []
+
+
+def items_like(project: Project, text: str) -> QuerySet[Item]:
+    """The items whose `item_id` is like `text`."""
+    # The sum keeps the planner from the agent's index, so that it reads only the narrow one on `item_id`.
+    ours = Item.objects.alias(of=F("agent") + 0).filter(of__in=list(project.agents.values_list("pk", flat=True)))
+    return ours.filter(item_id__in=names_like(ours.filter(item_id__gt=""), text))
 
 
 def with_short_id(rows: QuerySet[Row], reference: str) -> QuerySet[Row]:

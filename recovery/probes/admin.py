@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from papayya.core.errors import Refused
 from papayya.core.times import iso
-from papayya.ledger.lookup import find_item, names_like
+from papayya.ledger.lookup import find_item, items_like
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.display import labelled, when
@@ -117,7 +117,7 @@ def _candidates(request: HttpRequest, refusal: Refused, typed: str) -> HttpRespo
     items = visible_items(project := project_of(request)).select_related("agent", "version").order_by("-pk")
     if refusal.code == "ambiguous_item":
         items = items.filter(uuid__in=[each["id"] for each in refusal.details["candidates"]])
-    elif refusal.status != 404 or not (items := items.filter(item_id__in=names_like(items, typed))[:_OFFERED]):
+    elif refusal.status != 404 or not (items := items.filter(pk__in=items_like(project, typed))[:_OFFERED]):
         raise refusal
     return render(
         request, "admin/probes/candidates.html", "Which one?", rows=rows_of(project, items), **refusal.details

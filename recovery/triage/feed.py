@@ -13,7 +13,7 @@ from django.http import QueryDict
 
 from papayya.core.errors import Refused
 from papayya.core.terms import TERMS
-from papayya.ledger.lookup import names_like, with_short_id
+from papayya.ledger.lookup import items_like, with_short_id
 from papayya.ledger.models import Item, Project
 from papayya.ledger.windows import Window
 from papayya.site.admin.display import COUNT_CAP, term_value
@@ -143,4 +143,4 @@ def _with_id(project: Project, text: str) -> tuple[list[int], bool]:
     named = Item.objects.filter(agent__in=project.agents.all())  # by way of the agent, to use the index on `item_id`
     if exact := {*keys(named.filter(item_id=text)), *keys(with_short_id(project.items.all(), text))}:
         return list(exact), False
-    return keys(named.filter(item_id__in=names_like(named, text))), True
+    return keys(items_like(project, text)), True

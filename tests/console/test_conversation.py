@@ -52,6 +52,13 @@ def test_a_step_around_a_call_and_an_output_that_is_the_history_add_nothing():
     assert told(input=inner["input"], steps=steps, output=history) == [("user", "Hi", []), ("assistant", "Hello", [])]
 
 
+def test_words_before_a_streamed_tool_call_take_their_place_from_the_next_request():
+    fields = chat()
+    fields["steps"][0]["output"] = [{"type": "AIMessageChunk", "content": piece} for piece in ("Let ", "me ", "look.")]
+    fields["steps"][2]["input"]["messages"][2]["content"] = "Let me look."  # the last request holds the same object
+    assert told(**fields) == [*TOLD[:2], ("assistant", "Let me look.", []), *TOLD[2:]]
+
+
 def test_a_person_speaks_before_the_tools_that_the_answer_needed():
     steps = [
         {"label": "look_up", "input": '{"id": 1}', "output": "[]"},
@@ -69,6 +76,7 @@ def test_an_imported_chat_with_no_steps_is_a_conversation_and_a_pipeline_is_not(
     steps = [{"label": label, "input": "text", "output": "text"} for label in ("clean", "translate")]
     assert turns("text", steps, "text") is None
     assert turns({"people": [{"role": "user", "name": "A"}]}, [], "ok") is None
+    assert turns([{"type": "sales_call", "id": 7}], [], "ok") is None
 
 
 WORDS = "role type content parts text tool_calls function messages user assistant tool tool_use id name output lc data"

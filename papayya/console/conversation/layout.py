@@ -94,7 +94,7 @@ def side_by_side(before: Item, after: Item) -> list[tuple[Shown | None, Shown | 
         sides.append(shown_turns(told, list(item.steps.select_related("shape"))))
     keys = [[(each.turn.key, json.dumps(each.turn.results), each.turn.error) for each in side] for side in sides]
     rows: list[tuple[Shown | None, Shown | None, bool]] = []
-    for change, old_from, old_to, new_from, new_to in SequenceMatcher(None, *keys).get_opcodes():
+    for change, old_from, old_to, new_from, new_to in SequenceMatcher(None, keys[0], keys[1]).get_opcodes():
         for old, new in zip_longest(sides[0][old_from:old_to], sides[1][new_from:new_to]):
             alike = change == "replace" and old and new and old.turn.kind == new.turn.kind
             if alike and (texts := words_changed(old.turn.content, new.turn.content)):

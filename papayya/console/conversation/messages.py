@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from papayya.core.facts import structure_of
@@ -22,6 +24,7 @@ _RESULTS = ("tool_result", "tool_call_response", "tool-return", "retry-prompt")
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "id")
 _INSTRUCTIONS = ("system", "instructions", "systemInstruction", "system_instruction", "system_prompt")
 _PROMPTS = ("prompt", "message", "user_message", "input", "contents", "question", "query")
+_RESPONSES_ID = re.compile(r"(?:rs|ws|fs|ci|ig|mcp)_")  # of reasoning, or of a tool that OpenAI ran itself
 _DEPTH = 3  # at which a request's messages are still looked for
 
 
@@ -35,7 +38,7 @@ class Turn:
     error: str = ""
     steps: list[int] = field(default_factory=list)  # the positions of the steps that it comes from
 
-    @property
+    @cached_property
     def key(self) -> tuple[str, str, str]:
         """Equal for a turn and its copy in a later request. Frameworks rewrite ids, so those are left out."""
         said = self.content.strip() if isinstance(self.content, str) else json.dumps(self.content, sort_keys=True)
@@ -69,7 +72,8 @@ def read_reply(reply: Any) -> list[Turn]:
     body = mapping(reply)
     choice = mapping(next(iter(mappings(first(body, "choices", "candidates"))), None))
     inner = mapping(body.get("output")).get("message")
-    for found in (first(choice, "message", "content"), inner, body.get("message"), body.get("output"), reply):
+    whole = None if isinstance(reply, list) and len(reply) > 1 else reply  # several are chunks of a stream, or choices
+    for found in (first(choice, "message", "content"), inner, body.get("message"), body.get("output"), whole):
         messages = found if isinstance(found, list) else [found]
         if messages and all(map(_is_message, messages)):
             return _paired([turn for message in messages for turn in _message(message, "assistant")])
@@ -94,7 +98,7 @@ def _is_message(value: Any) -> bool:
         return len(value) == 2 and value[0] in ("system", "user", "human", "ai", "assistant")
     message = _unwrapped(value)
     if str(message.get("type")).endswith(("_call", "_call_output")) or message.get("type") == "reasoning":
-        return has(message, "id", "call_id")
+        return "call_id" in message or bool(_RESPONSES_ID.match(str(message.get("id"))))
     spoken = has(message, "content", "parts", "contents", "tool_calls", "function_call")
     return spoken and (bool(_kind(message)) or (message.keys() == {"parts"} and bool(mappings(message["parts"]))))
 

@@ -116,13 +116,16 @@ class _Thread:
         spoken = [turn for turn in history if turn.kind != "system"]
         alone = len(spoken) == 1 and spoken[0].kind == "user"
         at = -1
+        new: list[Turn] = []
         for turn in history:
             places = self.places.get(turn.key, [])
             if turn.kind == "result":
                 if call := call_of(turn, self.calls[-_WAITING:]):
                     call.results = call.results or [turn.content]
                     continue
-            elif turn.kind == "system" and places:
+            elif turn.kind == "system":
+                if not places:
+                    self.add(turn, position)
                 continue
             elif turn.kind == "user" and alone:
                 # With no history around it, the same words are a new turn only if this step has answered them.
@@ -131,8 +134,25 @@ class _Thread:
             if (found := bisect_right(places, at)) < len(places):
                 at = places[found]
                 self.turns[at].results = self.turns[at].results or turn.results
+                self._insert(at, new, position)
+                at, new = at + len(new), []
             else:
-                self.add(turn, position)
+                new.append(turn)
+        for turn in new:
+            self.add(turn, position)
+
+    def _insert(self, at: int, turns: list[Turn], position: int | None) -> None:
+        """A later request can show what a reply left out, such as the words before a streamed tool call."""
+        if not turns:
+            return
+        later, self.turns = self.turns[at:], self.turns[:at]
+        for turn in later:
+            self.places[turn.key] = [place for place in self.places[turn.key] if place < at]
+        self.calls = [turn for turn in self.turns if turn.kind == "call"]
+        for turn in turns:
+            self.add(turn, position)
+        for turn in later:
+            self.add(turn, None)
 
     def _answers_a_call(self, position: int, step: Step, given: Any, output: Any) -> bool:
         """Whether this step is a tool that a model asked for. If it is, its result goes with that call."""
