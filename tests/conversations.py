@@ -3,15 +3,16 @@
 import random
 import string
 import uuid
+from itertools import accumulate
 
 _rng = random.Random(0)
 _WORDS = ["".join(_rng.choices(string.ascii_lowercase, k=_rng.randint(2, 9))) for _ in range(5_000)]
-_FREQUENCIES = [1 / rank for rank in range(1, len(_WORDS) + 1)]
+_SHARES = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
 
 
 def prose(seed, size):
     """Made-up words, as unevenly frequent as real ones, so that it compresses about as well as English."""
-    return " ".join(random.Random(seed).choices(_WORDS, _FREQUENCIES, k=size // 3))[:size]
+    return " ".join(random.Random(seed).choices(_WORDS, cum_weights=_SHARES, k=size // 3))[:size]
 
 
 def turns(n, calls):

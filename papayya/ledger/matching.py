@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from functools import singledispatch
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
+from django.db.models.functions import Substr
+from django.db.models.lookups import In
 
+from papayya.core import variants
 from papayya.core.conditions import KINDS, Condition, FieldCondition, ItemCondition, MarkCondition, Threshold
-from papayya.ledger.models import Agent, Item, Shape, ShapePath, Step
+from papayya.ledger.models import Agent, Item, Layout, Shape, ShapePath, Step
 
 
 @singledispatch
@@ -40,7 +43,26 @@ Agents = Agent | int | Collection[int]
 def step_matches(agents: Agents, label: str, condition: Condition) -> Q:
     """A filter on steps."""
     shapes = _shapes(agents, label)
-    return Q(shape__in=shapes.filter(sql(condition))) if condition.in_shape else Q(sql(condition), shape__in=shapes)
+    if not condition.in_shape:
+        return Q(sql(condition), shape__in=shapes)
+    if not isinstance(condition, FieldCondition | MarkCondition):
+        return Q(shape__in=shapes.filter(sql(condition)))
+    found = Q(shape__in=shapes.filter(sql(condition), layout=None))
+    for layout in Layout.objects.filter(agent__in=_listed(agents), label=label):
+        found |= _variants_match(layout, shapes.filter(layout=layout), condition)
+    return found
+
+
+def _variants_match(layout: Layout, shapes: QuerySet[Shape], condition: Condition) -> Q:
+    """Only the letter of the condition's path matters, so Python decides which letters meet it."""
+    path, slots, found = condition.path, layout.slots, Q(pk__in=())
+    letter = Substr("variants", list(slots).index(path) + 1, 1) if path in slots else Value("")
+    known = dict(zip(variants.LETTERS, slots.get(path, ()), strict=False))
+    known |= dict.fromkeys((variants.NO_LETTER, ""), variants.UNLISTED)
+    for partial in (False, True):
+        letters = [each for each in known if condition.holds(variants.as_facts(path, known[each], partial))]
+        found |= Q(In(letter, letters), shape__in=shapes.filter(partial=partial))
+    return found
 
 
 def item_matches(agents: Agents, label: str, condition: Condition) -> Q:
@@ -63,7 +85,11 @@ def item_is_read(agents: Agents, label: str, condition: Condition) -> Q:
 
 
 def _shapes(agents: Agents, label: str) -> QuerySet[Shape]:
-    return Shape.objects.filter(agent__in=[agents] if isinstance(agents, Agent | int) else agents, label=label)
+    return Shape.objects.filter(agent__in=_listed(agents), label=label)
+
+
+def _listed(agents: Agents) -> Collection[Agent | int]:
+    return [agents] if isinstance(agents, Agent | int) else agents
 
 
 def _runs(label: str) -> QuerySet[Step]:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from papayya.core import limits
 from papayya.core.merging import INCOMPLETE
 from papayya.ledger.costs.repricing import reprice_some
+from papayya.ledger.counts import tallies
 from papayya.ledger.models import Backfill, Item, Project, Repricing, Scan
 from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.search.backfill import backfill
@@ -46,6 +47,16 @@ def backfill_documents() -> None:
         if time.monotonic() > deadline:
             after_commit(backfill_documents)
             return
+
+
+@periodic(30)
+def tally_blocks() -> None:
+    deadline = time.monotonic() + _TURN_SECONDS
+    for project, number in tallies.waiting():
+        if time.monotonic() > deadline:
+            after_commit(tally_blocks)
+            return
+        tallies.tally(project, number)
 
 
 @periodic(3600)

@@ -11,6 +11,7 @@ from papayya.core import jsontext
 from papayya.core.grading import input_of, observe
 from papayya.core.record import TOKEN_KINDS
 from papayya.ledger import bulk
+from papayya.ledger.counts import tallies
 from papayya.ledger.models import Item, ItemRecord, Step
 from papayya.ledger.search import index
 from papayya.ledger.tagging import erase_tags
@@ -41,6 +42,7 @@ def erase_items(job: Purge, keys: list[int]) -> None:
             bulk.update_rows(ItemRecord, [{"item_id": stored.pk} | columns])
         Item.objects.filter(pk__in=keys).update(purged_at=timezone.now(), input_problem="none")
         return
+    tallies.forget(keys)
     _leave_previews(keys)
     ItemRecord.objects.filter(item__in=keys).delete()
     Step.objects.filter(item__in=keys).delete()

@@ -36,16 +36,16 @@ class Stretch:
         return {row[2] for row in self.rows}
 
     def arrivals(self) -> Iterator[Arrival]:
-        shapes = Shape.objects.in_bulk({row[5] for row in self.rows})
-        profiles: dict[tuple[int, ...], Profile] = {}
+        shapes = Shape.objects.prefetch_related("layout").in_bulk({row[5] for row in self.rows})
+        profiles: dict[tuple[Any, ...], Profile] = {}
         for (sequence, agent, tenant, version, last_model), rows in groupby(self.rows, itemgetter(0, 1, 2, 3, 4)):
-            by_label: dict[str, tuple[list[int], list[Facts]]] = {}
+            by_label: dict[str, tuple[list[Any], list[Facts]]] = {}
             models = {}
-            for *_, shape_id, size, count, model, billable in rows:
+            for *_, shape_id, variants, size, count, model, billable in rows:
                 shape = shapes[shape_id]
                 ids, steps = by_label[shape.label] = by_label.pop(shape.label, ([], []))
-                ids.append(shape_id)
-                steps.append(shape.facts(size, count))
+                ids.append((shape_id, variants))
+                steps.append(shape.facts(size, count, variants))
                 if model and billable and not shape.error_type:
                     models[shape.label] = model
             samples = {}
@@ -64,7 +64,7 @@ def read(project: Project, after: int, last: int) -> Stretch:
     through = min(last, after + ITEMS)
     steps = Step.objects.filter(item__project=project, item__sequence__gt=after, item__sequence__lte=through)
     steps = steps.exclude(item__origin=Item.Origin.RELEASE).order_by("item__sequence", "position")
-    rows = list(steps.values_list(*_OF_ITEM, "shape", "size", "count", "model", "billable")[: _STEPS + 1])
+    rows = list(steps.values_list(*_OF_ITEM, "shape", "variants", "size", "count", "model", "billable")[: _STEPS + 1])
     if len(rows) > _STEPS:
         through = rows[-1][0] - 1  # the last item may be cut, so it waits for the next stretch
         rows = [row for row in rows if row[0] <= through]

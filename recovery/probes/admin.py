@@ -37,6 +37,7 @@ class ExampleForm(forms.Form):
     since = term_field("since", "60d")
     until = term_field("until")
     all_tenants = forms.BooleanField(label="All tenants", required=False)
+    shape_only = forms.BooleanField(label="Shape only", required=False)
     include_triaged = term_field("include_triaged")
 
 

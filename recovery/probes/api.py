@@ -38,6 +38,7 @@ class SearchRequest(Strict):
     since = serializers.CharField(required=False, help_text="A time or a span. The default is 60 days before until.")
     until = serializers.CharField(required=False)
     all_tenants = serializers.BooleanField(default=False)
+    shape_only = serializers.BooleanField(default=False, help_text="Read no answer: quicker, and proposes no phrase.")
     include_triaged = serializers.BooleanField(default=False)
 
 

@@ -44,14 +44,17 @@ class Candidate:
 class Candidates:
     """`found` holds for every item of `like`, and for none of `unlike`."""
 
-    def __init__(self, scope: Probe, like: list[Item], unlike: list[Item]) -> None:
+    def __init__(self, scope: Probe, like: list[Item], unlike: list[Item], *, shape_only: bool = False) -> None:
         self.notes: list[str] = []
         self.refusals: list[Refusal] = []
         self.ran: dict[str, Counter[Place]] = {}  # by label, the items that have such a step
-        self.peers = peers = Peers(scope, like + unlike)
+        self.peers = peers = Peers(scope, like + unlike, sampled=not shape_only)
         self._scope, self._example = scope, like[0]
         self._like, self._unlike = peers.among(like), peers.among(unlike)
         self.found = self._conditions()
+        self.unsearchable = Counter[Place]()
+        if shape_only:
+            return
         label = self._answering_step()
         peers.read_answers(label)
         named = [(Subject(item.record.load()), item in like) for item in like + unlike]
@@ -105,8 +108,8 @@ class Candidates:
         steps: dict[str, list[Facts]] = {}
         outcomes: dict[str, list[Condition]] = {}
         before: list[Condition] = []
-        for step in self._example.steps.select_related("shape").order_by("position"):
-            facts = step.shape.facts(step.size, step.count)
+        for step in self._example.steps.prefetch_related("shape__layout").order_by("position"):
+            facts = step.shape.facts(step.size, step.count, step.variants)
             if not facts.echo:
                 steps.setdefault(facts.label, []).append(facts)
                 before = []

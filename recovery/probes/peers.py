@@ -32,18 +32,18 @@ class Peer:
 class Peers:
     """Of all the agent's tenants: what is usual cannot be learned from a tenant whose every item is bad."""
 
-    def __init__(self, scope: Probe, named: Sequence[Item]) -> None:
-        keys = _draw(scope, named[0]) | {item.pk for item in named}
+    def __init__(self, scope: Probe, named: Sequence[Item], *, sampled: bool = True) -> None:
+        keys = (_draw(scope, named[0]) if sampled else set()) | {item.pk for item in named}
         columns = ("pk", "tenant", "triage", "version", "model", "cost", "duration_ms")
         rows = Item.objects.filter(pk__among=keys).order_by("created_at", "pk").values_list(*columns)
         self.items = [Peer(pk, tenant, triage, (v, m), ItemFacts([], c, d)) for pk, tenant, triage, v, m, c, d in rows]
         self._by_key = {peer.pk: peer for peer in self.items}
         self.all = (1 << len(self.items)) - 1
-        steps = list(Step.objects.filter(item__among=keys).values_list("item", "shape", "size", "count"))
-        shapes = Shape.objects.in_bulk({shape for _, shape, *_ in steps})
+        steps = list(Step.objects.filter(item__among=keys).values_list("item", "shape", "variants", "size", "count"))
+        shapes = Shape.objects.prefetch_related("layout").in_bulk({shape for _, shape, *_ in steps})
         known = {pk: shape.facts() for pk, shape in shapes.items()}
-        for item, shape, size, count in steps:
-            facts, peer = copy(known[shape]), self._by_key[item]
+        for item, shape, variants, size, count in steps:
+            facts, peer = shapes[shape].facts(variants=variants) if variants else copy(known[shape]), self._by_key[item]
             facts.size, facts.count = size, count
             peer.facts.steps.append(facts)  # type: ignore[attr-defined]
             peer.by_label.setdefault(facts.label, []).append(facts)

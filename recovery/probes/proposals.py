@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from papayya.core.conditions import Condition, Example, FieldCondition, Threshold, kinds
 from papayya.core.facts import Facts
-from papayya.core.paths import FILLED
 from recovery.drift.detector.limits import NEEDED
 from recovery.drift.thresholds import Thresholds
 from recovery.probes.counts import ProposalCounts
@@ -41,13 +39,9 @@ def fields_of(steps: Sequence[Facts], known: Iterable[str], counts: ProposalCoun
     every = {*known, *(path for step in steps for path in step.paths)}
     found = [condition for kind in kinds(FieldCondition) for condition in kind.propose(Example(steps, list(every)))]
     paths = {condition.key for condition in found}
-    filled = Counter[str]()
-    groups = [group for group in counts.groups if group.place.in_scope]
-    for group in groups:
-        for path in {path for step in group.steps for path, state in step.paths.items() if state == FILLED}:
-            filled[path] += group.items
-    kept = sorted(paths, key=lambda path: (-filled[path], len(path), path))[:MOST_FIELDS]
+    own = counts.in_scope
+    kept = sorted(paths, key=lambda path: (-own.filled(path), len(path), path))[:MOST_FIELDS]
     if len(paths) > MOST_FIELDS:
-        rare = (1 - NEARLY_ALL) * sum(group.items for group in groups)
-        kept = kept[: sum(filled[path] > rare for path in kept) + _MOST_RARE_FIELDS]
+        rare = (1 - NEARLY_ALL) * own.of()
+        kept = kept[: sum(own.filled(path) > rare for path in kept) + _MOST_RARE_FIELDS]
     return [condition for path in kept for condition in found if condition.key == path], len(paths) - len(kept)

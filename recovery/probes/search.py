@@ -101,8 +101,12 @@ def search_like(
     until: datetime | str | None = None,
     all_tenants: bool = False,
     include_triaged: bool = False,
+    shape_only: bool = False,
 ) -> Search:
-    """Propose, and save a probe for each proposal. `since` and `until` may be as a person typed them."""
+    """Propose, and save a probe for each proposal. `since` and `until` may be as a person typed them.
+
+    With `shape_only` it reads no answer and samples no other item, so it proposes only what facts decide.
+    """
     like = list(dict.fromkeys((example, *also_like)))
     _check(like, unlike)
     all_tenants = all_tenants or len({item.tenant for item in like}) > 1
@@ -118,16 +122,19 @@ def search_like(
         sequence=Sequence.objects.get(project=example.project).last,
     )
     search.notes += _why_left_out(search, include_triaged)
-    candidates = Candidates(scope, like, list(unlike))
+    candidates = Candidates(scope, like, list(unlike), shape_only=shape_only)
     search.notes += candidates.notes
     search.refusals = candidates.refusals
     search.proposals = _ranked(_proposals(scope, candidates, include_triaged))
+    if not shape_only:
+        _fold(search.proposals)
     if unsearchable := max((proposal.unsearchable for proposal in search.proposals), default=0):
         search.notes.append(unsearchable_note(unsearchable))
     with transaction.atomic():
         Probe.objects.bulk_create(proposal.probe for proposal in search.proposals)
         audit.note(example.project, actor, "probe.derive", example.uuid, probes=len(search.proposals))
-    _show_members(search, candidates.peers)
+    if not shape_only:
+        _show_members(search, candidates.peers)
     return search
 
 
@@ -214,11 +221,13 @@ def _ranked(proposals: list[Proposal]) -> list[Proposal]:
             return False, one.condition.order, -one.score
         return one.nearly_all, math.inf, 0 if one.nearly_all else -one.score
 
-    ranked = sorted(proposals, key=place)
+    return sorted(proposals, key=place)
+
+
+def _fold(ranked: list[Proposal]) -> None:
     for at, proposal in enumerate(ranked):
         leaders = (other for other in ranked[:at] if not other.folded_into)
         proposal.folded_into = next((other.probe for other in leaders if proposal.is_nearly(other)), None)
-    return ranked
 
 
 def _show_members(search: Search, peers: Peers) -> None:

@@ -5,8 +5,11 @@ import psycopg
 _APART = 10_000_000  # a copy's key is its original's plus a multiple of this
 
 
-def multiply(url, originals, total):
-    """Bring the first `originals` items up to `total`. Each copy has names of its own, and is a little older."""
+def multiply(url, originals, total, texts=True):
+    """Bring the first `originals` items up to `total`. Each copy has names of its own, and is a little older.
+
+    Without `texts`, the copies have no record and no search document, which a search on shape never reads.
+    """
     with psycopg.connect(url, autocommit=True) as database:
         database.execute("SET session_replication_role = replica")  # no foreign key is checked
         ((had,),) = database.execute("SELECT count(*) FROM ledger_item WHERE origin <> 'release'")
@@ -26,13 +29,16 @@ def multiply(url, originals, total):
             "uuid": "gen_random_uuid()",
             "item_id": "item_id || '-' || n",
             "sequence": f"sequence + {last - had} + n * {originals}",
-            "created_at": "created_at - n * interval '10 hours'",
-            "finished_at": "finished_at - n * interval '10 hours'",
+            "created_at": "created_at - n * interval '2 hours'",
+            "finished_at": "finished_at - n * interval '2 hours'",
         }
         copy("ledger_item", "id", item)
         copy("ledger_step", "item_id", {})
-        copy("ledger_itemrecord", "item_id", {})
+        for table in ("ledger_itemrecord", "ledger_searchdocument") * texts:
+            copy(table, "item_id", {})
         database.execute(f"UPDATE ledger_sequence SET last = {last + total - had}")
         database.execute("UPDATE drift_cursor SET sequence = (SELECT last FROM ledger_sequence)")
         database.execute("SELECT setval(pg_get_serial_sequence('ledger_item', 'id'), max(id)) FROM ledger_item")
-        database.execute("VACUUM ANALYZE ledger_item, ledger_step, ledger_shape, ledger_shapepath")
+        database.execute(
+            "VACUUM ANALYZE ledger_item, ledger_step, ledger_shape, ledger_shapepath, ledger_searchdocument"
+        )

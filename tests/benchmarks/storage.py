@@ -2,21 +2,23 @@
 
 import json
 import os
+import random
 import sqlite3
 import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 from papayya.core import compression, limits
 from tests.benchmarks import servers
 from tests.benchmarks.common import finish, memory, record, seconds, show, target
 from tests.conversations import conversation, prose
-from tests.server import run
+from tests.server import run, wait_for
 
 SCALE = float(os.environ.get("BENCH_SCALE", 1))
-CHATS, STEPS = int(400 * SCALE), int(2_000 * SCALE)
+CHATS, STEPS, INVOICES = (int(size * SCALE) for size in (400, 2_000, 25_000))
 JSON = {"Content-Type": "application/json"}
 QUIET = {"PAPAYYA_DRIFT_SCAN_SECONDS": 3600, "PAPAYYA_RATE_LIMIT": 0}
 CHATTING = """
@@ -36,12 +38,18 @@ papayya.flush(float(sys.argv[2]))
 """
 
 
-def database_bytes(served):
+def ask(served, query):
     with closing(sqlite3.connect(served.folder / "home" / "papayya.sqlite3")) as database:
-        pages = "SELECT (page_count - freelist_count) * page_size"
-        return database.execute(f"{pages} FROM pragma_page_count, pragma_freelist_count, pragma_page_size").fetchone()[
-            0
-        ]
+        return database.execute(query).fetchone()[0]
+
+
+def rows(served, table):
+    return ask(served, f"SELECT count(*) FROM {table}")
+
+
+def database_bytes(served):
+    pages, free, size = (ask(served, f"PRAGMA {name}") for name in ("page_count", "freelist_count", "page_size"))
+    return (pages - free) * size
 
 
 def chats():
@@ -85,6 +93,26 @@ def flags():
     target("four times the tenants", took[6_400, "shared"] / took[1_600, "shared"], most=6)
 
 
+def nulls():
+    """The same outputs, with each field null at random, or with the same half of the fields null in all."""
+    found = {}
+    for kind in ("uniform", "random"):
+        with servers.up(**QUIET) as served:
+            rng = random.Random(0)
+            blank = (lambda n: n % 2) if kind == "uniform" else (lambda n, rng=rng: rng.random() < 0.5)
+            outputs = [{f"field_{n}": None if blank(n) else "A value." for n in range(20)} for _ in range(INVOICES)]
+            took = seconds(partial(served.ingest, [record(n, output=each) for n, each in enumerate(outputs)]))
+            wait_for(lambda served=served: rows(served, "ledger_block WHERE kinds <> ''") == INVOICES // 10_000)
+            shapes = rows(served, "ledger_shape"), rows(served, "ledger_shapepath")
+            print(f"{INVOICES:,} {kind} outputs: {took:.1f} s to store; {shapes[0]} shapes, {shapes[1]} paths")
+            found[kind, "rows"] = sum(shapes) + rows(served, "ledger_step")
+            for name, options in (("search on shape", {"shape_only": True}), ("search with content", {})):
+                search = partial(served.post, "probes/", like="doc-1", all_tenants=True, **options)
+                found[kind, name] = show(f"  {name}", [1000 * seconds(search) for _ in range(5)], "ms")
+    for name in ("rows", "search on shape", "search with content"):
+        target(f"{name}, random against uniform", found["random", name] / found["uniform", name], most=2)
+
+
 def steps():
     with servers.up(**QUIET) as served:
         id, took = str(uuid.uuid4()), []
@@ -125,7 +153,7 @@ def batches():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (chats, flags, steps, batches)}
+    parts = {part.__name__: part for part in (chats, flags, nulls, steps, batches)}
     for name in sys.argv[1:] or parts:
         parts[name]()
     finish()

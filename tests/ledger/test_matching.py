@@ -1,3 +1,4 @@
+import pytest
 from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from papayya.core.facts import ItemFacts
 from papayya.core.grading import grade
 from papayya.ledger.matching import item_matches
 from papayya.ledger.models import Item
+from papayya.ledger.recording import shapes
 from tests.factories import RecordFactory, store
 
 values = st.recursive(
@@ -34,7 +36,9 @@ def conditions_for(items):
     return {condition for kind in KINDS.values() for example in examples for condition in kind.candidates(example)}
 
 
-def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project):
+@pytest.mark.parametrize("most_shapes", [shapes.MOST_SHAPES, 2])
+def test_the_sql_form_of_every_condition_equals_its_test_on_facts(project, monkeypatch, most_shapes):
+    monkeypatch.setattr(shapes, "MOST_SHAPES", most_shapes)
     held = set()
     extreme = [{"label": "work", "llm": {"model": "gpt-4o", "input_tokens": 9_000, "output_tokens": 9}}] * 7
     ordinary = [{"label": "work", "llm": {"model": "gpt-4o", "input_tokens": 9, "output_tokens": 9}}]

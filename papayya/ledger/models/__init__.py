@@ -1,6 +1,7 @@
 from papayya.ledger.models import lookups  # noqa: F401  (it registers `among`)
 from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
-from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Run, Shape, ShapePath, Step
+from papayya.ledger.models.counts import Block, Histogram, Tally
+from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Layout, Run, Shape, ShapePath, Step
 from papayya.ledger.models.memberships import Membership
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
 from papayya.ledger.models.rates import Rate, Repricing
@@ -14,11 +15,14 @@ __all__ = [
     "AppendedStep",
     "AuditEntry",
     "Backfill",
+    "Block",
     "Bundle",
     "Deployment",
+    "Histogram",
     "Item",
     "ItemRecord",
     "ItemTag",
+    "Layout",
     "Membership",
     "Project",
     "Rate",
@@ -32,5 +36,6 @@ __all__ = [
     "ShapePath",
     "Step",
     "Tag",
+    "Tally",
     "Usage",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import uuid
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -13,6 +14,7 @@ from django.utils import timezone
 from papayya.core import compression, jsontext
 from papayya.core.facts import Facts
 from papayya.core.record import Record
+from papayya.core.variants import Slots, decode
 from papayya.ledger.claims import Claimable
 from papayya.ledger.models.agents import Agent, AgentVersion
 from papayya.ledger.models.projects import Project, Usage
@@ -176,6 +178,21 @@ class AppendedStep(models.Model):
         indexes = [models.Index(fields=["item", "key"], name="appended_step")]
 
 
+class Layout(models.Model):
+    """How to read `Step.variants`, for a label whose paths and marks vary too much for a `Shape` of each kind."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
+    label = models.CharField(max_length=255)
+    pairs = models.JSONField(default=list)  # `slots`, as a list, since a JSON column would reorder keys
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "label"], name="one_layout_a_label")]
+
+    @cached_property
+    def slots(self) -> Slots:
+        return {path: list(map(tuple, known)) for path, known in self.pairs}
+
+
 class Shape(models.Model):
     """All of a step's facts but its size and count. Most steps share theirs, so it is stored once."""
 
@@ -192,16 +209,21 @@ class Shape(models.Model):
     partial = models.BooleanField(default=False)
     echo = models.BooleanField(default=False)
     marks = models.TextField(null=True)  # noqa: DJ001 (null is "not read"); each of `Facts.marks` between line breaks
+    # With a layout, the shape has no path and no mark, and each of its steps has its own as `variants`.
+    layout = models.ForeignKey(Layout, models.CASCADE, null=True, related_name="+", db_index=False)
 
     class Meta:
         indexes = [models.Index(fields=["agent", "label"], name="shape_step")]
 
-    def facts(self, size: int | None = None, count: int | None = None) -> Facts:
+    def facts(self, size: int | None = None, count: int | None = None, variants: str | None = None) -> Facts:
+        paths, marks = self.paths, tuple((self.marks or "").split("\n")[1:-1])
+        if variants and self.layout:
+            paths, marks = decode(self.layout.slots, variants)
         return Facts(
             self.label,
             self.outcome,
             self.reason,
-            paths=self.paths,
+            paths=paths,
             partial=self.partial,
             declared=tuple(self.declared),
             size=size,
@@ -210,12 +232,12 @@ class Shape(models.Model):
             error_type=self.error_type,
             error_category=self.error_category,
             echo=self.echo,
-            marks=None if self.marks is None else tuple(self.marks.split("\n")[1:-1]),
+            marks=None if self.marks is None else marks,
         )
 
 
 class ShapePath(models.Model):
-    """`Shape.paths` as rows, for selecting."""
+    """`Shape.paths` as rows, for selecting. Each path of a layout has one too, with no state, so that it is known."""
 
     shape = models.ForeignKey(Shape, models.CASCADE, related_name="path_rows", db_index=False)
     path = models.CharField(max_length=255)
@@ -232,6 +254,7 @@ class Step(models.Model):
     shape = models.ForeignKey(Shape, models.DO_NOTHING, related_name="steps", db_index=False, db_constraint=False)
     size = models.PositiveIntegerField(null=True)
     count = models.PositiveIntegerField(null=True)
+    variants = models.TextField(null=True)  # noqa: DJ001 (a null column is added without rewriting the table)
 
     billable = models.BooleanField(default=False)  # a model call that was really made
     model = models.CharField(max_length=255, blank=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import Any
 
 from papayya.core.grading import GRADER_VERSION, Grade, grade
@@ -11,6 +12,7 @@ from papayya.core.record import TOKEN_KINDS, Record, input_problem, is_model_cal
 from papayya.core.validation import serialise
 from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer, seller_of
+from papayya.ledger.counts import tallies
 from papayya.ledger.models import ItemRecord, Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.search import index
@@ -29,6 +31,7 @@ class Entry:
     document: dict[str, Any] | None  # its columns for content search
     pk: int = 0  # its item, once that has a row
     agent_pk: int = 0
+    outline: int = 0  # once its steps are written
     first: int = 0  # the position of its first step, where it holds only the steps that are being appended
 
     @property
@@ -46,7 +49,7 @@ class Entry:
             "outcome": "" if running else self.grade.outcome,
             "reason": "" if running else self.grade.reason,
             "grader": GRADER_VERSION,
-            "outline": shapes.outline(self.grade.steps),
+            "outline": self.outline,
             "input_problem": input_problem(self.record),
             "duration_ms": self.record.get("duration_ms"),
             "model": next((call["model"] for call in reversed(self.calls) if call["model"]), ""),
@@ -76,13 +79,16 @@ def keep_prices_current(entries: Iterable[Entry], pricer: Pricer) -> bool:
 
 def write_steps(entries: Sequence[Entry], *, replacing: Sequence[int] = ()) -> None:
     if replacing:
+        tallies.forget(replacing)
         Step.objects.filter(item__among=replacing).delete()
-    shape = iter(shapes.intern((entry.agent_pk, facts) for entry in entries for facts in entry.grade.steps))
-    rows = [
-        {"item_id": entry.pk, "position": at, "shape_id": next(shape), "size": facts.size, "count": facts.count} | call
-        for entry in entries
-        for at, (facts, call) in enumerate(zip(entry.grade.steps, entry.calls, strict=True), entry.first)
-    ]
+    interned = iter(shapes.intern((entry.agent_pk, facts) for entry in entries for facts in entry.grade.steps))
+    rows = []
+    for entry in entries:
+        own = list(islice(interned, len(entry.calls)))
+        entry.outline = shapes.outline(own)
+        for at, facts, call, (shape, variants) in zip(count(entry.first), entry.grade.steps, entry.calls, own):
+            columns = {"shape_id": shape, "variants": variants, "size": facts.size, "count": facts.count}
+            rows.append({"item_id": entry.pk, "position": at, **columns, **call})
     bulk.insert_rows(Step, rows)
     index.write({entry.pk: entry.document for entry in entries}, replacing=replacing)
 

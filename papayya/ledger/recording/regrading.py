@@ -32,8 +32,8 @@ def regrade(
                 entries.append(entry)
             if not entries:
                 return
-            bulk.update_rows(Item, [entry.columns() | {"id": entry.pk} for entry in entries])
             write_steps(entries, replacing=[entry.pk for entry in entries])
+            bulk.update_rows(Item, [entry.columns() | {"id": entry.pk} for entry in entries])
             write_tags({entry.pk: entry.record for entry in entries}, replacing=[entry.pk for entry in entries])
         after = entries[-1].pk
         yield after, len(entries), changed

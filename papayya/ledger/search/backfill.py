@@ -8,9 +8,9 @@ from dataclasses import replace
 from django.db import transaction
 from django.db.models import QuerySet
 
-from papayya.core.facts import Facts
 from papayya.core.grading import grade
 from papayya.ledger import bulk, locks
+from papayya.ledger.counts import tallies
 from papayya.ledger.models import Backfill, Item, ItemRecord, Project, Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.search import index
@@ -42,22 +42,22 @@ def _below(key: int | None) -> QuerySet[Item]:
 def _index(project: Project, keys: list[int]) -> None:
     """Records are read before the lock is taken, so any that has been written or purged since is left alone."""
     read = {}
-    for stored in ItemRecord.objects.filter(item__among=keys).iterator(10):
-        record = stored.load()
-        read[stored.pk] = grade(record).steps, index.columns_of(record), {"tags": record.get("tags")}
+    for row in ItemRecord.objects.filter(item__among=keys).iterator(10):
+        record = row.load()
+        read[row.pk] = grade(record).steps, index.columns_of(record), {"tags": record.get("tags")}
     with transaction.atomic():
         locks.lock_items(project)
         agents = dict(waiting().filter(pk__among=list(read)).select_for_update(of=["self"]).values_list("pk", "agent"))
-        steps = list(Step.objects.filter(item__among=list(agents)).select_related("shape").order_by("item", "position"))
-        facts, by_item = [], {pk: list[Facts]() for pk in agents}
+        steps = list(Step.objects.filter(item__among=list(agents)).prefetch_related("shape__layout"))
+        facts, by_item = [], {pk: list[shapes.Stored]() for pk in agents}
         for step in steps:
-            new = read[step.item_id][0][step.position]
-            facts.append(replace(step.shape.facts(), paths=new.paths | step.shape.paths, marks=new.marks))
-            by_item[step.item_id].append(facts[-1])
-        interned = shapes.intern((agents[step.item_id], each) for step, each in zip(steps, facts, strict=True))
-        bulk.update_rows(
-            Step, [{"id": step.pk, "shape_id": shape} for step, shape in zip(steps, interned, strict=True)]
-        )
+            old, new = step.shape.facts(variants=step.variants), read[step.item_id][0][step.position]
+            facts.append((agents[step.item_id], replace(old, paths=new.paths | old.paths, marks=new.marks)))
+        interned = list(zip(steps, shapes.intern(facts), strict=True))
+        for step, stored in interned:
+            by_item[step.item_id].append(stored)
+        tallies.forget(agents)
+        bulk.update_rows(Step, [{"id": step.pk, **stored._asdict()} for step, stored in interned])
         bulk.update_rows(Item, [{"id": pk, "outline": shapes.outline(own)} for pk, own in by_item.items()])
         write_tags({pk: read[pk][2] for pk in agents}, replacing=list(agents))
         index.write({pk: read[pk][1] for pk in agents}, replacing=list(agents))

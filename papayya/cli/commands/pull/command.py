@@ -34,6 +34,9 @@ def pull(
         list[str] | None, typer.Option(metavar="ID", help="With --like, a good item that no proposal may select.")
     ] = None,
     all_tenants: Annotated[bool, typer.Option("--all-tenants", help="With --like, search every tenant.")] = False,
+    shape_only: Annotated[
+        bool, typer.Option("--shape-only", help="With --like, read no answer: quicker, and proposes no phrase.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most fixtures to write.")] = 100,
     guards: Annotated[
         int, typer.Option(metavar="N", min=0, max=10_000, help="Add N healthy items, to show that a fix breaks none.")
@@ -51,10 +54,12 @@ def pull(
     Or start from one bad item: papayya pull --like co_41
     """
     if like:
-        proposals.show(like, unlike or [], selection, all_tenants=all_tenants, as_json=as_json)
+        proposals.show(like, unlike or [], selection, all_tenants=all_tenants, shape_only=shape_only, as_json=as_json)
         return
     if unlike:
         raise Refused("--unlike narrows what --like proposes. Name a bad item with --like too.")
+    if shape_only:
+        raise Refused("--shape-only narrows what --like proposes. Name a bad item with --like too.")
     if all_tenants:
         raise Refused("--all-tenants goes with --like only. To widen a probe, run --like again with --all-tenants.")
     said = [note for name, note in AT_ANY_OUTCOME.items() if name in selection][:1]

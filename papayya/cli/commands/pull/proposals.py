@@ -15,13 +15,15 @@ from papayya.core.text import clip, flag_of
 _BESIDE = ("since", "until", "include_triaged")
 
 
-def show(like: list[str], unlike: list[str], selection: Selection, *, all_tenants: bool, as_json: bool) -> None:
+def show(
+    like: list[str], unlike: list[str], selection: Selection, *, all_tenants: bool, shape_only: bool, as_json: bool
+) -> None:
     if extra := [name for name in selection if name not in _BESIDE]:
         raise Refused(
             f"--like takes its agent and tenant from the item, so {flag_of(extra[0])} cannot be used with it. "
             "Only --since, --until, --all-tenants and --include-triaged can."
         )
-    examples = {"like": like[0], "also_like": like[1:], "unlike": unlike}
+    examples = {"like": like[0], "also_like": like[1:], "unlike": unlike} | ({"shape_only": True} if shape_only else {})
     search = Client().post("probes/", {**examples, "all_tenants": all_tenants, **selection})
     if as_json:
         output.emit(search)

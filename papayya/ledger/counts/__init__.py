@@ -1,0 +1,1 @@
+"""Exact counts of the items that meet each condition on a step."""
