@@ -55,9 +55,9 @@ def marker(name: str, value: object) -> dict[str, str]:
 def remember(value: object) -> None:
     """From now on, this process leaves the value out wherever it turns up."""
     if type(value) is str and len(value) >= _DISTINCT_CHARS and value != LEFT_OUT and not value.isalpha():
-        _known[value] = _known.pop(value, None) or dumps(value)[1:-1]
+        _known[value] = _known.pop(value, "") or dumps(value)[1:-1]
         if len(_known) > _MOST_KNOWN:
-            _known.pop(list(_known)[0], None)  # noqa: RUF015 (another thread may add one meanwhile)
+            _known.pop(list(_known)[0], "")  # noqa: RUF015 (another thread may add one meanwhile)
 
 
 def stand_in(name: str) -> str:

@@ -15,7 +15,7 @@ _KEPT_BY_THE_PROVIDER = ("previous_response_id", "previous_interaction_id", "con
 def lacks_history(original: Record, attempt: Record) -> bool:
     """Whether `original` gave a model earlier turns that came from outside the item, and `attempt` shows none such."""
     before, after = _conversations(original), _conversations(attempt)
-    if _first_call(original).get("earlier_turns", 0) > _first_call(attempt).get("earlier_turns", 0):
+    if _private_turns(original) > _private_turns(attempt):
         return True
     if before and _continues(before[0]) and _continues(before[0]) != _continues(after[0] if after else None):
         return not set(_continues(before[0])) <= set(_strings(plain(original.get("input"))))
@@ -24,8 +24,8 @@ def lacks_history(original: Record, attempt: Record) -> bool:
     earlier |= {text for value in before[:1] for _, texts in earlier_turns(value) for text in texts}
     if not earlier:
         return False
-    answers = [step.get("llm", {}).get("answer") for step in original["steps"]]
-    given = "\n".join(_strings([plain(original.get("input")), answers]))
+    answers = [plain(step["llm"].get("answer", step.get("output"))) for step in original["steps"] if "llm" in step]
+    given = "\n".join(_strings([plain(original.get("input")), [own for own in answers if not earlier_turns(own)]]))
     sent = {text for value in after for _, texts in _turns(value) for text in texts}
     return any(text not in sent and text not in given for text in earlier)
 
@@ -42,13 +42,14 @@ def _conversations(record: Record) -> list[Any]:
     """Each model call's request. A step around a framework's agent may show the turns only in what it returned."""
     calls = [step for step in record["steps"] if "llm" in step]
     held = [step.get("input") for step in calls] + [step.get("output") for step in calls if "wire" not in step]
-    return [value for value in map(plain, held) if _continues(value) or next(_turns(value), None)]
+    return [value for value in map(plain, held) if _continues(value) or any(_turns(value))]
 
 
-def _first_call(record: Record) -> dict[str, Any]:
+def _private_turns(record: Record) -> int:
     """A request that was kept private leaves a count of its earlier turns."""
     steps: list[Any] = record["steps"]
-    return next((step["wire"] for step in steps if type(step.get("wire")) is dict), {})
+    first: dict[str, Any] = next((step["wire"] for step in steps if type(step.get("wire")) is dict), {})
+    return first["earlier_turns"] if type(first.get("earlier_turns")) is int else 0
 
 
 def _continues(request: Any) -> list[str]:

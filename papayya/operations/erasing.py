@@ -23,11 +23,11 @@ from signals.models import Signal
 
 # What stays is listed, so that a key which a sender made up goes too.
 _OF_A_RECORD = ("id", "agent", "agent_version", "item_id", "partition_key", "run", "created_at", "duration_ms")
-_OF_A_STEP = ("label", "key", "echo", "reused", "started_at", "duration_ms")
+_OF_A_STEP = ("label", "key", "echo", "reused", "retry", "started_at", "duration_ms")
 _WITHIN = {
     "error": ("type", "category"),
     "contract": ("expect_fields", "expect_count", "allow_empty"),
-    "llm": ("provider", "host", "model", "stop_reason", "wrapper", *TOKEN_KINDS),
+    "llm": ("provider", "host", "model", "stop_reason", "wrapper", "unread", *TOKEN_KINDS),
 }
 
 

@@ -17,6 +17,7 @@ NAMES = (
     "memory",
     "busy",
     "recording",
+    "instrument",
     "runner",
     "drift",
     "admin",

@@ -10,6 +10,7 @@ import pytest
 import papayya
 from papayya.sdk.loading import load_agents
 from papayya.sdk.recording.finishing import resolved
+from tests.frameworks.support import KEY
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs" / "frameworks.md").read_text()
 EXAMPLES = dict(re.findall(r"### (.*?)\n.*?```python\n(.*?)```", PAGE, re.DOTALL))
@@ -45,6 +46,10 @@ def test_an_unchanged_agent_is_recorded_priced_graded_and_replayed(name, provide
     unchanged = cli("verify", "--recorded", "--strict")
     assert unchanged.code == 0, unchanged
 
+    assert cli("seal", "good", "--out", "sealed").code == 0
+    replayed = cli("replay", "sealed", "--agent-module", "agent.py", "--strict")
+    assert replayed.code == 0, replayed
+
     (tmp_path / "edited.py").write_text(source.replace("about orders.", "about refunds."))
     edited = cli("verify", "--recorded", "--strict", "--agent-module", "edited.py", "--json")
     (result,) = edited.json["results"]
@@ -56,3 +61,28 @@ def test_an_unchanged_agent_is_recorded_priced_graded_and_replayed(name, provide
     live = cli("verify", "--recorded", "--live-on-miss", "--strict", "--agent-module", "edited.py")
     assert (live.code, len(provider.requests)) == (0, made + 2), live
     assert (tmp_path / "tool.log").read_text() == "ran ran "
+
+
+def test_a_release_pays_only_for_the_bad_call_and_defers_the_tool(provider, server, monkeypatch):
+    log = server.folder / "tool.log"
+    settings = f"import os\nos.environ.update(OPENAI_API_KEY={KEY!r}, OPENAI_BASE_URL='{provider.url}/v1')\n"
+    source = settings + EXAMPLES["LangChain and LangGraph"].replace(
+        RETURN, f"    open('{log}', 'a').write('ran ')\n{RETURN}"
+    )
+    (path := server.folder / "code" / "agent.py").parent.mkdir()
+    path.write_text(source)
+    monkeypatch.setenv("PAPAYYA_BASE_URL", server.url)
+    monkeypatch.setenv("PAPAYYA_API_KEY", server.key)
+    good, provider.text = provider.text, ""
+    load_agents(path)["support"].run("Where is A-1?", item_id="empty")
+    assert papayya.flush(60)
+
+    provider.text = good
+    path.write_text(source.replace("instrument()", 'instrument(effect_tools=["look_up"])'))
+    assert server.cli("deploy", path).code == 0
+    flags = ("--latest", "--reuse-recorded", "--effects", "defer", "-y", "--json")
+    released = server.cli("release", "--agent", "support", *flags)
+
+    assert (released.code, released.json["recovered"]) == (0, 1), released
+    assert (len(provider.requests), log.read_text()) == (3, "ran ")
+    assert "A-1 was sent on Monday." in str(provider.requests[-1])

@@ -23,7 +23,7 @@ import papayya
 from papayya.core.providers import is_unread
 from papayya.core.record import error_of, output_of
 from papayya.ledger.costs.prices import Pricer
-from papayya.sdk.integrations import bodies, endpoints
+from papayya.sdk.integrations import bodies, endpoints, model_call
 from tests.frameworks.provider import FRAMES, events, frame, whole
 from tests.frameworks.support import ASKED, KEY, calls, holds, reason, verified
 from tests.frameworks.test_clients import ON_BEDROCK, WAYS, agent_of, bedrock, gemini, gpt
@@ -312,7 +312,7 @@ def test_a_reply_of_an_unknown_form_is_said_to_be_unread(provider, capsys):
     assert "cannot read the replies of llama" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("module", "name"), [(endpoints, "comparable"), (bodies, "read")])
+@pytest.mark.parametrize(("module", "name"), [(model_call.ModelCall, "identify"), (bodies, "read")])
 @pytest.mark.parametrize("way", ["openai_chat", "openai_chat_stream", "gemini_async_stream", "bedrock_invoke"])
 def test_a_failure_of_ours_never_reaches_the_call_and_never_lets_one_out(
     module, name, way, provider, monkeypatch, capsys

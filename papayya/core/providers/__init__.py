@@ -12,7 +12,7 @@ from papayya.core.providers.common import first, mapping, normal_stop_reason, re
 from papayya.core.record import Llm, Step
 
 __all__ = ["is_unread", "normal_stop_reason", "read_reply", "read_stream", "read_usage"]
-PROVIDERS = (langchain, openai, anthropic, gemini, bedrock, ollama)
+PROVIDERS = (openai, langchain, anthropic, gemini, bedrock, ollama)
 _DEEPEST = 4  # levels at which a reply is looked for inside something else
 _OF_A_REPLY = {"finish_reason", "finishReason", "stop_reason", "stopReason", "generated_text", "generations"}
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from papayya.core import jsontext, values
+from papayya.core.facts import size_of
 from papayya.sdk.integrations import bodies, endpoints
 from papayya.sdk.integrations.model_call import ModelCall, harmless, start, unseen
 from papayya.sdk.recording.streams import Played
@@ -52,7 +53,8 @@ def _request(operation: str, parameters: dict[str, Any]) -> endpoints.Request:
     if type(body.get("body")) in (str, bytes):
         body |= jsontext.loads(body.pop("body"))
     label = endpoints.EMBED if "embed" in body["modelId"] else endpoints.LLM
-    return endpoints.Request(label, operation, "", values.encode(body)[0])
+    encoded = values.encode(body)[0]
+    return endpoints.Request(label, operation, "", encoded, size_of(encoded))
 
 
 def _recorded(call: ModelCall, client: Any, operation: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Which HTTP requests are model calls, and when two of them are the same call."""
+"""Which HTTP requests are model calls."""
 
 from __future__ import annotations
 
@@ -35,9 +35,6 @@ _HOSTS = re.compile(
     r"\w+://(api\.(openai\.com|anthropic\.com|groq\.com|mistral\.ai|x\.ai|deepseek\.com|together\.xyz|cohere\.com)"
     r"|openrouter\.ai|[\w-]+\.openai\.azure\.com|(generativelanguage|[\w-]*aiplatform)\.googleapis\.com)[:/]"
 )
-_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
-_CALLS = ("tool_calls", "functionCall", "functionResponse", "tool_use", "function_call")
-_USERS_DATA = ("args", "arguments", "response", "json", "output")
 
 
 class Request(NamedTuple):
@@ -45,6 +42,7 @@ class Request(NamedTuple):
     api: str  # the end of the path, such as `/chat/completions`
     host: str
     body: dict[str, Any]  # with the model, where that is named in the path
+    size: int
 
 
 def recognise(method: str, url: str, content: Any) -> Request | None:
@@ -55,13 +53,13 @@ def recognise(method: str, url: str, content: Any) -> Request | None:
     for pattern, label, keys in _APIS:
         if found := pattern.search(address.path):
             try:
-                body = jsontext.loads(content())
+                body = jsontext.loads(text := content())
             except Refused:
                 return None
             if type(body) is dict and (model := _MODEL_IN_THE_PATH.search(address.path)):
                 body.setdefault("model", unquote(model[1]))
             if type(body) is dict and "model" in body and keys & body.keys():
-                return Request(label, found[0].rstrip("/"), address.hostname or "", body)
+                return Request(label, found[0].rstrip("/"), address.hostname or "", body, len(text))
     return None
 
 
@@ -80,24 +78,3 @@ def tools_offered(body: dict[str, Any]) -> list[str]:
     ]
     names = [function.get("name") if "tools" not in function else None for function in functions]
     return [str(name) for name in names] if all(names) else []
-
-
-def comparable(body: dict[str, Any]) -> dict[str, Any]:
-    """The request without what a framework makes up anew each time. The ids of tool calls are numbered in order."""
-    numbers: dict[str, int] = {}
-
-    def walk(value: Any, within: str) -> Any:
-        if type(value) is list:
-            return [walk(part, within) for part in value]
-        if type(value) is not dict or within in (*_USERS_DATA, "call input"):
-            return value
-        is_call = within in _CALLS or value.get("type") in _CALLS or "toolUseId" in value
-        return {
-            key: numbers.setdefault(part, len(numbers))
-            if type(part) is str and (key in _CALL_IDS or (key == "id" and is_call))
-            else walk(part, "call input" if key == "input" else key)
-            for key, part in sorted(value.items())
-        }
-
-    kept = {key: part for key, part in body.items() if key != "prompt_cache_key"}
-    return kept | {key: walk(kept[key], key) for key in ("messages", "contents", "input") if key in kept}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from papayya.core.record import Llm, Step
 from papayya.core.text import clip
 from papayya.sdk.integrations import bodies, endpoints
 from papayya.sdk.notices import say_once
-from papayya.sdk.recording import failures
+from papayya.sdk.recording import failures, requests
 from papayya.sdk.recording.calls import current
 from papayya.sdk.recording.recorded import INPUT_CHANGED, Answer, input_digest
 from papayya.sdk.recording.step_call import StepCall
@@ -20,6 +21,7 @@ from papayya.sdk.recording.trace import Trace
 from papayya.sdk.steps import owner_of, unrecorded
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_NEVER_CUT = 100_000  # bytes; a record that is too large loses its largest values first
 _SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
@@ -94,8 +96,6 @@ def unseen(what: str, *, quietly: bool = False, is_a_tool: bool = False) -> None
 class ModelCall(StepCall):
     def __init__(self, trace: Trace, request: endpoints.Request, parent: Any) -> None:
         self.request = request
-        self.compared = {"api": request.api, **endpoints.comparable(request.body)}
-        self.digest = input_digest(self.compared)
         self.wire: dict[str, Any] = {"api": request.api}
         self.received: list[bytes] = []
         self.decode: Callable[[bytes], bytes] = bytes  # undoes the reply's compression
@@ -104,6 +104,14 @@ class ModelCall(StepCall):
             self.contract = {"allow_empty": True}
         if self.private and (earlier := history.earlier_turns(request.body)):
             self.wire["earlier_turns"] = len(earlier)
+
+    @functools.cached_property
+    def compared(self) -> dict[str, Any]:
+        return requests.comparable(self.request.api, self.request.body)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return input_digest(self.compared)
 
     def identify(self, trace: Trace, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.inputs, self.input_loss = values.encode(self.request.body)
@@ -121,7 +129,7 @@ class ModelCall(StepCall):
             return "it is now called more times than were recorded"
         if "input_loss" in step or type(step.get("input")) is not dict:
             return "its request changed"
-        before = {"api": step.get("wire", {}).get("api"), **endpoints.comparable(step["input"])}
+        before = requests.comparable(step.get("wire", {}).get("api"), values.plain(step["input"]))
         path, was, now = next(_differences(before, self.compared, ""), ("", None, None))
         said = f"its request changed at {path}"
         return f"{said}: {_excerpt(was, now)} is now {_excerpt(now, was)}" if self.trace.mode == "verify" else said
@@ -205,11 +213,15 @@ class ModelCall(StepCall):
     def keep(self, step: Any, value: Any) -> None:
         if "status" in self.wire:
             step.pop("output", None)
-        super().keep(step | {"wire": self.wire, "input_digest": self.digest}, value)
+        # The digest finds a request that the record may not hold whole, and one that the client may try again.
+        if self.private or self.trace.redact or self.request.size > _NEVER_CUT or "error" in step:
+            step["input_digest"] = self.digest
+        super().keep(step | {"wire": self.wire}, value)
+
+    def readable(self, output: Any) -> Any:
+        return output if self.chunks is None else _events(output)  # it is plain JSON already
 
     def _reply(self, step: Step) -> Llm:
-        if "stream" in step:
-            step = step | {"output": _events(step["output"])}
         found = super()._reply(step)
         if type(step["output"]) is str or _calls_an_unknown_tool(self.request, found):  # such as a proxy's page
             found["stop_reason"] = "error"

@@ -19,7 +19,8 @@ from papayya.sdk.recording.fingerprint import Reach, attributes_of, file_of, is_
 
 _MOST_PARTS, _DEEPEST = 5_000, 12
 _PLAIN = (str, bytes, int, float, bool, type(None))
-_remembered: dict[tuple[Any, ...], tuple[set[str], Any, Any]] = {}
+_DATA = frozenset((*_PLAIN, dict, list))
+_remembered: dict[tuple[Any, ...], tuple[frozenset[str], Any, Any]] = {}
 _OF_THE_CLIENT = ("max_retries", "http_client", "verbose", "callbacks")
 
 
@@ -30,24 +31,31 @@ def digest(
     package = _package(namespace)
     target, owner, _, _ = fingerprint.opened(fn, (), {})
     try:
-        objects = _Objects(package)
-        given = {name: value for name, value in named.items() if values.encode(value)[1]} if inexact else None
-        lines = list(objects.held(given, "", _DEEPEST)) if given else []
+        lines, near = frozenset[str](), {}
         if type(target) is FunctionType:
             code = target.__code__
             owner = args[0] if owner is None and args and code.co_varnames[:1] == ("self",) else owner
-            near = dict(zip(code.co_freevars, (cell.cell_contents for cell in target.__closure__ or ()), strict=True))
-            near |= {name: part for name, part in attributes_of(owner).items() if name in code.co_names}
-            lines += _reached(_Objects, target, package)
-            for kind in {type(value) for value in named.values()}.difference(_PLAIN, (dict, list)):
-                lines += _members_used(kind, code, package)
-        else:
-            near = {}
-        for name, value in (near | {"self": owner}).items():
-            lines += objects.held(value, name, _DEEPEST) if objects.is_a_librarys_model(value) else ()
-        return fingerprint.digest_of(sorted(set(lines))) if lines else ""
+            lines = _reached(_Objects, target, package)
+            for value in named.values():
+                kind: type = type(value)
+                lines = lines if kind in _DATA else lines | _members_used(kind, code, package)
+            if target.__closure__:
+                near = dict(zip(code.co_freevars, (cell.cell_contents for cell in target.__closure__), strict=True))
+            if owner is not None:
+                near |= {name: part for name, part in attributes_of(owner).items() if name in code.co_names}
+        if inexact or near or owner is not None:
+            objects = _Objects(package)
+            given = {name: value for name, value in named.items() if inexact and values.encode(value)[1]}
+            given |= {name: v for name, v in (near | {"self": owner}).items() if objects.is_a_librarys_model(v)}
+            lines = lines.union(objects.held(given, "", _DEEPEST))
+        return _digest_of(lines)
     except Exception:  # it then matches only another that could not be read
         return "unread"
+
+
+@functools.lru_cache(maxsize=256)
+def _digest_of(lines: frozenset[str]) -> str:
+    return fingerprint.digest_of(sorted(lines)) if lines else ""
 
 
 @functools.lru_cache(maxsize=_MOST_PARTS)
@@ -62,22 +70,21 @@ def of_tool(fn: Any, namespace: Mapping[str, Any]) -> str:
     """A digest of a tool's code and prose, with any agent or chain that it runs. Empty for a library's own tool."""
     target = fingerprint.opened(fn, (), {})[0]
     try:
-        lines = _reached(_Tool, target, _package(namespace)) if type(target) is FunctionType else None
+        return _digest_of(_reached(_Tool, target, _package(namespace))) if type(target) is FunctionType else ""
     except Exception:
         return "unread"
-    return fingerprint.digest_of(sorted(lines)) if lines else ""
 
 
 def _package(namespace: Mapping[str, Any]) -> str:
     return str(namespace.get("__name__", "")).partition(".")[0]
 
 
-def _reached(reader: type[_Objects], fn: FunctionType, package: str) -> set[str]:
+def _reached(reader: type[_Objects], fn: FunctionType, package: str) -> frozenset[str]:
     key = (reader, id(fn.__code__), id(fn.__globals__))
     if (found := _remembered.get(key)) is None:
         if len(_remembered) >= _MOST_PARTS:
             _remembered.clear()
-        lines = set(reader(package).function(fn))
+        lines = frozenset(reader(package).function(fn))
         if reader is _Objects:
             lines -= set(Reach(package).function(fn))  # those are in the step's fingerprint
         found = _remembered[key] = (lines, fn.__code__, fn.__globals__)  # held, so that their ids stay their own

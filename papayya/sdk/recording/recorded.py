@@ -11,6 +11,7 @@ from papayya.core import credentials, jsontext, values
 from papayya.core.errors import Refused
 from papayya.core.jsontext import TAG
 from papayya.core.record import Step
+from papayya.sdk.recording import requests
 
 INPUT_CHANGED, CODE_CHANGED = "its input changed", "its code or prompt changed"
 OBJECTS_CHANGED = "a class, function or prompt that it uses changed"
@@ -149,6 +150,8 @@ def _recorded_digest(step: dict[str, Any]) -> str:
     held = step.get("input")
     if step.get("input_loss") == "cut" and "wire" not in step and type(held) is dict and "sha256" in held:
         return str(held["sha256"])
+    if type(step.get("wire")) is dict and type(held) is dict:
+        held = requests.comparable(step["wire"].get("api"), held)
     return str(step.get("input_digest") or input_digest(held))
 
 

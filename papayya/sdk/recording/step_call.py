@@ -216,8 +216,11 @@ class StepCall(Call):
                 "papayya.instrument()."
             )
 
+    def readable(self, output: Any) -> Any:
+        return values.plain(output)
+
     def _reply(self, step: Step) -> Llm:
-        output = values.plain(step["output"])
+        output = self.readable(step["output"])
         if "stream" in step:
             found = providers.read_stream(output, ended=step.get("stream") == "complete" and self.loss != "cut") or {}
         else:

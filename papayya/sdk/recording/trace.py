@@ -40,6 +40,7 @@ class Trace:
         self.private = private  # neither the item's input nor any step's is recorded
         self.namespace = namespace or {}  # the globals of the agent's module
         self.steps = [] if steps is None else steps
+        self._watched = steps is not None  # so a step may be sent before `close` has taken the keys out
         self.mode = work.get("mode") or "live"
         self.answers = work.get("answers") or "live"
         self.skips_effects = self.mode == "verify" or work.get("effects") == "skip"
@@ -89,8 +90,8 @@ class Trace:
             self._dropped += 1
             say_once(f"An item holds at most {limits.STEPS_PER_ITEM:,} steps, so some later steps were not recorded.")
             return
-        step = credentials.out_of(step)
         kept = redaction.of_step([step], self.redact, self._given) if self.redact else step
+        kept = credentials.out_of(kept) if self._watched else kept
         with self._lock:
             if not self.closed:
                 self.steps.append(kept)

@@ -114,3 +114,15 @@ def test_leaving_a_key_out_never_damages_what_is_around_it(key):
     credentials.remember(key)
     around = [123456789012, "\n0123456789ab", "\u00e90123456789"]
     assert credentials.out_of([*around, f"\n{key}"]) == [*around, "\n[not recorded]"]
+
+
+def test_a_recording_from_before_keys_were_left_out_still_matches():
+    def holding(settings):
+        return lambda: settings["model"]
+
+    ask = holding({"api_key": KEY, "model": "m"})
+    agent = papayya.agent(lambda run: run.llm_step("ask", ask)(), name="a")
+    record = execute(agent)
+    del record["steps"][0]["objects"]
+    record["steps"][0]["code"] = "bdf1a4a0d8cc49618ca3"  # as version 0.1.0 computed it
+    assert "misses" not in replay(agent, record)
