@@ -12,6 +12,7 @@ from papayya.core.errors import Refused
 from papayya.core.feedback import SOURCES, VERDICTS
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import AnyJson
+from papayya.site.api.documents import Json
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from signals.models import Signal
 from signals.naming import signals_of, with_items
@@ -59,7 +60,7 @@ class SignalReceipt(SignalSerializer):
 
 
 class SignalBatch(Strict):
-    signals = serializers.ListField(child=AnyJson(allow_null=True), help_text="Bodies as for `POST /signals/`.")
+    signals = serializers.ListField(child=Json(SignalRequest, allow_null=True))
 
 
 class SignalProblem(serializers.Serializer):

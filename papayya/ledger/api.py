@@ -14,13 +14,14 @@ from papayya.ledger import audit, quota
 from papayya.ledger.costs import rates
 from papayya.ledger.models import Item, Rate
 from papayya.ledger.recording.ingest import ingest
-from papayya.ledger.serializers import AnyJson, OutcomeCounts
+from papayya.ledger.serializers import NEW_RECORD, OutcomeCounts
+from papayya.site.api.documents import Json
 from papayya.site.api.views import ProjectViewSet, Strict
 
 
 class Batch(Strict):
     version = serializers.IntegerField(default=RECORD_VERSION, min_value=1, max_value=RECORD_VERSION)
-    items = serializers.ListField(child=AnyJson(allow_null=True), help_text="Records; see docs/records.md.")
+    items = serializers.ListField(child=Json(NEW_RECORD, allow_null=True), help_text="Records; see docs/records.md.")
     origin = serializers.ChoiceField([Item.Origin.SDK.value, Item.Origin.IMPORT.value], default=Item.Origin.SDK.value)
     lost = serializers.IntegerField(
         default=0, min_value=0, max_value=2**53, help_text="Records that the sender had to drop."

@@ -3,13 +3,17 @@ from __future__ import annotations
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from papayya.core.record import TOKEN_KINDS
+from papayya.core.record import TOKEN_KINDS, Error, Record
 from papayya.ledger.models import Item, ItemTag, Step
+from papayya.site.api.documents import Json, Named, fields_of
 from papayya.site.api.views import OptionalText, Usd
+
+# A record as it may be sent: `output` or `error` can stand for its last step.
+_SENT = {("steps?" if key == "steps" else key): form for key, form in fields_of(Record).items()}
+NEW_RECORD = Named("NewRecord", _SENT | {"output?": Any, "error?": (str, Error), "*": Any})
 
 
 def for_listing(items: QuerySet[Item]) -> QuerySet[Item]:
@@ -64,20 +68,13 @@ class ItemDetailSerializer(ItemSerializer):
     steps = StepSerializer(many=True, help_text="What is derived from each of the record's steps, in order.")
     record = serializers.SerializerMethodField(help_text="The values, exactly as recorded. Null until there is one.")
 
-    @extend_schema_field({"type": "object", "nullable": True})
+    @extend_schema_field(Json((Record, None)))
     def get_record(self, item: Item) -> Any:
         return item.record.load() if hasattr(item, "record") else None
 
 
-@extend_schema_field(OpenApiTypes.ANY)
-class AnyJson(serializers.Field):
+class AnyJson(Json):
     """A user's value, passed through untouched."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        return data
-
-    def to_representation(self, value: Any) -> Any:
-        return value
 
 
 class OutcomeCounts(serializers.Serializer):

@@ -14,9 +14,10 @@ from rest_framework.response import Response
 
 from papayya.core import limits
 from papayya.ledger.models import Agent, Deployment, Run
-from papayya.ledger.serializers import AnyJson, OutcomeCounts
+from papayya.ledger.serializers import OutcomeCounts
 from papayya.runner import agents, cancelling, drafts, readiness, runs
 from papayya.sdk.agents import DEFAULT_DURATION_SECONDS, MOST_CONCURRENCY
+from papayya.site.api.documents import Json, Named
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict, Usd
 
 
@@ -116,10 +117,13 @@ class NewRun(NamedAgent):
     id = serializers.UUIDField(required=False, help_text="Choose one, and the request is safe to send again.")
 
 
+_INPUT = {"input?": Any, "input_ref?": Any, "item_id?": str, "partition_key?": str, "tags?": {"*": str}}
+
+
 class RunItems(Strict):
     offset = serializers.IntegerField(min_value=0, help_text="The position in the run of the first of these, from 0.")
     items = serializers.ListField(
-        child=AnyJson(allow_null=True),
+        child=Json(Named("NewInput", _INPUT), allow_null=True),
         max_length=limits.BATCH_ITEMS,
         help_text="Objects with `input` or `input_ref`, and optionally `item_id`, `partition_key` and `tags`.",
     )

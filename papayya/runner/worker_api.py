@@ -11,11 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core import limits
-from papayya.ledger.serializers import AnyJson
+from papayya.ledger.serializers import NEW_RECORD
 from papayya.runner import workers
 from papayya.runner.api import DeclaredAgent, name_field
 from papayya.sdk.agents import MOST_CONCURRENCY
-from papayya.sdk.work import LONGEST_LEASE, SHORTEST_LEASE
+from papayya.sdk.work import LONGEST_LEASE, SHORTEST_LEASE, Work
+from papayya.site.api.documents import Json
 from papayya.site.api.views import ProjectViewSet, Strict
 
 _MOST_AGENTS = 1_000
@@ -81,14 +82,14 @@ class ClaimRequest(Renewal):
 
 
 class Claimed(serializers.Serializer):
-    items = serializers.ListField(child=AnyJson(), help_text="Each is a `Work`, as `papayya/sdk/work.py` defines it.")
+    items = serializers.ListField(child=Json(Work))
     next_due = serializers.FloatField(allow_null=True, help_text="Seconds until there is more, if that is known.")
     most = serializers.IntegerField(help_text="How many items of this size one answer should hold.")
     slots = serializers.IntegerField(help_text="How many items the worker may run at once from now on.")
 
 
 class Finished(Strict):
-    items = serializers.ListField(child=AnyJson(), max_length=limits.BATCH_ITEMS, help_text="Records.")
+    items = serializers.ListField(child=Json(NEW_RECORD), max_length=limits.BATCH_ITEMS)
 
     def validate_items(self, items: list[object]) -> list[object]:
         if any(type(item) is not dict for item in items):

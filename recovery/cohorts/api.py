@@ -15,15 +15,17 @@ from rest_framework.response import Response
 
 from papayya.core import jsontext
 from papayya.core.messages import worded
+from papayya.core.verdicts import Symptom
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemSerializer, for_listing
+from papayya.site.api.documents import Json
 from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.cohorts.contrast import in_common
 from recovery.cohorts.fixtures import fixtures_of, sample_of
 from recovery.cohorts.guards import guards_of
 from recovery.cohorts.previews import reuse_preview, save_preview
 from recovery.cohorts.selection import find_preview, select
-from recovery.cohorts.terms import Terms
+from recovery.cohorts.terms import SAVED_TERMS, Terms
 from recovery.models import Preview
 
 MOST_FIXTURES, MOST_GUARDS = 100_000, 10_000
@@ -44,8 +46,8 @@ class Note(serializers.CharField):
 
 class PreviewSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
-    selection = serializers.DictField(source="terms", help_text="The terms that it was saved with.")
-    symptom = serializers.JSONField(allow_null=True)
+    selection = Json(SAVED_TERMS, source="terms", help_text="The terms that it was saved with.")
+    symptom = Json(Symptom, allow_null=True)
     total = serializers.IntegerField()
     unsearchable = serializers.IntegerField(help_text="Items of which it could not be told whether they belong.")
     notes = serializers.ListField(child=Note())

@@ -12,6 +12,9 @@ from papayya.core.terms import TERMS
 from papayya.site.api import pagination
 
 _SCHEMAS: dict[str, Any] = {"ids": {"type": "array", "items": {"type": "string"}}, "switch": {"type": "boolean"}}
+# A saved selection may also say how it was made, as `again` and `picked` do.
+_FORMS: dict[str, Any] = {"ids": [str], "switch": bool}
+SAVED_TERMS = {f"{name}?": _FORMS.get(term.kind, str) for name, term in TERMS.items()} | {"*": Any}
 
 
 @extend_schema_field(

@@ -10,8 +10,10 @@ from rest_framework.response import Response
 
 from papayya.core.expressions.terms import CONTAINS, EQUALS, STARTS, Value
 from papayya.core.expressions.tree import terms_of
+from papayya.core.verdicts import Symptom
 from papayya.ledger.lookup import find_item
 from papayya.ledger.serializers import ItemSerializer
+from papayya.site.api.documents import Json
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
 from recovery.cohorts.rows import rows_of
 from recovery.cohorts.selection import find_probe
@@ -25,7 +27,7 @@ def _examples(help_text: str) -> serializers.ListField:
     return serializers.ListField(child=ids, default=list, max_length=MOST_EXAMPLES, help_text=help_text)
 
 
-class MemberSerializer(serializers.Serializer):
+class ProposalMemberSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     item_id = OptionalText()
     line = serializers.CharField(help_text="Of its answer, around the match if there is one.")
@@ -70,12 +72,12 @@ class ProposalSerializer(serializers.Serializer):
         term = next(terms_of(proposal.probe.expression))
         return (term.shape_path if isinstance(term, Value) else proposal.condition and proposal.condition.key) or None
 
-    @extend_schema_field(MemberSerializer(many=True))
+    @extend_schema_field(ProposalMemberSerializer(many=True))
     def get_members(self, proposal: Proposal) -> Any:
         rows = rows_of(
             proposal.probe.project, proposal.members, proposal.probe.label, proposal.probe.where, marked=False
         )
-        return MemberSerializer(
+        return ProposalMemberSerializer(
             [{"id": i.uuid, "item_id": i.item_id, "line": line} for i, line, _ in rows], many=True
         ).data
 
@@ -106,7 +108,7 @@ class ProbeSerializer(serializers.Serializer):
     agent = serializers.CharField(source="agent.name")
     tenant = OptionalText()
     all_tenants = serializers.BooleanField()
-    symptom = serializers.JSONField()
+    symptom = Json(Symptom)
     why = serializers.CharField()
     since = serializers.DateTimeField()
     until = serializers.DateTimeField()

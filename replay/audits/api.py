@@ -16,11 +16,11 @@ from rest_framework.response import Response
 
 from papayya.evidence.audit.checks import POLICIES
 from papayya.ledger.lookup import find_item
-from papayya.ledger.serializers import AnyJson
 from papayya.site.admin.display import url_of
 from papayya.site.api.bodies import read_body
+from papayya.site.api.documents import Json
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
-from replay.audits import store
+from replay.audits import documents, store
 from replay.audits.models import Correction, SealedRun
 
 
@@ -68,9 +68,14 @@ class SealedRunSerializer(serializers.ModelSerializer):
 
 
 class SealedRunDetailSerializer(SealedRunSerializer):
-    report = AnyJson(allow_null=True, help_text="What `papayya audit --json` prints; null before the first audit.")
-    recovery = AnyJson(
-        source="last_link.recovery", allow_null=True, help_text="The exit criteria and the comparison, for `recovers`."
+    report = Json(
+        documents.REPORT, allow_null=True, help_text="What `papayya audit --json` prints; null before the first audit."
+    )
+    recovery = Json(
+        documents.RECOVERY,
+        source="last_link.recovery",
+        allow_null=True,
+        help_text="The exit criteria and the comparison, for `recovers`.",
     )
 
     class Meta(SealedRunSerializer.Meta):

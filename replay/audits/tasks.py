@@ -34,7 +34,7 @@ def audit_sealed_runs() -> None:
     queued = SealedRun.objects.filter(state=SealedRun.State.QUEUED).order_by("pk")
     while won := claims.claim(queued, token := uuid.uuid4(), _CLAIM_SECONDS):
         for run in SealedRun.objects.filter(pk__in=won):
-            result = _attempt(run) | {"audited_at": timezone.now()}
+            result: dict[str, Any] = _attempt(run) | {"audited_at": timezone.now()}
             links = result.pop("links", [])
             with transaction.atomic():
                 if claims.let_go(SealedRun.objects.filter(pk=run.pk), token, **result):

@@ -7,6 +7,7 @@ from papayya.site.admin.display import url_of
 from tests.console.support import press, see, signed_in
 from tests.factories import ProjectFactory, StaffFactory
 from tests.replay.releases.support import bad_items
+from tests.replay.repairs.support import incident_of
 
 NEW_PASSWORD = {"password1": "a long password", "password2": "a long password"}
 
@@ -56,6 +57,13 @@ def test_a_row_is_changed_by_the_role_in_its_project_whichever_project_the_form_
         "release": False,
         "administer": False,
     }
+
+
+def test_a_link_into_a_project_opens_by_the_role_there(project, watched, staff):
+    declare = url_of(incident_of(project).integration, "declare")
+    press(staff, "/admin/switch/", in_project=watched.pk)
+
+    assert "What ats declares" in see(staff, declare)
 
 
 def test_a_superuser_sets_each_role_and_only_changes_are_logged(project, watched, staff, admin_client):

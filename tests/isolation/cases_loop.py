@@ -57,6 +57,7 @@ def cases(project):
         ("preview-list", "post"): ({}, {"selection": {"preview": preview["id"], "since": "2020-01-01"}}),
         ("preview-detail", "get"): (preview, None),
         ("preview-sample", "get"): (preview, None),
+        ("preview-common", "get"): (preview, None),
         ("preview-fixtures", "get"): (preview, None),
         ("release-list", "get"): ({}, None),
         ("release-list", "post"): ({}, {"preview": preview["id"], "latest": True}),

@@ -119,9 +119,10 @@ def _api():
     schema = SchemaGenerator().get_schema(public=True)
 
     def fields(shape):
-        shape = shape.get("items", shape)
-        if "$ref" in (shape := shape.get("allOf", [shape])[0]):
-            shape = schema["components"]["schemas"][shape["$ref"].rpartition("/")[2]]
+        if "$ref" in shape:
+            return fields(schema["components"]["schemas"][shape["$ref"].rpartition("/")[2]])
+        if "items" in shape or "allOf" in shape:
+            return fields(shape.get("items") or shape["allOf"][0])
         return [(key, inner, key in shape.get("required", ())) for key, inner in shape.get("properties", {}).items()]
 
     def keys(bodies, mark):

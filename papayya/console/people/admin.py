@@ -65,9 +65,9 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
         roles = ("Role in each project", {"fields": tuple(role_fields()), "description": _ROLES})
         return (*super().get_fieldsets(request, obj), roles)
 
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = self.form if obj else self.add_form
-        return super().get_form(request, obj, form=type(form.__name__, (form,), role_fields()), **kwargs)
+        return super().get_form(request, obj, change=change, form=type(form.__name__, (form,), role_fields()), **kwargs)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         actor, before = actor_of(request), User.objects.filter(pk=obj.pk).first()
@@ -76,7 +76,7 @@ class PeopleAdmin(UserAdmin, ModelAdmin):
         super().save_model(request, obj, form, change)
         accounts.set_roles(obj, roles_in(form), actor=actor)
         if before:
-            changes = {
+            changes: dict[str, tuple[str, dict[str, Any]]] = {
                 "username": ("rename", {"was": before.username}),
                 "email": ("email", {}),
                 "is_active": ("active", {"active": obj.is_active}),

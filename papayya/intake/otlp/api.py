@@ -16,7 +16,7 @@ from rest_framework.response import Response
 
 from papayya.core.errors import Refused
 from papayya.core.text import printable
-from papayya.intake.otlp import receiving, wire
+from papayya.intake.otlp import documents, receiving, wire
 from papayya.intake.otlp.rules import MOST_NAMES, change_rules, rules_of
 from papayya.site.api.bodies import read_body
 from papayya.site.api.views import ProjectViewSet, Strict
@@ -25,12 +25,6 @@ JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _READERS = {JSON: wire.from_json, PROTOBUF: wire.from_protobuf, "application/protobuf": wire.from_protobuf}
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties}
-
-
-_TEXT = {"type": "string"}
-_REQUEST = _object(resourceSpans={"type": "array", "items": {"type": "object"}})
 _SPAN = {"traceId": "ab" * 16, "spanId": "cd" * 8, "name": "chat"} | {
     "attributes": [{"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}}]
 }
@@ -44,11 +38,11 @@ class TraceView(ProjectViewSet):
     @extend_schema(
         operation_id="otlp_export",
         tags=["otlp"],
-        request={JSON: _REQUEST, PROTOBUF: OpenApiTypes.BINARY},
+        request={JSON: documents.REQUEST, PROTOBUF: OpenApiTypes.BINARY},
         responses={
-            (200, JSON): _object(partialSuccess=_object(rejectedSpans=_TEXT, errorMessage=_TEXT)),
+            (200, JSON): documents.RECEIPT,
             (200, PROTOBUF): OpenApiTypes.BINARY,
-            ("4XX", JSON): _object(message=_TEXT) | {"required": ["message"]},
+            ("4XX", JSON): documents.STATUS,
             ("4XX", PROTOBUF): OpenApiTypes.BINARY,
         },
         examples=[

@@ -5,14 +5,13 @@ from __future__ import annotations
 import uuid
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, inline_serializer
-from rest_framework import serializers
+from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused, not_found
-from papayya.intake.published import incoming, outgoing
+from papayya.intake.published import documents, incoming, outgoing
 from papayya.intake.published.incoming import MOST_MEMBERS, PublishedCheckpoint, PublishedEnding, PublishedStart
 from papayya.ledger.lookup import find_item
 from papayya.ledger.models import Item
@@ -36,14 +35,6 @@ _SCOPES = {
 }
 
 
-def _answer(title: str, many: bool = False, **fields: Any) -> Any:
-    return inline_serializer(f"Published{title}", fields, many=many)
-
-
-def _objects() -> serializers.ListField:
-    return serializers.ListField(child=serializers.DictField())
-
-
 class _Schema(Schema):
     def get_operation_id(self) -> str:
         return f"published_{self.view.action}"  # type: ignore[attr-defined]
@@ -58,7 +49,7 @@ class PublishedView(ProjectViewSet):
     pagination_class = None
     schema = _Schema()
 
-    @extend_schema(request=PublishedStart, responses={201: outgoing.PublishedRun})
+    @extend_schema(request=PublishedStart, responses={201: documents.RUN})
     @action(detail=False, methods=["post"], url_path="durable/runs")
     def start(self, request: Request) -> Response:
         """Published client: begin an item."""
@@ -66,7 +57,7 @@ class PublishedView(ProjectViewSet):
         self._record(record)
         return Response(outgoing.run_of(self._item(record["id"], whole=True)), status=201)
 
-    @extend_schema(request=PublishedCheckpoint, responses={201: _answer("Saved", run_status=serializers.CharField())})
+    @extend_schema(request=PublishedCheckpoint, responses={201: documents.SAVED})
     @action(detail=False, methods=["post"], url_path="durable/runs/<uuid:id>/checkpoints")
     def checkpoint(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: add a step to an item."""
@@ -74,26 +65,26 @@ class PublishedView(ProjectViewSet):
         self._record(PublishedCheckpoint.record(self.body(PublishedCheckpoint), _about(item)))
         return Response({"run_id": id, "run_status": outgoing.status_of(item)}, status=201)
 
-    @extend_schema(request=PublishedEnding, responses=_answer("Ended", status=serializers.CharField()))
+    @extend_schema(request=PublishedEnding, responses=documents.ENDED)
     @action(detail=False, methods=["patch"], url_path="durable/runs/<uuid:id>")
     def end(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: finish an item."""
         self._record(PublishedEnding.record(self.body(PublishedEnding), _about(self._item(id))))
         return Response({"run_id": id, "status": outgoing.status_of(self._item(id))})
 
-    @extend_schema(responses=outgoing.PublishedRun)
+    @extend_schema(responses=documents.RUN)
     @end.mapping.get
     def run(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: one item, with its steps."""
         return Response(outgoing.run_of(self._item(id, whole=True)))
 
-    @extend_schema(responses=outgoing.PublishedStep(many=True))
+    @extend_schema(responses=documents.STEPS)
     @checkpoint.mapping.get
     def checkpoints(self, request: Request, id: uuid.UUID) -> Response:
         """Published client: an item's steps."""
         return Response(list(outgoing.checkpoints_of(self._item(id, whole=True))))
 
-    @extend_schema(request=SignalRequest, responses={201: _answer("Signal", id=serializers.UUIDField())})
+    @extend_schema(request=SignalRequest, responses={201: documents.SIGNAL})
     @action(detail=False, methods=["post"], url_path="durable/signals")
     def signal(self, request: Request) -> Response:
         """Published client: record a signal."""
@@ -101,20 +92,13 @@ class PublishedView(ProjectViewSet):
         result = record_signal(self.project, sent, actor=self.actor)
         return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
 
-    @extend_schema(responses=_answer("Project", id=serializers.UUIDField(), name=serializers.CharField(), many=True))
+    @extend_schema(responses=documents.PROJECTS)
     @action(detail=False)
     def projects(self, request: Request) -> Response:
         """Published client: the key's project, as a list of one."""
         return Response([{"id": uuid.UUID(int=self.project.pk, version=4), "name": self.project.name}])
 
-    @extend_schema(
-        responses=_answer(
-            "Cohort",
-            members=outgoing.PublishedMember(many=True),
-            total=serializers.IntegerField(),
-            truncated=serializers.BooleanField(),
-        )
-    )
+    @extend_schema(responses=documents.COHORT)
     @action(detail=False, url_path="durable/cohorts")
     def cohort(self, request: Request) -> Response:
         """Published client: the items that a selection holds now."""
@@ -128,7 +112,7 @@ class PublishedView(ProjectViewSet):
         members, total = [outgoing.member_of(item) for item in listed.iterator(25)], items.count()
         return Response({"members": members, "total": total, "truncated": total > len(members)})
 
-    @extend_schema(request=None, responses=_answer("Search", proposals=_objects(), refusals=_objects()))
+    @extend_schema(request=None, responses=documents.SEARCH)
     @action(detail=False, methods=["post"], url_path="durable/cohorts/like")
     def like(self, request: Request) -> Response:
         """Published client: search by example."""
@@ -136,7 +120,7 @@ class PublishedView(ProjectViewSet):
         search = search_like(find_item(self.project, query["record"]), actor=self.actor, **incoming.terms_of(query))
         return Response(outgoing.proposals_of(search))
 
-    @extend_schema(request=None, responses=_answer("Release", released=serializers.IntegerField(), members=_objects()))
+    @extend_schema(request=None, responses=documents.RELEASE)
     @action(detail=False, methods=["post"], url_path="durable/cohorts/replay")
     def replay(self, request: Request) -> Response:
         """Published client: preview a selection and release it."""

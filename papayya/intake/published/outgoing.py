@@ -6,47 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from rest_framework import serializers
-
 from papayya.core import money
 from papayya.core import record as rec
 from papayya.core.text import counted
 from papayya.core.times import iso
 from papayya.ledger.models import Item
-from papayya.ledger.serializers import AnyJson
-from papayya.site.api.views import OptionalText
 from recovery.probes.search import Search
 from replay.releases.models import Release
 
 _UNDEPLOYED = ("agent_gone", "no_version")
-
-
-class PublishedStep(serializers.Serializer):
-    label = serializers.CharField()  # type: ignore[assignment]
-    execution_token = serializers.CharField()
-    attempt = serializers.IntegerField()
-    result = AnyJson(allow_null=True)
-    input_snapshot = AnyJson(allow_null=True)
-    output_snapshot = AnyJson(allow_null=True)
-    outcome_status = serializers.CharField()
-    outcome_reason = OptionalText()
-    cost_usd = serializers.FloatField()
-
-
-class PublishedMember(serializers.Serializer):
-    id = serializers.UUIDField()
-    run_id = serializers.UUIDField()
-    agent = serializers.CharField()
-    item_id = OptionalText()
-    partition_key = OptionalText()
-    status = serializers.ChoiceField(["queued", "running", "completed", "failed", "cancelled"])
-    output = AnyJson(allow_null=True)
-    worst_outcome_status = serializers.CharField()
-    budget_consumed_usd = serializers.FloatField(help_text="0 when nothing was priced; the client reads no null.")
-
-
-class PublishedRun(PublishedMember):
-    checkpoints = PublishedStep(many=True)
 
 
 def run_of(item: Item) -> dict[str, Any]:

@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import migrations, models
 
 
-def copy_roles_from_groups(apps, schema_editor):
+def copy_roles_from_groups(apps: Any, schema_editor: Any) -> None:
     """A person's highest group was their role in all of their projects. With no group, they could open none."""
     memberships = apps.get_model("ledger", "Membership").objects.using(schema_editor.connection.alias)
     roles = ["viewer", "triager", "releaser", "administrator"]

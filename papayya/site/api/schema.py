@@ -7,22 +7,14 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 
-_PARTS = {
-    "type": "array",
-    "items": {},
-    "description": "A message that names parameters, in pieces: text, `{term, value}` and `{time}`.",
-}
-_ERROR = {
-    "type": "object",
-    "required": ["error"],
-    "properties": {
-        "error": {
-            "type": "object",
-            "required": ["code", "message"],
-            "properties": {"code": {"type": "string"}, "message": {"type": "string"}, "message_parts": _PARTS},
-        }
-    },
-}
+from papayya.site.api.documents import Named, described
+
+_PART = (str, {"term": str, "value": Any}, {"time": str})  # of a message that names parameters
+PROBLEM = Named(
+    "Problem",
+    {"code": str, "message": str, "message_parts?": [_PART], "field?": str, "limit?": int, "total?": int, "*": Any},
+)
+ERROR_BODY = Named("ErrorBody", {"error": PROBLEM})
 
 
 class Schema(AutoSchema):
@@ -47,6 +39,7 @@ class Schema(AutoSchema):
             view: Any = self.view
             scope = operation["x-key-scope"] = view.scopes[view.action]
             operation["description"] = f"{operation.get('description', '')}\n\nKey scope: `{scope}`.".strip()
-            refusal = {"description": "Refused; nothing changed.", "content": {"application/json": {"schema": _ERROR}}}
-            operation["responses"].setdefault("4XX", refusal)
+            content = {"application/json": {"schema": described(ERROR_BODY, self.registry)}}
+            operation["responses"].setdefault("4XX", {"description": "Refused; nothing changed.", "content": content})
+            operation["responses"]["5XX"] = {"description": "The server failed.", "content": content}
         return operation

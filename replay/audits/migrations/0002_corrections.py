@@ -1,9 +1,10 @@
 import json
+from typing import Any
 
 from django.db import migrations, models
 
 
-def copy_links(apps, schema_editor):
+def copy_links(apps: Any, schema_editor: Any) -> None:
     """A run that was called the correction of one with another spec is audited again, as it may be unrelated."""
     runs = apps.get_model("audits", "SealedRun").objects.using(schema_editor.connection.alias)
     links = apps.get_model("audits", "Correction").objects.using(schema_editor.connection.alias)

@@ -4,7 +4,6 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -12,6 +11,7 @@ from papayya.core import money
 from papayya.core.errors import Refused
 from papayya.core.messages import Message, term
 from papayya.ledger.serializers import AnyJson
+from papayya.site.api.documents import Json
 from papayya.site.api.views import OptionalText, Strict, Usd
 from recovery.cohorts.terms import Terms
 from replay.releases.admission.planning import SKIPS
@@ -153,7 +153,7 @@ class ReleaseSerializer(WithSkips):
     feed = AppliedSerializer()
     no_worker = serializers.ListField(child=serializers.CharField(), help_text=_NO_WORKER)
 
-    @extend_schema_field(OpenApiTypes.OBJECT)
+    @extend_schema_field(Json(dict.fromkeys(Member.Verdict.values, int)))
     def get_counts(self, release: Release) -> dict[str, int]:
         return reports.verdict_counts(release)
 
@@ -189,7 +189,7 @@ class StepDiffSerializer(serializers.Serializer):
     deferred = serializers.BooleanField(required=False, help_text="It is an effect, and was left out.")
     before = AnyJson(required=False)
     after = AnyJson(required=False)
-    changes = serializers.ListField(child=AnyJson(), help_text="Each has a path, and before or after or both.")
+    changes = Json([{"path": str, "before?": Any, "after?": Any}])
     total = serializers.IntegerField(help_text="All the changes, listed or not.")
 
 

@@ -6,14 +6,18 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from papayya.site.api.documents import Json
+from papayya.site.api.schema import PROBLEM
 from papayya.site.api.views import OptionalText
 from replay.repairs import decisions, evidence
+from replay.repairs.api import documents
 from replay.repairs.models import Decision, Incident, Integration, Observation, Proposal, Replay
 
 
-class StoredJson(serializers.JSONField):
+class StoredJson(Json):
     def to_representation(self, value: Any) -> Any:
         return json.loads(value)
 
@@ -25,11 +29,12 @@ def _sentences(**options: Any) -> serializers.ListField:
 class IntegrationSerializer(serializers.Serializer):
     name = serializers.CharField()
     declared = serializers.SerializerMethodField()
-    expected_shape = serializers.JSONField(source="expected", allow_null=True)
+    expected_shape = Json(documents.EXPECTED, source="expected", allow_null=True)
     expected_from = serializers.SerializerMethodField(help_text="`schema`, `observations` or null.")
     healthy = serializers.IntegerField(source="learned_from")
     adapter_version = serializers.CharField(allow_null=True)
 
+    @extend_schema_field(Json(documents.CONTRACT))
     def get_declared(self, integration: Integration) -> dict[str, Any]:
         return asdict(integration.contract)
 
@@ -46,7 +51,7 @@ class AdapterFileSerializer(serializers.Serializer):
 class ObservationSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
     integration = serializers.CharField(source="integration.name")
-    shape = StoredJson(source="shape.body")
+    shape = StoredJson(documents.SHAPE, source="shape.body")
     accepted = serializers.BooleanField()
     status_code = serializers.IntegerField(allow_null=True)
     object_type = OptionalText()
@@ -90,7 +95,7 @@ class IncidentSerializer(serializers.Serializer):
         allow_null=True,
         help_text="Of the missing, by the approved adapter. Null until a repair of this incident is approved.",
     )
-    choices = StoredJson()
+    choices = StoredJson(documents.CHOICES)
     notes = _sentences()
     opened_by = serializers.CharField()
     created_at = serializers.DateTimeField()
@@ -102,12 +107,12 @@ class IncidentSerializer(serializers.Serializer):
 class DatasetSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="uuid")
     digest = serializers.CharField()
-    manifest = StoredJson()
+    manifest = StoredJson(documents.MANIFEST)
     created_at = serializers.DateTimeField()
 
 
 class WholeDatasetSerializer(DatasetSerializer):
-    content = StoredJson()
+    content = StoredJson(documents.CONTENT)
 
 
 class ReplaySerializer(serializers.Serializer):
@@ -119,7 +124,7 @@ class ReplaySerializer(serializers.Serializer):
 
 
 class WholeReplaySerializer(ReplaySerializer):
-    report = StoredJson()
+    report = StoredJson(documents.REPORT)
 
 
 class DecisionSerializer(serializers.Serializer):
@@ -132,8 +137,9 @@ class DecisionSerializer(serializers.Serializer):
 
 class WholeDecisionSerializer(DecisionSerializer):
     adapter = serializers.SerializerMethodField()
-    result = StoredJson()
+    result = StoredJson(documents.RESULT)
 
+    @extend_schema_field(Json((documents.ADAPTER, None)))
     def get_adapter(self, decision: Decision) -> dict[str, Any] | None:
         return decision.file if decision.approved else None
 
@@ -145,7 +151,7 @@ class RepairProposalSerializer(serializers.Serializer):
     dataset = serializers.CharField()
     state = serializers.ChoiceField(Proposal.State.values)
     submitted = serializers.BooleanField()
-    operations = serializers.ListField(child=serializers.JSONField())
+    operations = Json([documents.OPERATION])
     error_code = OptionalText()
     error = OptionalText()
     attempts = serializers.IntegerField()
@@ -157,7 +163,7 @@ class RepairProposalSerializer(serializers.Serializer):
 
 class WholeRepairSerializer(RepairProposalSerializer):
     decision = WholeDecisionSerializer(allow_null=True)
-    manifest = StoredJson(source="dataset.manifest")
+    manifest = StoredJson(documents.MANIFEST, source="dataset.manifest")
     reports = serializers.SerializerMethodField(help_text="By role: `proposed` and `current`.")
     obstacle = serializers.SerializerMethodField(help_text="Why it cannot be approved, or null.")
     waiting = serializers.SerializerMethodField(help_text="The integration's failing payloads that it was not run on.")
@@ -165,8 +171,10 @@ class WholeRepairSerializer(RepairProposalSerializer):
     def get_waiting(self, proposal: Proposal) -> list[str]:
         return evidence.waiting_beside(proposal.incident)
 
+    @extend_schema_field(Json(documents.REPORTS))
     def get_reports(self, proposal: Proposal) -> dict[str, Any]:
         return {replay.role: replay.parsed for replay in proposal.replays.all()}
 
+    @extend_schema_field(Json((PROBLEM, None)))
     def get_obstacle(self, proposal: Proposal) -> dict[str, Any] | None:
         return refusal.as_json() if (refusal := decisions.obstacle(proposal)) else None

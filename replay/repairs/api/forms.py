@@ -8,8 +8,10 @@ from rest_framework import serializers
 
 from papayya.core import limits
 from papayya.core.repair.contracts import MOST_RULES, TESTS, is_type_name
+from papayya.site.api.documents import Json
 from papayya.site.api.views import Strict
 from recovery.cohorts.terms import Terms
+from replay.repairs.api import documents
 
 
 def _paths(help_text: str) -> serializers.ListField:
@@ -31,7 +33,9 @@ class Assertion(Strict):
 
 class Declaration(Strict):
     name = serializers.CharField()
-    schema = serializers.JSONField(required=False, allow_null=True, help_text="JSON Schema; null returns to learning.")
+    schema = Json(
+        documents.JSON_SCHEMA, required=False, allow_null=True, help_text="JSON Schema; null returns to learning."
+    )
     status_range = serializers.ListField(
         child=serializers.IntegerField(), min_length=2, max_length=2, required=False, allow_null=True
     )
@@ -46,7 +50,7 @@ class Declaration(Strict):
 
 class NewObservation(Strict):
     id = serializers.UUIDField(required=False, help_text="With one, sending it again adds nothing.")
-    shape = serializers.JSONField(help_text="The payload, with the name of its type in place of each value.")
+    shape = Json(documents.SHAPE, help_text="The payload, with the name of its type in place of each value.")
     accepted = serializers.BooleanField(help_text="True for a healthy payload.")
     status_code = serializers.IntegerField(min_value=100, max_value=599, required=False, allow_null=True)
     object_type = serializers.CharField(required=False, allow_null=True)
@@ -91,11 +95,11 @@ class Reconciliation(Strict):
 
 
 class DatasetRequest(Strict):
-    choices = serializers.JSONField(required=False, help_text='Sources by path, as {"$.name": "$.full_name"}.')
+    choices = Json(documents.NEW_CHOICES, required=False, help_text='Sources by path, as {"$.name": "$.full_name"}.')
 
 
 class ProposalRequest(DatasetRequest):
-    candidate = serializers.JSONField(required=False, help_text="Operations. Left out, Papayya derives them.")
+    candidate = Json(documents.CANDIDATE, required=False, help_text="Operations. Left out, Papayya derives them.")
     dataset = serializers.CharField(required=False)
 
 

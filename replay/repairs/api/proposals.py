@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from papayya.core.errors import Refused
+from papayya.site.api.schema import ERROR_BODY
 from papayya.site.api.views import ProjectViewSet
 from replay.repairs import datasets, decisions, proposals
 from replay.repairs.api import answers, forms
@@ -106,7 +107,7 @@ class ReplayView(mixins.ListModelMixin, ProjectViewSet):
         """One replay, with its report."""
         return Response(answers.WholeReplaySerializer(get_object_or_404(self.get_queryset(), uuid=id)).data)
 
-    @extend_schema(request=None, responses={410: OpenApiResponse(description="Retired.")}, deprecated=True)
+    @extend_schema(request=None, responses={410: OpenApiResponse(ERROR_BODY, "Retired.")}, deprecated=True)
     @action(detail=False, methods=["post"])
     def custom(self, request: Request) -> Response:
         """Retired: only the repair vocabulary is replayed."""

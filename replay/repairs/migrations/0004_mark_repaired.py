@@ -1,9 +1,10 @@
 import json
+from typing import Any
 
 from django.db import migrations
 
 
-def mark_what_was_proved(apps, schema_editor):
+def mark_what_was_proved(apps: Any, schema_editor: Any) -> None:
     """An approved adapter passed on every observation of its dataset."""
     observations = apps.get_model("repairs", "Observation").objects.using(schema_editor.connection.alias)
     approvals = (
