@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
@@ -31,13 +32,15 @@ class Standing(StrEnum):
 OUTSTANDING = (Standing.OPEN, Standing.ACKNOWLEDGED, Standing.IN_RELEASE, Standing.IN_REVIEW)
 
 
-def standing(project: Project, *, wrong: Q | None = None) -> Any:
+def standing(project: Project, *, case: UUID | str | None = None) -> Any:
     """An expression on items that gives each one's `Standing`.
 
-    A flagged re-drive has put nothing right, whatever its verdict. Nor has one that meets `wrong`.
+    A flagged re-drive has put nothing right, whatever its verdict. Nor, for `case`, has one that shows its symptom.
     """
     flags = flagged(project)
-    sound = ~(flags | wrong) if wrong else ~flags
+    sound = ~flags
+    if case:  # in `replay.cases`
+        sound &= ~Exists(Item.objects.filter(pk=OuterRef("pk"), in_cases__case__uuid=case))
 
     def by_latest_redrive(*good: str) -> Any:
         word = Case(
@@ -64,15 +67,15 @@ def attempts(source: str = "pk") -> QuerySet[Item]:
     return Item.objects.filter(replayed_from=OuterRef(source)).exclude(state=Item.State.CANCELLED).order_by("-pk")
 
 
-def outstanding(project: Project, *, wrong: Q | None = None) -> Q:
+def outstanding(project: Project, *, case: UUID | str | None = None) -> Q:
     """No re-drive has put it right, and nobody has dismissed it."""
-    return Q(In(standing(project, wrong=wrong), [word.value for word in OUTSTANDING]))
+    return Q(In(standing(project, case=case), [word.value for word in OUTSTANDING]))
 
 
-def recovered(project: Project) -> Q:
+def recovered(project: Project, *, case: UUID | str | None = None) -> Q:
     """A re-drive has put it right. One that was ok all along has not recovered."""
     was_bad = Exists(Item.objects.filter(replayed_from=OuterRef("pk"), **{_VERDICT: "recovered"}))
-    return Q(was_bad, Exact(standing(project), Standing.RECOVERED.value))
+    return Q(was_bad, Exact(standing(project, case=case), Standing.RECOVERED.value))
 
 
 def handed_back(project: Project) -> Q:

@@ -33,6 +33,7 @@ from signals import admin as signals
 _UP = RedirectView.as_view(url="../../")
 _HOMES = {
     "audits": "audits_sealedrun_changelist",
+    "cases": "cases_case_changelist",
     "drift": "drift_episode_changelist",
     "recovery": "recovery_preview_changelist",
     "releases": "releases_release_changelist",

@@ -39,6 +39,7 @@ TERMS = {
     "probe": Term("id", "The items of a proposal that `pull --like` made."),
     "drift_episode": Term("id", "The items that moved in an episode of `drift list`."),
     "preview": Term("id", "The members of a preview that `pull` saved."),
+    "case": Term("id", "The outstanding items of a case of `cases list`."),
 }
 
 # With one of these and no outcome, a read selects at any outcome and says so, and a release asks for the outcome.

@@ -18,6 +18,7 @@ from papayya.ledger.tagging import erase_tags
 from papayya.operations.models import Purge
 from recovery.cohorts.forgetting import forget_quotes
 from recovery.models import Preview, PreviewMember
+from replay.cases.forgetting import forget_case_quotes
 from replay.releases.models import Member
 from signals.models import Signal
 
@@ -35,6 +36,7 @@ def erase_items(job: Purge, keys: list[int]) -> None:
     erase_tags(keys)
     index.erase(keys)
     forget_quotes(job.project, keys)
+    forget_case_quotes(job.project, keys)
     Member.objects.filter(source__in=keys, symptom__has_key="where").update(symptom=None)
     if job.payloads_only:
         for stored in ItemRecord.objects.filter(item__in=keys).iterator(10):

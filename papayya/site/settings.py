@@ -54,6 +54,7 @@ OUR_APPS = [
     "recovery",
     "recovery.drift",
     "replay.releases",
+    "replay.cases",
     "replay.audits",
     "replay.repairs",
 ]

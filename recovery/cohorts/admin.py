@@ -33,7 +33,7 @@ from recovery.cohorts.selection import explain, select
 from recovery.cohorts.wording import symptom_sentence, terms_in_words
 from recovery.models import Preview
 
-_FROZEN = {"probe": "probes", "drift_episode": "episodes"}  # the term, and a project's rows of that kind
+_FROZEN = {"probe": "probes", "drift_episode": "episodes", "case": "cases"}  # each with a project's rows of its kind
 
 
 @admin.register(Preview)
@@ -94,12 +94,12 @@ def completed_terms(request: HttpRequest) -> HttpResponse:
 @operation("view")
 def save(request: HttpRequest) -> Any:
     preview = save_preview(select(project_of(request), terms_in(request.GET)), actor=actor_of(request))
-    return fixtures_zip(preview) if "download" in request.POST else redirect(url_of(preview))
+    return fixtures_zip(preview, actor=actor_of(request)) if "download" in request.POST else redirect(url_of(preview))
 
 
 @operation("view", Preview.objects)
 def fixtures(request: HttpRequest, preview: Preview) -> Any:
-    return fixtures_zip(preview)
+    return fixtures_zip(preview, actor=actor_of(request))
 
 
 def terms_in(query: QueryDict) -> dict[str, Any]:

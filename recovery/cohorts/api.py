@@ -23,7 +23,7 @@ from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.cohorts.contrast import in_common
 from recovery.cohorts.fixtures import fixtures_of, sample_of
 from recovery.cohorts.guards import guards_of
-from recovery.cohorts.previews import reuse_preview, save_preview
+from recovery.cohorts.previews import note_pull, reuse_preview, save_preview
 from recovery.cohorts.selection import find_preview, select
 from recovery.cohorts.terms import SAVED_TERMS, Terms
 from recovery.models import Preview
@@ -108,6 +108,7 @@ class PreviewView(ProjectViewSet):
     def fixtures(self, request: Request, id: UUID) -> StreamingHttpResponse:
         """One fixture a line."""
         preview, members, guards = self._drawn(id)
+        note_pull(preview, actor=self.actor)
         fixtures = chain(fixtures_of(preview, members), fixtures_of(preview, guards, guard=True))
         lines = (jsontext.dumps(fixture) + "\n" for fixture in fixtures)
         return StreamingHttpResponse(lines, content_type="application/x-ndjson")

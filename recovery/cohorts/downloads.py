@@ -11,16 +11,18 @@ from django.http import FileResponse
 from papayya.core.errors import Refused
 from papayya.core.fixture import file_name
 from recovery.cohorts.fixtures import fixtures_of, sample_of
+from recovery.cohorts.previews import note_pull
 from recovery.models import Preview
 
 MOST_FIXTURES = 1_000
 
 
-def fixtures_zip(preview: Preview) -> FileResponse:
+def fixtures_zip(preview: Preview, *, actor: str) -> FileResponse:
     """A larger cohort gives a sample that is spread over tenants and reasons, and the file's name says so."""
     keys = sample_of(preview, MOST_FIXTURES)
     if not keys:
         raise Refused("None of these items has a finished record, so there is no fixture to download.")
+    note_pull(preview, actor=actor)
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for fixture in fixtures_of(preview, keys):

@@ -102,6 +102,7 @@ class CohortFilter(filters.FilterSet):
     flagged = FlagFilter(method="resolved_by_select")
     probe = filters.UUIDFilter(method="resolved_by_select")
     drift_episode = NameFilter(method="resolved_by_select")
+    case = NameFilter(method="resolved_by_select")
     preview = filters.UUIDFilter(method="resolved_by_select")
 
     @classmethod

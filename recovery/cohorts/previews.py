@@ -62,6 +62,12 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
     return preview
 
 
+def note_pull(preview: Preview, *, actor: str) -> None:
+    """Someone has asked for its fixtures."""
+    case = {"case": preview.terms["case"]} if "case" in preview.terms else {}
+    audit.note(preview.project, actor, "preview.pull", preview, items=preview.total, **case)
+
+
 def reuse_preview(cohort: Cohort, *, actor: str) -> Preview:
     """The latest preview of a probe or an episode, so that a release holds nothing unseen. Else a new one."""
     latest = _latest(cohort)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -54,6 +54,10 @@ class Cohort:
         return 0 if self.unsearchable is None else self.unsearchable.count()
 
 
+# What apps above this one select by: `replay.cases` adds the term `case`, and narrows the cohort to its items.
+RESOLVERS: dict[str, Callable[[Cohort], None]] = {}
+
+
 def visible_items(project: Project) -> QuerySet[Item]:
     return Item.objects.filter(project=project).exclude(state__in=UNSEEN)
 
@@ -69,6 +73,9 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
         _only(terms, "preview", _NARROWING)
         cohort.preview = find_preview(project, terms["preview"])
         cohort.items, cohort.symptom = cohort.preview.items, cohort.preview.symptom
+    elif "case" in terms:
+        _only(terms, "case", ("since", "until", "tenant", "include_triaged"))
+        RESOLVERS["case"](cohort)
     elif "probe" in terms:
         _only(terms, "probe", (*_NARROWING, "include_triaged"))
         _from_probe(cohort, find_probe(project, terms["probe"]), terms)
@@ -77,7 +84,8 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
         _from_episode(cohort, terms["drift_episode"])
     else:
         _from_predicate(cohort, terms, feed)
-    if not cohort.preview and not terms.get("include_triaged"):
+    only_untriaged = not terms.keys() & {"preview", "case", "include_triaged"}
+    if only_untriaged:
         cohort.items = cohort.items.filter(untriaged(project))
     if terms.get("flagged"):
         cohort.items = cohort.items.filter(flagged(project))
@@ -93,7 +101,7 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
     elif cohort.probe:
         tests = cohort.probe.filters
         cohort.items, cohort.unsearchable = cohort.items.filter(tests.true), cohort.items.filter(tests.unknown)
-    if feed and not cohort.preview and not terms.get("include_triaged"):
+    if feed and only_untriaged:
         cohort.items = one_row_each(cohort.items)
     return cohort
 
@@ -137,7 +145,7 @@ def explain(cohort: Cohort, total: int) -> list[str]:
         since, until = cohort.window or (terms.get("since"), terms.get("until"))
         start, end = moment(since) if since else "the start", moment(until) if until else "now"
         notes.append(Message("Window: from ", start, " up to, not including, ", end, "."))
-    if cohort.preview:
+    if cohort.preview or "case" in terms:
         return notes
     notes += where.notes_on(cohort.project, terms.get("where", ""), cohort.unsearchable_count, total)
     notes += _other_tenants(cohort)

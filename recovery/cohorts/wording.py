@@ -33,6 +33,7 @@ _PHRASES = {
     "drift_episode": "drift episode {:.8}",
     "again": "again, after release {:.8}",
     "preview": "from preview {:.8}",
+    "case": "case {:.8}",
     "ids": "listed ids",
 }
 

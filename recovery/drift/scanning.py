@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import F
+from django.dispatch import Signal
 from django.utils import timezone
 
 from papayya.core.record import OUTPUT
@@ -23,6 +24,8 @@ from recovery.drift.notices import Swap
 from recovery.drift.reading import Arrival
 from recovery.drift.silence import arrivals, checking
 from recovery.drift.store import Store
+
+project_scanned = Signal()  # with `project`, at the end of a scan
 
 
 @dataclass
@@ -53,6 +56,7 @@ def scan(project: Project, *, seconds: float | None = None, give_way: bool = Fal
     scanned.behind = max(0, last - cursor.sequence)
     if not scanned.behind:
         checking.check(project, now)
+    project_scanned.send(Project, project=project)
     return scanned
 
 

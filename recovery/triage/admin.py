@@ -109,7 +109,7 @@ class ItemAdmin(RecordAdmin):
 
     @admin.action(description="Download fixtures", permissions=["view"])
     def download_fixtures(self, request: HttpRequest, items: QuerySet[Item]) -> Any:
-        return fixtures_zip(_preview(request, _chosen(request, items)))
+        return fixtures_zip(_preview(request, _chosen(request, items)), actor=actor_of(request))
 
     @admin.action(description="Release…", permissions=["release"])
     def release(self, request: HttpRequest, items: QuerySet[Item]) -> HttpResponse:

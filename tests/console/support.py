@@ -12,6 +12,7 @@ from recovery.drift.scanning import scan
 from replay.audits import store as keeping
 from replay.audits.models import SealedRun
 from replay.audits.tasks import audit_sealed_runs
+from replay.cases import actions as cases
 from replay.repairs import decisions
 from signals.recording import record_signal
 from tests.factories import RecordFactory, StaffFactory, store
@@ -56,6 +57,8 @@ def every_page(project):
         "releases": "/admin/releases/release/",
         "release": url_of(release),
         "diff": f"{url_of(release, 'diff')}?item={member.source.uuid}",
+        "cases": "/admin/cases/case/",
+        "open a case": f"/admin/cases/case/open/?drift_episode={episode}",
         "episodes": "/admin/drift/episode/",
         "episode": url_of(episode),
         "baselines": "/admin/drift/baseline/",
@@ -88,8 +91,10 @@ def people_pages(user):
 
 
 def _of_evidence(project):
-    """A benchmark's project has no repair and no sealed run."""
+    """A benchmark's project has no case, no repair and no sealed run."""
     pages = {}
+    if case := project.cases.last():
+        pages |= {"case": url_of(case), "cohort of a case": f"/admin/recovery/preview/cohort/?case={case}"}
     if found := project.incidents.last():
         pages |= {"incident": url_of(found), "repair": f"{url_of(found)}?tab=repair"}
         pages |= {"integration": url_of(found.integration), "declare": url_of(found.integration, "declare")}
@@ -136,6 +141,9 @@ def incident(project, *, text="", bad=40):
     start(project, preview_of(project, ids=[item.item_id for item in items[210 : 210 + bad // 2]]))
     execute(result(f"Fixed{text}"))
     preview_of(project, agent=names["agent"])
+    selection = {"drift_episode": str(project.episodes.first())}
+    case = cases.open_case(project, selection, title=f"Hollow{text}", owner=f"on-call{text}", actor="tests")
+    cases.note(case, f"Looking{text}", actor="tests")
     create_key(project, f"app{text}", ["record"], actor="tests")
     set_rate(project, f"other{text}", actor="tests", input=Decimal(1), output=Decimal(2))
     return items

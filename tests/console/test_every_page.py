@@ -49,7 +49,7 @@ def test_no_page_runs_a_query_a_row(admin_client):
 
     few = queries(10)
     assert queries(50) == few
-    assert max(few.values()) < 60  # a dashboard has one for each bar
+    assert max(few.values()) < 75  # a dashboard has one for each bar
 
 
 def test_staff_see_nothing_of_another_project(project, staff):

@@ -60,11 +60,13 @@ def test_what_needs_attention_leaves_when_it_is_dealt_with(project, staff, api):
     page = see(staff, "/admin/")
     for concern in ("Drift in summarizer, open: 10 items", "is paused", "2 items are not ok", "1 item is flagged"):
         assert concern in page
+    assert page.text.index("Case, open: 5 of 10 items outstanding") < page.text.index("Drift in summarizer")
     assert "lost: 12" in see(staff, page.link("An SDK lost 12 records"))
 
     press(staff, url_of(release, "cancel"))
     press(staff, url_of(project.episodes.get(), "accept"))
     press(staff, "/admin/ledger/item/", action="dismiss", select_across=1, _selected_action=0, index=0)
+    press(staff, url_of(project.cases.get(), "resolve"), reason="The rest do not matter.")
     project.audit_log.update(at=timezone.now() - timedelta(days=8))
     assert "Nothing needs you now" in see(staff, "/admin/")
 

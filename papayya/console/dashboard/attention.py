@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -15,8 +15,10 @@ from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from papayya.site.admin.links import feed_url
 from recovery.drift.models import Episode, Silence
-from recovery.standing import one_row_each, untriaged
+from recovery.standing import one_row_each, outstanding, untriaged
 from recovery.triage.actions import feed
+from replay.cases import counts
+from replay.cases.models import Case, CaseItem
 from replay.releases.models import Member, Release
 from replay.releases.states import ENDED
 from signals.flags import flagged
@@ -36,8 +38,25 @@ class Concern(NamedTuple):
 
 def concerns(project: Project) -> list[Concern]:
     return [
-        concern for kind in (_silences, _episodes, _releases, _items, _models, _losses) for concern in kind(project)
+        concern
+        for kind in (_cases, _silences, _episodes, _releases, _items, _models, _losses)
+        for concern in kind(project)
     ]
+
+
+def _cases(project: Project) -> Iterator[Concern]:
+    stragglers = project.items.filter(
+        outstanding(project), in_cases__case=OuterRef("pk"), in_cases__role=CaseItem.Role.STRAGGLER
+    )
+    cases = project.cases.filter(~Q(state=Case.State.RESOLVED) | Exists(stragglers))
+    cases = cases.alias(regressed=Q(state=Case.State.REGRESSED)).order_by("-regressed", "state", "-pk")
+    for case in cases[:_NAMED]:
+        total, _ = counts.count(case)
+        detail = f"Case, {case.state}: {total.outstanding:,} of {counted(total.affected, 'item')} outstanding"
+        tone = "bad" if case.state == Case.State.REGRESSED else "warn"
+        yield Concern(tone, "cases", case.title, f"{detail}. Owner: {case.owner}", url_of(case), case.created_at)
+    if (more := cases.count() - _NAMED) > 0:
+        yield Concern("warn", "cases", counted(more, "more case"), "", reverse("admin:cases_case_changelist"))
 
 
 def _silences(project: Project) -> Iterator[Concern]:

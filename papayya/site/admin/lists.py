@@ -85,7 +85,9 @@ class RecordAdmin(ModelAdmin):
 
     project_path = "project"
     view_needs = "view"
-    buttons_on: dict[str, str] = {}  # "item", "preview" or "episode": a template to add to that page's buttons
+    buttons_on: dict[
+        str, str
+    ] = {}  # "item", "cohort", "preview" or "episode": a template to add to that page's buttons
     own_parameters: tuple[str, ...] = ()  # of the list's address, which are not filters
     intro = ""
     empty = "Nothing is here yet."

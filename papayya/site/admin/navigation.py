@@ -25,6 +25,7 @@ class Entry(NamedTuple):
 
 _OVERVIEW = Entry("", "Overview", "space_dashboard", "index")
 SIDEBAR = (
+    Entry("", "Cases", "cases", "cases_case_changelist"),
     Entry("", "Triage", "inbox", "ledger_item_changelist"),
     Entry("", "Recovery", "medical_services", "recovery_preview_changelist"),
     Entry("", "Releases", "rocket_launch", "releases_release_changelist"),

@@ -12,12 +12,12 @@ from papayya.core.messages import Message, term
 from papayya.core.terms import AT_ANY_OUTCOME
 from papayya.core.text import counted
 from papayya.ledger import quota
-from papayya.ledger.models import Agent, AgentVersion, Item
+from papayya.ledger.models import Agent, AgentVersion, Item, Project
 from papayya.ledger.totals import total_cost
 from papayya.runner import workers
 from recovery.cohorts.selection import is_unbounded
 from recovery.models import Preview
-from recovery.standing import recovered, untriaged
+from recovery.standing import outstanding, recovered, untriaged
 from recovery.triage.actions import BY_NAME
 from replay.releases import again
 from replay.releases.admission.effects import effect_steps
@@ -128,25 +128,23 @@ class Plan:
 
     def _classified(self) -> Any:
         project, terms = self.preview.project, self.preview.terms
+        case = terms.get("case")
         # A source that was released before the preview was saved is in it on purpose: by --include-triaged or --again.
         since = Q(release__created_at__gte=self.preview.created_at) & ~Q(verdict=Member.Verdict.CANCELLED)
         taken = Member.objects.filter(Q(verdict=Member.Verdict.PENDING) | since, source=OuterRef("pk"))
-        if self.options.latest:
-            deployed = Q(agent__in=list(self.current))
-        else:
-            deployed = Q(version__in=AgentVersion.objects.filter(agent__project=project).exclude(home=""))
-            deployed &= Q(version__isnull=False)
         causes = {
             "already_released": Q(Exists(taken)),
             "running": ~Q(state=Item.State.FINISHED),
             "redrive": Q(origin=Item.Origin.RELEASE),
-            "triaged": ~untriaged(project),
-            "recovered": recovered(project),
-            "superseded": superseded(),
-            "agent_gone": Q(agent__archived_at__isnull=False),
-            "no_version": ~deployed,
-            "no_input": ~Q(input_problem=""),
+            "recovered": recovered(project, case=case),
+            "triaged": ~(outstanding(project, case=case) if case else untriaged(project)),
+            **obstacles(project),
         }
+        if self.options.latest:
+            causes["no_version"] = ~Q(agent__in=list(self.current))
+        else:
+            deployed = AgentVersion.objects.filter(agent__project=project).exclude(home="")
+            causes["no_version"] = ~Q(version__in=deployed, version__isnull=False)
         if terms.get("include_triaged"):
             del causes["triaged"]
         if "ids" in terms or terms.get("picked") == BY_NAME:
@@ -155,6 +153,16 @@ class Plan:
             del causes["superseded"]
         skip = Case(*(When(test, then=Value(cause)) for cause, test in causes.items()), default=Value(""))
         return self.preview.items.annotate(skip=skip)
+
+
+def obstacles(project: Project) -> dict[str, Q]:
+    """By cause, the tests for an item that cannot be re-driven on its agent's current version."""
+    return {
+        "superseded": superseded(),
+        "agent_gone": Q(agent__archived_at__isnull=False),
+        "no_version": Q(agent__in=project.agents.filter(current_version=None)),
+        "no_input": ~Q(input_problem=""),
+    }
 
 
 def _check(preview: Preview, options: Options) -> None:

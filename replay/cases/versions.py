@@ -1,0 +1,49 @@
+"""Which versions come before the one that a case was resolved in."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Max, Q
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from papayya.ledger.models import Agent
+from replay.cases.models import Case
+
+_NUMBERED = re.compile(r"v?(\d{1,4}(?:\.\d{1,9})*)")
+
+
+def fixed_in(agent: Agent, name: str | None) -> dict[str, Any]:
+    """An entry of `Case.fixed_in`. The default is the current version, or else the newest that records name."""
+    known = {version.name: version.since for version in _dated(agent)}
+    if not name and agent.current_version:
+        name = agent.current_version.name
+    elif not name and known:
+        numbered = all(map(_number, known))
+        name = max(known, key=_number) if numbered else list(known)[-1]
+    return {"agent": agent.name, "version": name, "since": known.get(name, timezone.now()).isoformat()}
+
+
+def before_the_fix(case: Case) -> Q:
+    """A filter on items. One with no version is not known to be older."""
+    older, agents = [], {agent.name: agent for agent in case.agents.all()}
+    for fix in case.fixed_in:
+        since, number = datetime.fromisoformat(fix["since"]), _number(fix["version"] or "")
+        for version in _dated(agents[fix["agent"]]).exclude(name=fix["version"] or ""):
+            # Records say nothing of when their version was deployed, so its number is the better guide.
+            by_number = number and not version.home and _number(version.name)
+            if by_number < number if by_number else version.since < since:
+                older.append(version.pk)
+    return Q(version__in=older)
+
+
+def _dated(agent: Agent) -> Any:
+    """Oldest first. A version dates from its latest deploy, so a rollback makes old code the later version."""
+    return agent.versions.annotate(since=Coalesce(Max("deployments__at"), "created_at")).order_by("since", "pk")
+
+
+def _number(name: str) -> tuple[int, ...]:
+    return tuple(map(int, found[1].split("."))) if (found := _NUMBERED.fullmatch(name)) else ()
