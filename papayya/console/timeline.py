@@ -36,7 +36,7 @@ def timeline(item: Item, query: QueryDict, find: Finder | None = None) -> dict[s
     conversation = None if item.purged_at else conversation_of(record)
     context: dict[str, Any] = {
         "record": record,
-        "find": find,
+        "find": lambda: find,  # a template calls what it is given
         "output": answer_of(record),
         "last": holder(record["steps"], -1) if last_step(record) else None,
         "error": error_of(record),

@@ -125,6 +125,15 @@ def test_the_page_marks_the_bad_turn_and_leads_to_its_json(project, staff):
     assert 'finish_reason: "stop"' in see(staff, url_of(project.items.get()) + raw.partition("#")[0])
 
 
+def test_the_phrase_that_a_search_matched_is_marked_even_deep_in_a_long_turn(project, staff):
+    item = make_item(project, **chat(bye="Well. " * 9_000 + "As an <AI>, I cannot."))
+    for view in ({}, {"step": "all"}):
+        html = staff.get(url_of(item), {"where": 'output:~"as an <ai>"'} | view).text
+        assert "Well. <mark>As an &lt;AI&gt;</mark>, I cannot." in html
+    assert "<mark>late</mark>" in staff.get(url_of(item), {"where": 'step.look_up:~"late"'}).text
+    assert ASKED in see(staff, url_of(item), where="output:~(")
+
+
 def test_what_was_said_stays_text_and_an_image_is_only_named(project, staff):
     parts = [{"type": "text", "text": MARKUP}, {"type": "image_url", "image_url": {"url": "http://127.0.0.1:9/a.png"}}]
     call = [{"name": MARKUP, "arguments": {MARKUP: MARKUP}}]

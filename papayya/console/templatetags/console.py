@@ -12,6 +12,7 @@ from django.contrib.admin.templatetags import admin_list
 from django.core.paginator import Paginator
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
+from django.utils.text import capfirst
 
 from papayya.console.conversation.layout import TURNS_A_PAGE, side_by_side
 from papayya.console.folding import fold, readable, sides
@@ -97,7 +98,16 @@ def conversations(context: Any, before: Any, after: Any) -> Any:
 
 @register.inclusion_tag("admin/parts/results.html")
 def results(cl: Any) -> dict[str, Any]:
-    return admin_list.result_list(cl)
+    """Each cell is given its column's heading, which a phone shows in place of the table's head."""
+    table = admin_list.result_list(cl)
+    headings = [
+        "" if "action-checkbox" in each["class_attrib"] else capfirst(each["text"]) for each in table["result_headers"]
+    ]
+    rows = [zip(headings, cells, strict=True) for cells in table["results"]]
+    cells_by_row = [
+        [mark_safe(f'{cell[:3]} data-heading="{escape(name)}"{cell[3:]}') for name, cell in row] for row in rows
+    ]
+    return table | {"results": cells_by_row}
 
 
 @register.simple_tag

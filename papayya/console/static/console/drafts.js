@@ -1,7 +1,7 @@
 // What was typed into a form stays in this tab until the next page. If that page brings a refusal, the form gets it back.
 (() => {
   const KEY = "papayya-draft";
-  const forms = () => [...document.querySelectorAll(".pp form[method=post]")];
+  const forms = () => [...document.querySelectorAll("#content form[method=post]:not(#login-form)")];
   const fields = (form) => [...form.elements].filter((field) => field.name && field.matches("select, textarea, input:not([type=hidden], [type=password], [type=file])"));
   const ticked = (field) => field.matches("[type=checkbox], [type=radio]");
   const choices = (field) => (field.matches("select") ? [...field.options].filter((option) => option.selected).map((option) => option.value) : [field.value]);
@@ -28,7 +28,7 @@
   }
 
   function restore() {
-    if (!document.querySelector(".pp")) return; // the login page, on the way back
+    if (!document.querySelector(".pp-crumbs")) return; // the login page, on the way back
     const draft = JSON.parse(sessionStorage.getItem(KEY));
     const refusal = document.querySelector("[data-refusal]");
     sessionStorage.removeItem(KEY);
