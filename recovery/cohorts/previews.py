@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.dispatch import Signal
 from django.utils import timezone
@@ -31,6 +31,7 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
     if parent and set(cohort.terms) == {"preview"}:
         return parent
     unsearchable = cohort.unsearchable_count
+    selected = _selected(cohort)
     with transaction.atomic():
         preview = Preview.objects.create(
             project=cohort.project,
@@ -40,10 +41,10 @@ def save_preview(cohort: Cohort, *, actor: str) -> Preview:
             expires_at=timezone.now() + KEPT,
         )
         if parent:
-            members = parent.members.filter(item__in=cohort.items).values_list(Value(preview.pk), "item", "symptom")
+            members = parent.members.filter(item__in=selected).values_list(Value(preview.pk), "item", "symptom")
             preview.total = bulk.insert_selected(PreviewMember, ("preview_id", "item_id", "symptom"), members)
         else:
-            items = cohort.items.values_list(Value(preview.pk), "pk")
+            items = selected.values_list(Value(preview.pk), "pk")
             preview.total = bulk.insert_selected(PreviewMember, ("preview_id", "item_id"), items)
         preview.save(update_fields=["total"])
         for among, symptom in cohort.parts:
@@ -66,6 +67,14 @@ def note_pull(preview: Preview, *, actor: str) -> None:
     """Someone has asked for its fixtures."""
     case = {"case": preview.terms["case"]} if "case" in preview.terms else {}
     audit.note(preview.project, actor, "preview.pull", preview, items=preview.total, **case)
+
+
+def _selected(cohort: Cohort) -> QuerySet[Item]:
+    """On SQLite the search is done now, since it may be slow and no one else can write during a transaction."""
+    if connection.vendor != "sqlite":
+        return cohort.items
+    keys = list(cohort.items.values_list("pk", flat=True))
+    return Item.objects.filter(pk__among=keys).exclude(state=Item.State.PURGED)
 
 
 def reuse_preview(cohort: Cohort, *, actor: str) -> Preview:

@@ -54,6 +54,7 @@ class Release(models.Model):
     max_failures = models.PositiveIntegerField(default=20)  # in a row; 0 is no limit
 
     # What steering needs, kept as it goes so that no batch has to count the whole release.
+    admitting = models.JSONField(null=True, blank=True)  # how far an admission in parts has come, until it is complete
     gated = models.BooleanField(default=False)  # all but the canary are waiting
     in_flight = models.IntegerField(default=0)  # handed to the runner, and not finished
     frontier = models.BigIntegerField(default=0)  # no re-drive up to this key is held

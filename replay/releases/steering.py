@@ -27,7 +27,9 @@ def lock(release: Release) -> Release:
 
 def steer(release: Release, *, streak: int = 0, unpriced: bool = False) -> None:
     """Do whatever is due, and save. It is harmless to call again. The caller holds the release's locks."""
-    if release.state == State.CANCELLING:
+    if release.admitting:
+        pass
+    elif release.state == State.CANCELLING:
         _cancel_the_unstarted(release)
         if not release.pending:
             move(release, "settle", audit.SYSTEM, ran=release.done, cancelled=release.cancelled)

@@ -19,6 +19,7 @@ NAMES = (
     "recording",
     "instrument",
     "runner",
+    "workers",
     "drift",
     "admin",
     "audit",

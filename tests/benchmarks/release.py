@@ -30,7 +30,7 @@ def throughput():
     )
     theirs = show("DBOS queue, workflows of three no-op steps", figures["dbos"], "a second")
     target("no-op items against DBOS", no_op / theirs, least=10)
-    print(f"  with three steps: {steps / theirs:.1f}")
+    target("items of three steps against DBOS", steps / theirs, least=10)
 
 
 @contextmanager

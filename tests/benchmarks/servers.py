@@ -103,7 +103,7 @@ def up(**variables):
 
 
 @contextmanager
-def split(**variables):
+def split(slots=4, **variables):
     """The processes of docs/operations.md, on a new PostgreSQL cluster with its default settings, fsync included."""
     redis = free_port()
     with own_postgres() as postgres:
@@ -116,8 +116,8 @@ def split(**variables):
             web = ("--interface", "asgi", "--port", served.port, "--workers", 2)
             start("web", sys.executable, "-m", "granian", *web, "papayya.site.asgi:application")
             celery = (sys.executable, "-m", "celery", "--quiet", "-A", "papayya.site")
-            for queue, slots in (("work", 4), ("upkeep", 2)):
-                start(queue, *celery, "worker", "-Q", queue, "-c", slots, "-n", queue)
+            for queue, size in (("work", slots), ("upkeep", 2)):
+                start(queue, *celery, "worker", "-Q", queue, "-c", size, "-n", queue)
             start("beat", *celery, "beat")
             served.wait()
             wait_for(lambda: set(served.http.get(f"{served.url}/readyz").json()["queues"].values()) == {"ok"})

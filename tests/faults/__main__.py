@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tests.faults import checker, installations, traffic
@@ -65,6 +66,7 @@ def play(installation, options):
 def start(installation):
     installation.start()
     installation.wait_until_ready()
+    installation.start_backfill()
     key, folder = installation.manage("createkey", "faults"), installation.processes.folder / "code"
     folder.mkdir()
     (folder / "agent.py").write_text(traffic.AGENT)
@@ -76,7 +78,7 @@ def start(installation):
 
 def play_round(installation, clients, fault, tenant, chance):
     """One fault in four strikes about when the release is admitted, and the others while it runs."""
-    with clients.steady(chance), ThreadPoolExecutor(1) as operator:
+    with clients.steady(chance, (installation.forget_documents, 0.3)), ThreadPoolExecutor(1) as operator:
         preview, early = clients.incident(tenant), chance.random() < 0.25
         releasing = operator.submit(clients.release, preview, random.Random(chance.random()), early)
         if not early:
@@ -89,6 +91,8 @@ def play_round(installation, clients, fault, tenant, chance):
         releasing.result()
         with suppress(AssertionError):  # the checker names it
             wait_for(lambda: time.sleep(0.2) or not installation.query(checker.UNFINISHED))
+    with suppress(AssertionError):
+        wait_for(lambda: time.sleep(0.2) or not installation.query(checker.UNSEARCHABLE))
 
 
 def stop(installation):
@@ -101,7 +105,10 @@ def judge(installation, clients, when):
     with suppress(AssertionError):  # a child takes a moment to follow its parent
         wait_for(lambda: not installation.processes.strays(), timeout=10)
     strays = installation.processes.strays()
-    if problems := checker.check(installation.query, clients.acknowledged, strays):
+    promised = clients.acknowledged
+    if when != "stopping":  # opening every conversation after every round would take quadratic time
+        promised = replace(promised, conversations=dict(list(promised.conversations.items())[-30:]))
+    if problems := checker.check(installation.query, promised, strays):
         sys.exit(f"FAILED after {when}: {problems}")
 
 

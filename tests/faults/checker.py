@@ -1,9 +1,17 @@
-"""What must hold after any fault. It reads the tables with plain SQL, so it shares no code with the server."""
+"""What must hold after any fault. It reads the tables with plain SQL, and not through the server's models."""
 
+import hashlib
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+from papayya.core.compression import decompress
+
 STEPS = 4  # three, and the output
+TURNS = 30  # of a conversation
+UNSEARCHABLE = """
+    SELECT i.item_id FROM ledger_item i WHERE i.state = 'finished'
+    AND NOT EXISTS (SELECT 1 FROM ledger_searchdocument d WHERE d.item_id = i.id)"""
 UNFINISHED = "SELECT uuid, state FROM releases_release WHERE state NOT IN ('finished', 'cancelled')"
 
 _MEMBERS = "SELECT count(*) FROM releases_member m WHERE m.release_id = r.id"
@@ -14,7 +22,9 @@ _RULES = {
             i.state <> 'finished'
             OR NOT EXISTS (SELECT 1 FROM ledger_itemrecord r WHERE r.item_id = i.id)
             OR (SELECT count(*) FROM ledger_step s WHERE s.item_id = i.id)
-                <> CASE i.origin WHEN 'release' THEN 1 ELSE {STEPS} END)""",
+                <> CASE WHEN i.origin = 'release' THEN 1
+                    WHEN substr(i.item_id, 1, 5) = 'chat-' THEN {TURNS + 1} ELSE {STEPS} END)""",
+    "an item cannot be searched": UNSEARCHABLE,
     "a job is left on the queue": "SELECT item_id FROM runner_job",
     "the sequence has a gap": """
         SELECT s.last FROM ledger_sequence s
@@ -43,6 +53,7 @@ class Acknowledged:
     items: set = field(default_factory=set)  # by item_id, which no constraint keeps unique
     signals: set = field(default_factory=set)
     releases: set = field(default_factory=set)
+    conversations: dict = field(default_factory=dict)  # the digest of each one's turns
 
 
 def check(query, acknowledged, strays):
@@ -56,7 +67,21 @@ def check(query, acknowledged, strays):
         stored = Counter(_plain(name) for (name,) in query(sql))
         problems[f"{kind} is lost"] = [name for name in promised if _plain(name) not in stored]
         problems[f"{kind} is stored twice"] = [name for name, times in stored.items() if times > 1]
+    problems["a conversation is not as it was sent"] = [
+        name for name, digest in acknowledged.conversations.items() if _stored_digest(query, name) != digest
+    ]
     return {rule: rows[:5] for rule, rows in problems.items() if rows}
+
+
+def digest_of(steps):
+    turns = [(step["input"], step["output"]) for step in steps if step["label"] == "chat"]
+    return hashlib.sha256(json.dumps(turns).encode()).hexdigest()
+
+
+def _stored_digest(query, name):
+    joined = "ledger_itemrecord r JOIN ledger_item i ON i.id = r.item_id"
+    for plain, compressed in query(f"SELECT r.body, r.compressed FROM {joined} WHERE i.item_id = '{name}'"):
+        return digest_of(json.loads(plain or decompress(bytes(compressed)))["steps"])
 
 
 def _plain(name):

@@ -20,6 +20,17 @@ from tests.server import PAPAYYA, plain_env, run, wait_for
 LEASE = 4
 _ENV = {"PAPAYYA_LEASE_SECONDS": LEASE, "PAPAYYA_DRIFT_SCAN_SECONDS": 2, "PAPAYYA_LOG_VALUES": 1}
 
+_BACKFILL = """
+import time
+from django.core.management import call_command
+from django.db import Error, connection
+while not time.sleep(0.3):
+    try:
+        call_command("backfill")
+    except Error:
+        connection.close()
+"""
+
 
 class Installation:
     def faults(self):
@@ -37,6 +48,18 @@ class Installation:
                 return httpx.get(f"{url}/readyz", trust_env=False, verify=False, timeout=30).is_success
 
         wait_for(lambda: all(map(ready, self.urls)), "/readyz")
+
+    def start_backfill(self):
+        self.processes.start("backfill", *PAPAYYA, "manage", "shell", "--no-imports", "-c", _BACKFILL)
+
+    def forget_documents(self, chance):
+        """Leave a stretch of items as an earlier release would have, so that the backfill always has work."""
+        start = f"(SELECT max(item_id) * {chance.random()} FROM ledger_searchdocument)"
+        with suppress(psycopg.OperationalError, sqlite3.OperationalError):  # the fault may strike the database
+            self.query(f"DELETE FROM ledger_searchdocument WHERE item_id BETWEEN {start} AND {start} + 40 RETURNING 1")
+
+    def fault_kill_the_backfill(self, chance):
+        self._restart("backfill")
 
     def fault_kill_an_agents_child(self, chance):
         send(wait_for(self.processes.agents, "an agent's child"), signal.SIGKILL)
@@ -137,7 +160,7 @@ class Embedded(Installation):
         return [name for name in super().faults() if self.volume or name != "fill_the_disk"]
 
     def query(self, sql):
-        with closing(sqlite3.connect(self.home / "papayya.sqlite3", timeout=60)) as database:
+        with closing(sqlite3.connect(self.home / "papayya.sqlite3", timeout=60)) as database, database:
             return database.execute(sql).fetchall()
 
     def fault_kill_up(self, chance):
@@ -184,7 +207,7 @@ def split(folder):
 def embedded(folder):
     volume = folder / "volume"
     volume.mkdir()
-    mounted = os.geteuid() == 0 and subprocess.call(["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", volume]) == 0
+    mounted = os.geteuid() == 0 and subprocess.call(["mount", "-t", "tmpfs", "-o", "size=512m", "tmpfs", volume]) == 0
     if not mounted:
         print("fill_the_disk is left out: it needs root, to mount a small volume.")
     try:

@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from papayya.ledger.models import Item, ItemRecord, Sequence, Step, Usage
+from papayya.ledger.models import Item, ItemRecord, SearchDocument, Sequence, Step, Usage
 from papayya.runner import jobs
 from papayya.runner.models import Job
 from replay.releases.models import Member, Release
 from signals.models import Signal
 from signals.recording import record_signal
-from tests.faults.checker import Acknowledged, check
+from tests.faults.checker import Acknowledged, check, digest_of
 from tests.faults.processes import Processes
 from tests.replay.releases.support import bad_items, deploy, execute, start
 from tests.server import plain_env, wait_for
@@ -33,7 +33,7 @@ def acknowledged(project):
     execute()
     items += bad_items(project, 1, steps=steps, item_id="spare")
     record_signal(project, {"item_id": "spare", "external_id": "s"}, actor="tests")
-    return Acknowledged({item.item_id for item in items}, {"s"}, {str(release)})
+    return Acknowledged({item.item_id for item in items}, {"s"}, {str(release)}, {"spare": digest_of([])})
 
 
 def spare():
@@ -44,6 +44,7 @@ def redrives():
     return Item.objects.filter(origin="release")
 
 
+CHAT = '{"steps": [{"label": "chat", "input": "Hello.", "output": "Hello."}]}'
 DAMAGE = [
     ("an item is lost", lambda: spare().delete()),
     ("an item is stored twice", lambda: spare().update(item_id=redrives().first().item_id)),
@@ -56,6 +57,8 @@ DAMAGE = [
     ("a release's results do not add up", lambda: Release.objects.update(done=F("done") + 1)),
     ("an item was re-driven twice", lambda: redrives().update(replayed_from=redrives().first().replayed_from)),
     ("an item is marked replayed with no release", lambda: spare().update(triage="replayed")),
+    ("an item cannot be searched", lambda: SearchDocument.objects.first().delete()),
+    ("a conversation is not as it was sent", lambda: ItemRecord.objects.filter(item__in=spare()).update(plain=CHAT)),
     ("a job is left on the queue", lambda: jobs.enqueue(redrives(), Job.Priority.REDRIVE)),
     ("the sequence has a gap", lambda: Sequence.objects.update(last=F("last") + 1)),
     ("quota does not add up", lambda: Usage.objects.update(used=F("used") + 1)),

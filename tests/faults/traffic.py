@@ -1,6 +1,7 @@
 """Clients that go on sending through a fault, and remember what the server acknowledged."""
 
 import itertools
+import json
 import random
 import threading
 import time
@@ -9,10 +10,12 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from tests.faults.checker import Acknowledged
+from papayya.core import compression
+from tests.faults.checker import TURNS, Acknowledged, digest_of
 from tests.server import wait_for
 
 RELEASED = 120
+_WORDS = [f"w{n:04}" for n in range(2_000)]
 AGENT = """
 import os
 import time
@@ -34,18 +37,19 @@ class Traffic:
         self._http = httpx.Client(headers={"X-Api-Key": key}, timeout=5, trust_env=False, verify=False)
 
     @contextmanager
-    def steady(self, chance):
+    def steady(self, chance, *others):
+        """Each of `others` is a further function to repeat, with the pause between its calls."""
         stop, errors = threading.Event(), []
 
-        def repeat(send, chance):
+        def repeat(send, pause, chance):
             try:
-                while not stop.wait(0.1):
+                while not stop.wait(pause):
                     send(chance)
             except BaseException as error:
                 errors.append(error)
 
-        senders = (self._steady_items, self._signal)
-        threads = [threading.Thread(target=repeat, args=(send, random.Random(chance.random()))) for send in senders]
+        senders = [(self._steady_items, 0.1), (self._signal, 0.1), (self._conversation, 1), *others]
+        threads = [threading.Thread(target=repeat, args=(*each, random.Random(chance.random()))) for each in senders]
         for thread in threads:
             thread.start()
         try:
@@ -80,6 +84,23 @@ class Traffic:
             assert receipt["stored"] + receipt["duplicates"] == count, receipt
             self.acknowledged.items.update(names)
 
+    def _conversation(self, chance):
+        """Each call resends the history. One conversation in four arrives a step at a time, as it would happen."""
+        name, history, steps = f"chat-{next(self._numbers)}", [_text(chance, 6_000)], []
+        for turn in range(TURNS):
+            answer = _text(chance, 3_000)
+            steps.append({"label": "chat", "key": f"turn-{turn}", "input": list(history), "output": answer})
+            history.append(answer)
+        item = {"id": str(uuid.uuid4()), "item_id": name, "agent": "chat", "input": history[0]}
+        if chance.random() < 0.25:
+            parts = [item | {"running": True, "steps": [step]} for step in steps] + [item | {"output": "Done."}]
+        else:
+            parts = [item | {"steps": steps, "output": "Done."}]
+        for part in parts:
+            assert not self._post("ingest/", {"items": [part]}, insist=True)["rejected"]
+        self.acknowledged.items.add(name)
+        self.acknowledged.conversations[name] = digest_of(steps)
+
     def _signal(self, chance):
         name = f"signal-{next(self._numbers)}"
         signal = {
@@ -93,9 +114,12 @@ class Traffic:
             self.acknowledged.signals.add(name)
 
     def _post(self, route, body, insist):
+        content = compression.compress(json.dumps(body).encode())
+        headers = {"Content-Type": "application/json", "Content-Encoding": "zstd"}
+
         def attempt():
             with suppress(httpx.TransportError):
-                response = self._http.post(f"{next(self._urls)}/api/v1/{route}", json=body)
+                response = self._http.post(f"{next(self._urls)}/api/v1/{route}", content=content, headers=headers)
                 if response.status_code < 500:
                     assert response.is_success, response.text
                     return response.json()
@@ -103,3 +127,7 @@ class Traffic:
             time.sleep(0.2)
 
         return wait_for(attempt, route) if insist else attempt()
+
+
+def _text(chance, size):
+    return " ".join(chance.choices(_WORDS, k=size // 6))

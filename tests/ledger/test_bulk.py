@@ -3,22 +3,23 @@ from datetime import datetime, timedelta, timezone
 
 from papayya.ledger import bulk
 from papayya.ledger.models import Item, ItemRecord, Shape
+from papayya.runner.models import Job
 from tests.factories import make_item, make_items
 
 
 def test_an_update_of_many_rows_stores_each_kind_of_value_exactly(project):
     one, other, untouched = make_items(project, 3)
     moment = datetime(2026, 3, 1, 0, 30, 0, 7, timezone(timedelta(hours=2)))
-    first = {"reason": "\"é\" \\ '%s' 🍋", "cost": 2**62 + 1, "duration_ms": 0.1, "held": True}
-    first |= {"not_before": moment, "claim_token": uuid.uuid4()}
-    second = dict.fromkeys(first) | {"reason": "", "held": False}
+    first = {"reason": "\"é\" \\ '%s' 🍋", "cost": 2**62 + 1, "duration_ms": 0.1}
+    first |= {"purged_at": moment}
+    second = dict.fromkeys(first) | {"reason": ""}
 
     bulk.update_rows(Item, [first | {"id": one.pk}, second | {"id": other.pk}])
     shape = Shape.objects.first()
     bulk.update_rows(Shape, [{"id": shape.pk, "paths": {"a": ["null"]}}])
 
     assert list(Item.objects.order_by("pk").values(*first))[:2] == [first, second]
-    assert Item.objects.get(pk=untouched.pk).held is False
+    assert Item.objects.get(pk=untouched.pk).purged_at is None
     assert Shape.objects.get(pk=shape.pk).paths == {"a": ["null"]}
 
 
@@ -30,7 +31,7 @@ def test_each_inserted_row_gets_a_default_of_its_own(project):
 
     inserted = Item.objects.filter(item_id="new")
     assert len({item.uuid for item in inserted}) == 3
-    assert all(item.created_at >= like.created_at and item.held is False for item in inserted)
+    assert all(item.created_at >= like.created_at and item.purged_at is None for item in inserted)
 
 
 def test_among_selects_what_in_does_with_any_number_of_keys(project):
@@ -40,3 +41,12 @@ def test_among_selects_what_in_does_with_any_number_of_keys(project):
         assert list(Item.objects.filter(uuid__among=[spelling, uuid.uuid4()])) == [wanted]
     assert ItemRecord.objects.get(item__among=[wanted.pk, *range(-300_000, 0)]).pk == wanted.pk
     assert not Item.objects.filter(pk__among=[]).exists()
+
+
+def test_an_update_of_many_rows_stores_booleans_and_uuids(project):
+    item, token = make_item(project), uuid.uuid4()
+    Job.objects.create(item=item, version_id=1, run_id=1, priority=Job.Priority.RUN)
+
+    bulk.update_rows(Job, [{"item_id": item.pk, "held": True, "lease": token}])
+
+    assert Job.objects.values_list("held", "lease").get() == (True, token)

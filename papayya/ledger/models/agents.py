@@ -3,7 +3,6 @@ from __future__ import annotations
 from django.db import models
 from django.utils import timezone
 
-from papayya.ledger.claims import Claimable
 from papayya.ledger.models.projects import Project
 
 
@@ -32,8 +31,8 @@ class Bundle(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_bundle_a_digest")]
 
 
-class AgentVersion(Claimable):
-    """One state of an agent's code. Whoever claims the row is the only one to execute its items."""
+class AgentVersion(models.Model):
+    """One state of an agent's code."""
 
     class Home(models.TextChoices):
         NOWHERE = "", "not deployed"  # only a name that records have carried

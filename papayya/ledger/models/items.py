@@ -15,7 +15,6 @@ from papayya.core import compression, jsontext
 from papayya.core.facts import Facts
 from papayya.core.record import Record
 from papayya.core.variants import Slots, decode
-from papayya.ledger.claims import Claimable
 from papayya.ledger.models.agents import Agent, AgentVersion
 from papayya.ledger.models.projects import Project, Usage
 
@@ -38,7 +37,7 @@ class Run(models.Model):
         return str(self.uuid)
 
 
-class Item(Claimable):
+class Item(models.Model):
     """One execution of an agent on one input. The API's `id` is `uuid`; `item_id` is the user's own name for it."""
 
     class State(models.TextChoices):
@@ -83,8 +82,6 @@ class Item(Claimable):
     purged_at = models.DateTimeField(null=True, blank=True)  # since when its record holds facts alone
 
     state = models.CharField(max_length=10, choices=State)
-    held = models.BooleanField(default=False)  # with not_before, how a release steers the runner
-    not_before = models.DateTimeField(null=True, blank=True)
     sequence = models.BigIntegerField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)  # when it produced its output, by its own clock
     triage = models.CharField(max_length=12, choices=Triage, blank=True, default=Triage.OPEN)
@@ -112,11 +109,7 @@ class Item(Claimable):
             ),
             models.Index(fields=["item_id", "tenant", "agent", "outcome", "created_at"], name="item_name"),
             models.Index(fields=["replayed_from"], name="item_source", condition=Q(replayed_from__isnull=False)),
-            models.Index(
-                fields=["state", "version", "held", "origin", "not_before", "id"],
-                name="item_open",
-                condition=Q(sequence__isnull=True),
-            ),
+            models.Index(fields=["state"], name="item_open", condition=Q(sequence__isnull=True)),
         ]
 
     def __str__(self) -> str:

@@ -1,98 +1,154 @@
-"""Releasing a preview: every item is queued and its quota reserved in one transaction, or none is."""
+"""Releasing a preview: every item is queued and its quota reserved, or none is.
+
+That is one transaction, except for a large release on SQLite, which has one writer at a time. There, the first
+transaction makes the decision and reserves all the quota, and the items are then queued in parts, between which others
+may write. Nothing runs until the last part is in, and a sweep goes on from wherever a crash left off.
+"""
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
-from django.db import IntegrityError, transaction
-from django.db.models import IntegerField, OuterRef, Subquery, Value
+from django.db import IntegrityError, connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from papayya.core.errors import Refused
-from papayya.ledger import audit, bulk, locks, quota
-from papayya.ledger.models import Item, Run
-from recovery.models import Preview, PreviewMember
+from papayya.ledger import audit, locks, quota
+from papayya.ledger.models import AgentVersion, Item, Run
+from papayya.site import reads
+from recovery.cohorts.sampling import spread
+from recovery.models import Preview
 from replay.releases.admission.options import Options
 from replay.releases.admission.planning import Plan
 from replay.releases.admission.queueing import queue_redrives
-from replay.releases.models import Member, Release
-from replay.releases.steering import steer
+from replay.releases.models import Release
+from replay.releases.steering import lock, steer
 
+PART = 2_000
+ABANDONED_SECONDS = 5
 _MANNER = ("latest", "include_superseded", "reuse_recorded", "effects")
 _BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
 
 
 def release_preview(preview: Preview, options: Options, *, actor: str) -> tuple[Release, bool]:
     """The release, and whether it is new: a preview that was released before gives its first release."""
+    admit = _admit_in_parts if connection.vendor == "sqlite" and preview.total > PART else _admit_at_once
     try:
-        with transaction.atomic():
-            locks.lock_admission(preview.project)
-            if existing := Release.objects.filter(preview=preview).first():
-                return existing, False
-            return _admit(Plan.of(preview, options), actor), True
+        new = None if Release.objects.filter(preview=preview).exists() else admit(preview, options, actor)
     except IntegrityError:  # the constraints stand behind the lock
         message = "Another release took some of these items at the same moment. Nothing was released; try again."
         raise Refused(message, code="conflict", status=409) from None
+    return _queue_the_rest(new or Release.objects.get(preview=preview)), new is not None
 
 
-def _admit(plan: Plan, actor: str) -> Release:
-    preview, options, project = plan.preview, plan.options, plan.preview.project
-    run = Run.objects.create(project=project, origin=Item.Origin.RELEASE, started_at=timezone.now())
-    release = Release.objects.create(
+def resume_abandoned() -> None:
+    for release in Release.objects.filter(admitting__at__lt=time.time() - ABANDONED_SECONDS):
+        _queue_the_rest(release)
+
+
+@transaction.atomic
+def _admit_at_once(preview: Preview, options: Options, actor: str) -> Release | None:
+    locks.lock_admission(preview.project)
+    if Release.objects.filter(preview=preview).exists():
+        return None
+    plan = Plan.of(preview, options)
+    release = _create(plan, actor)
+    release.released = queue_redrives(plan, release, plan.releasable(), first=_canary(plan))
+    _describe(release, plan, plan.skipped(release), plan.versions(_sources(release)))
+    _accept(release, plan)
+    steer(release)
+    return release
+
+
+def _admit_in_parts(preview: Preview, options: Options, actor: str) -> Release | None:
+    reads.lift_limit()
+    plan = Plan.of(preview, options)
+    skipped, versions, canary = plan.skipped(), plan.versions(plan.releasable()), _canary(plan)
+    with transaction.atomic():
+        if Release.objects.filter(preview=preview).exists():
+            return None
+        release = _create(plan, actor)
+        release.released = sum(version["items"] for version in versions)
+        _describe(release, plan, skipped, versions)
+        _accept(release, plan)
+        queued = queue_redrives(plan, release, plan.releasable().filter(pk__among=canary))
+        current = [version.pk for version in plan.current.values()]
+        release.admitting = {"versions": current, "after": 0, "queued": queued, "at": time.time()}
+        release.save()
+    return release
+
+
+def _queue_the_rest(release: Release) -> Release:
+    while release.admitting:
+        with transaction.atomic():
+            release = lock(release)
+            if release.admitting:  # or else another has just finished it
+                _queue_a_part(release, release.admitting)
+                steer(release)
+    return release
+
+
+def _queue_a_part(release: Release, progress: dict[str, Any]) -> None:
+    """Each item is judged as its part is queued, so one that was triaged or taken meanwhile is left out."""
+    current = {version.agent_id: version for version in AgentVersion.objects.filter(pk__in=progress["versions"])}
+    plan = Plan(release.preview, Options(**{name: getattr(release, name) for name in _MANNER}), current)
+    members = release.preview.members.filter(item__gt=progress["after"]).order_by("item_id")
+    if keys := list(members.values_list("item", flat=True)[:PART]):
+        part = plan.releasable().filter(pk__among=keys)
+        queued = queue_redrives(plan, release, part, most=release.released - progress["queued"])
+        progress.update(after=keys[-1], queued=progress["queued"] + queued, at=time.time())
+        return
+    release.admitting = None
+    if left_out := release.released - progress["queued"]:
+        assert release.run.usage
+        quota.give_back(release.run.usage, left_out)
+        release.released -= left_out
+        release.canary = min(release.canary, release.released)
+        _describe(release, plan, plan.skipped(release), plan.versions(_sources(release)))
+
+
+def _create(plan: Plan, actor: str) -> Release:
+    project = plan.preview.project
+    return Release.objects.create(
         project=project,
-        preview=preview,
-        run=run,
+        preview=plan.preview,
+        run=Run.objects.create(project=project, origin=Item.Origin.RELEASE, started_at=timezone.now()),
         created_by=actor,
-        **{name: getattr(options, name) for name in (*_MANNER, *_BRAKES)},
+        **{name: getattr(plan.options, name) for name in (*_MANNER, *_BRAKES)},
     )
-    release.released = _enlist(plan, release)
-    release.skipped = plan.skipped(release)
-    sources = Item.objects.filter(releases__release=release)
-    release.versions = plan.versions(sources)
-    release.notes = plan.notes(release.versions, release.skipped)
+
+
+def _canary(plan: Plan) -> list[int]:
+    return spread(plan.releasable(), plan.options.canary) if plan.options.canary else []
+
+
+def _sources(release: Release) -> QuerySet[Item]:
+    return Item.objects.filter(releases__release=release)
+
+
+def _describe(release: Release, plan: Plan, skipped: dict[str, int], versions: list[dict[str, Any]]) -> None:
+    release.skipped, release.versions, release.notes = skipped, versions, plan.notes(versions, skipped)
+
+
+def _accept(release: Release, plan: Plan) -> None:
+    """Reserve the quota, or refuse."""
+    preview, options, project = plan.preview, plan.options, release.project
     if not release.released:
+        nothing = "Nothing was released." if preview.total else "No item matches, so nothing was released."
         raise Refused(
-            "\n".join(
-                [
-                    "Nothing was released." if preview.total else "No item matches, so nothing was released.",
-                    *release.notes,
-                ]
-            ),
+            "\n".join([nothing, *release.notes]),
             code="nothing_to_release",
             status=409,
             cohort_total=preview.total,
             **{f"skipped_{cause}": number for cause, number in release.skipped.items()},
         )
-    run.usage = quota.reserve(project, release.released)
-    run.save()
-
+    release.run.usage = quota.reserve(project, release.released)
+    release.run.save()
     release.canary = min(options.canary, release.released)
     release.gated = bool(release.canary or options.hold)
-    Item.objects.filter(pk__in=release.members.values("source")).update(triage=Item.Triage.REPLAYED)
     Preview.objects.filter(pk=preview.pk).update(expires_at=None)
-    audit.note(project, actor, "release.admit", release, released=release.released, versions=release.versions)
-    steer(release)
-    return release
-
-
-def _enlist(plan: Plan, release: Release) -> int:
-    """Queue the re-drives, and pair each with its source."""
-    if not queue_redrives(plan, release, plan.options.canary):
-        return 0
-    own = PreviewMember.objects.filter(preview=plan.preview, item=OuterRef("replayed_from"))
-    columns: dict[str, Any] = {
-        "release_id": Value(release.pk),
-        "source_id": "replayed_from",
-        "redrive_id": "pk",
-        "symptom": Subquery(own.values("symptom")),
-        **{f"before_{name}": f"replayed_from__{name}" for name in ("triage", "outcome", "cost", "unpriced")},
-        "verdict": Value(Member.Verdict.PENDING.value),
-        "reason": Value(""),
-        "after_outcome": Value(""),
-        "after_unpriced": Value(0, IntegerField()),
-        "changes": Value(""),
-        "reused": Value(0, IntegerField()),
-        "saved_unpriced": Value(0, IntegerField()),
-    }
-    redrives = Item.objects.filter(run=release.run_id).order_by("replayed_from")
-    return bulk.insert_selected(Member, list(columns), redrives.values_list(*columns.values()))
+    audit.note(
+        project, release.created_by, "release.admit", release, released=release.released, versions=release.versions
+    )

@@ -158,7 +158,9 @@ def test_a_release_with_no_term_needs_all(project):
     assert start(project, preview, all=True).released == 1
 
 
-def test_admission_takes_the_same_number_of_queries_for_few_items_or_many(db):
+def test_admission_takes_the_same_number_of_queries_for_few_items_or_many(db, monkeypatch):
+    monkeypatch.setattr("replay.releases.admission.admit.PART", 10_000)
+
     def queries(size):
         project = ProjectFactory()
         deploy(project)
