@@ -7,8 +7,10 @@ __all__ = [
     "Run",
     "adapter",
     "agent",
+    "check",
     "flush",
     "instrument",
+    "judge",
     "llm",
     "mark_degraded",
     "results",
@@ -19,6 +21,8 @@ __all__ = [
 _HOMES = {
     "Agent": "agents",
     "agent": "agents",
+    "check": "checks.declaring",
+    "judge": "checks.judges",
     "Run": "run",
     "mark_degraded": "steps",
     "instrument": "integrations.instrument",
@@ -35,6 +39,8 @@ TYPE_CHECKING = False  # type checkers know the name, and importing `typing` is 
 if TYPE_CHECKING:
     from papayya.sdk.adapter.loader import adapter
     from papayya.sdk.agents import Agent, agent
+    from papayya.sdk.checks.declaring import check
+    from papayya.sdk.checks.judges import judge
     from papayya.sdk.feedback import signal
     from papayya.sdk.integrations.instrument import instrument
     from papayya.sdk.results import Result, results

@@ -22,6 +22,7 @@ class Preview(models.Model):
     terms = models.JSONField(default=dict)  # as they were given, with times resolved
     symptom = models.JSONField(null=True, blank=True)  # a `core.verdicts.Symptom`, shared by all members
     notes = models.JSONField(default=list)
+    profiles = models.JSONField(null=True, blank=True)  # read them with `cohorts.health.profiles_of`
     total = models.PositiveIntegerField(default=0)
     unsearchable = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)

@@ -10,10 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
+from papayya.core.errors import Refused
 from papayya.core.terms import TERMS, Term
 from papayya.core.text import flag_of
 
 Selection = dict[str, Any]
+AllowedAnswers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help="An answer that is right, though unlike the healthy ones: N/A, output.total:0."),
+]
 
 
 def _option(name: str, term: Term) -> inspect.Parameter:
@@ -46,3 +51,13 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
+
+
+def share_of(text: str, flag: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 100:
+        raise Refused(f"{flag} takes a share from 0% to 100%, such as 80% or 0.8.")
+    return number / 100 if "%" in text or number > 1 else number

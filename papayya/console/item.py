@@ -36,6 +36,7 @@ def detail(request: HttpRequest, item: Item) -> HttpResponse:
     context = timeline(item, request.GET, _finder(request.GET.get("where", "")))
     tags, tag_problems = read_tags((context.get("record") or {}).get("tags"))
     context |= {
+        "findings": item.findings.select_related("version__owner").order_by("-pk")[:_SIGNALS_SHOWN],
         "tags": tags,
         "tag_problems": tag_problems,
         "signals": signals[:_SIGNALS_SHOWN],

@@ -22,6 +22,7 @@ from papayya.intake import admin as intake
 from papayya.ledger import admin as ledger
 from papayya.operations import admin as retention
 from papayya.site.admin.access import project_of, switch_to
+from recovery.checks import admin as checks
 from recovery.cohorts import admin as cohorts
 from recovery.drift import admin as drift
 from recovery.probes import admin as probes
@@ -67,6 +68,7 @@ pages = [
     path("recovery/preview/<object_id>/fixtures/", cohorts.fixtures, name="recovery_preview_fixtures"),
     path("recovery/preview/<object_id>/change/", confirmation.detail, name="recovery_preview_change"),
     path("recovery/preview/<object_id>/release/", confirmation.release, name="recovery_preview_release"),
+    path("ledger/check/<object_id>/change/", checks.detail, name="ledger_check_change"),
     # Releases
     path("releases/release/<object_id>/change/", releases.detail, name="releases_release_change"),
     path("releases/release/<object_id>/diff/", review.diff, name="releases_release_diff"),

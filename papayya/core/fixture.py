@@ -32,6 +32,7 @@ class Fixture:
     cost_usd: str | None = None
     symptom: Symptom | None = None
     guard: bool = False  # a healthy item, pulled to show that a fix breaks nothing
+    profile: str = ""  # the name of the file beside it; none before there were profiles
 
 
 def file_name(item_id: str | None, id: str) -> str:
@@ -40,7 +41,9 @@ def file_name(item_id: str | None, id: str) -> str:
     return f"{stem or 'item'}-{uuid.UUID(id).hex}.json"
 
 
-def write_fixture(item: dict[str, Any], *, cohort: Any, symptom: Symptom | None, guard: bool = False) -> dict[str, Any]:
+def write_fixture(
+    item: dict[str, Any], *, cohort: Any, symptom: Symptom | None, guard: bool = False, profile: str = ""
+) -> dict[str, Any]:
     """The document for `item`, which is in the API's form with its `record` and the facts of its `steps`."""
     record: Record = item["record"]
     error = rec.error_of(record)
@@ -90,6 +93,7 @@ def write_fixture(item: dict[str, Any], *, cohort: Any, symptom: Symptom | None,
             "cost_usd": item["cost_usd"],
             "symptom": symptom,
             "guard": guard,
+            **({"profile": profile} if profile else {}),
             "record": {k: v for k, v in record.items() if k not in _AT_TOP or (not usable and k.startswith("input"))},
             # `holds` names the values that live above, which tells a null from one that was not captured.
             "steps": [_step_extras(step, last=position == len(listed)) for position, (step, _) in enumerate(steps)],
@@ -110,6 +114,7 @@ def read_fixture(document: Any) -> Fixture:
         if outcome not in OUTCOMES:
             raise Refused(f"Its worst_outcome_status must be one of {', '.join(OUTCOMES)}. Pull it again.")
         symptoms_of(ours.get("symptom") or {})
+        (ours.get("symptom") or {}).get("checks", {}).items()
         first_reason = next((step["outcome_reason"] for step in document["steps"] if step.get("outcome_reason")), "")
         return Fixture(
             clean_record(_record(document, ours)),
@@ -118,6 +123,7 @@ def read_fixture(document: Any) -> Fixture:
             ours.get("cost_usd"),
             ours.get("symptom"),
             bool(ours.get("guard")),
+            ours.get("profile", "").rpartition("/")[2],
         )
     except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
         part = f"it lacks {error}" if isinstance(error, KeyError) else "a part of it has the wrong form"

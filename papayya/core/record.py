@@ -116,6 +116,7 @@ class Record(TypedDict, total=False):
     input_source: str  # one of INPUT_SOURCES
     input_loss: str
     input_ref: Any  # in place of a private input: what the agent's `load_input` turns back into it
+    findings: Any  # of the checks that were run on it when it was executed again; read with `core.findings`
     purged: bool  # its values were erased, and sending it again does not bring them back
     steps: Required[list[Step]]
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypedDict
 from papayya.core import jsontext
 from papayya.core.conditions import Condition
 from papayya.core.expressions.syntax import parse
-from papayya.core.expressions.terms import Meets, Subject
+from papayya.core.expressions.terms import Found, Meets, Subject
 from papayya.core.expressions.tree import Expression, holds, symptom_in, terms_of
 from papayya.core.facts import ItemFacts
+from papayya.core.findings import ERROR, FOUND, UNREADABLE, findings_of
 from papayya.core.grading import OK, Grade
 from papayya.core.history import lacks_history
-from papayya.core.record import OUTPUT, Record, holder
+from papayya.core.record import OUTPUT, Record, holder, output_of
 from papayya.core.values import plain
 
 FIXED, STILL_NOT_OK, NEWLY_BROKEN, STILL_OK, NO_VERDICT = (
@@ -35,6 +36,7 @@ class Symptom(TypedDict, total=False):
 
     signs: list[Sign]  # any one of them selects
     where: str  # an expression
+    checks: dict[str, str]  # the version of each check that it names
     flagged_output: str  # `jsontext.digest` of the output that a person called wrong
     corrected_output: str  # the digest of the output that they gave instead
     healthy: bool  # a guard: the item did not show the signs, and must not begin to
@@ -83,7 +85,7 @@ def _by_symptom(before: str, symptom: Symptom, attempt: Subject, after: Grade, o
     was_bad = before != OK or (showed and not symptom.get("healthy"))
     results = {name: holds(test, attempt) for name, test in tests.items()}
     if remaining := next((name for name, result in results.items() if result), None):
-        return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, remaining)
+        return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, remaining + _said(tests[remaining], attempt, FOUND))
     if not after.ok:
         return Judgement(STILL_NOT_OK if was_bad else NEWLY_BROKEN, after.reason)
     flag = _judge_flag(symptom, holder(steps, -1).get("output")) if "flagged_output" in symptom else None
@@ -96,8 +98,34 @@ def _by_symptom(before: str, symptom: Symptom, attempt: Subject, after: Grade, o
         if label not in ran and (not original or any(step["label"] == label for step in original["steps"])):
             return Judgement(NO_VERDICT, f'the "{label}" step, which showed the symptom, gave no answer to judge')
     if unknown := next((name for name, result in results.items() if result is None), None):
-        return Judgement(NO_VERDICT, f"this attempt does not show whether {unknown} still holds")
+        return Judgement(
+            NO_VERDICT,
+            f"it is not known whether {unknown} still holds{_said(tests[unknown], attempt, ERROR, UNREADABLE)}",
+        )
     return flag or Judgement(FIXED, "")
+
+
+def _said(test: Expression, attempt: Subject, *results: str) -> str:
+    """What the checks in an expression had to say."""
+    findings = findings_of(attempt.record)
+    named = (findings[term.name] for term in terms_of(test) if isinstance(term, Found) and term.name in findings)
+    return "".join(f": {finding.get('reason', '')}" for finding in named if finding["result"] in results)
+
+
+def edited_checks(symptom: Symptom | None, attempt: Record) -> list[str]:
+    """The names of those that judged the attempt in another version than the one that selected the item."""
+    versions = (symptom or {}).get("checks", {})
+    return [
+        name
+        for name, one in findings_of(attempt).items()
+        if one.get("version", versions.get(name)) != versions.get(name)
+    ]
+
+
+def is_as_corrected(symptom: Symptom | None, attempt: Record) -> bool:
+    """A person has said that this very output is right."""
+    correction = (symptom or {}).get("corrected_output")
+    return correction is not None and correction == output_digest(output_of(attempt))
 
 
 def output_digest(output: Any) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from papayya.core import jsontext
@@ -12,7 +12,7 @@ from papayya.core.grading import input_of, observe
 from papayya.core.record import TOKEN_KINDS
 from papayya.ledger import bulk
 from papayya.ledger.counts import tallies
-from papayya.ledger.models import Item, ItemRecord, Step
+from papayya.ledger.models import Finding, Item, ItemRecord, Step
 from papayya.ledger.search import index
 from papayya.ledger.tagging import erase_tags
 from papayya.operations.models import Purge
@@ -35,6 +35,9 @@ _WITHIN = {
 def erase_items(job: Purge, keys: list[int]) -> None:
     erase_tags(keys)
     index.erase(keys)
+    Finding.objects.filter(item__in=keys).update(reason="")
+    quoting = Member.objects.filter(Q(source__in=keys) | Q(redrive__in=keys))
+    quoting.filter(~Q(reason=F("redrive__reason")), ~Q(reason="")).update(reason="")
     forget_quotes(job.project, keys)
     forget_case_quotes(job.project, keys)
     Member.objects.filter(source__in=keys, symptom__has_key="where").update(symptom=None)
@@ -48,6 +51,7 @@ def erase_items(job: Purge, keys: list[int]) -> None:
     _leave_previews(keys)
     ItemRecord.objects.filter(item__in=keys).delete()
     Step.objects.filter(item__in=keys).delete()
+    Finding.objects.filter(item__in=keys).delete()
     Member.objects.filter(source__in=keys).update(symptom=None)
     items = Item.objects.filter(pk__in=keys)
     released = Exists(Member.objects.filter(source=OuterRef("pk"))) | Exists(

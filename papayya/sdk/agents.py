@@ -14,9 +14,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpa
 
 from papayya.core import credentials, values
 from papayya.core.errors import Refused
-from papayya.core.record import Record, Step
+from papayya.core.record import Record, Step, error_of
 from papayya.core.text import identifier, optional_identifier
 from papayya.sdk import config, context, steps
+from papayya.sdk.checks.running import run_named
 from papayya.sdk.notices import say_once
 from papayya.sdk.options import Expectations, settled
 from papayya.sdk.recording import binding, grounding
@@ -46,6 +47,7 @@ class AgentOptions(Expectations, total=False):
     redact: Callable[[Any], Any]
     input_ref: Callable[..., Any]  # is given the arguments of the call; what it returns is recorded in their place
     load_input: Callable[[Any], Any]  # turns that back into the input
+    allow_answers: Iterable[str]  # answers that are right, though `verify` and releases would doubt them
     steps: Iterable[str]  # the plan that a sealed run is held to
     min_supports: int  # for each `run.claim`; 1 by default
 
@@ -72,6 +74,11 @@ class Agent(Generic[P, R]):
             raise Refused("redact must be a function that takes a value and returns what may be recorded of it.")
         refer, load = options.pop("input_ref", None), options.pop("load_input", None)
         self.references = None if refer is None and load is None else References(self.name, refer, load)
+        self.allow_answers: list[str] = []
+        if (allowed := options.pop("allow_answers", None)) is not None:
+            from papayya.core.doubts.allowing import checked  # most agents never need the expressions
+
+            self.allow_answers = checked(allowed)
         self._plan = grounding.declared_plan(options)
         self._options = options
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(fn), "__globals__", {})
@@ -158,7 +165,12 @@ class Agent(Generic[P, R]):
                 executing.discard(trace)
         if not records:
             ItemCall(trace, self._fn, (), {}, {}, records.append).failed(RuntimeError("The result was not recordable."))
-        return records[0]
+        record: Any = records[0]
+        if self.allow_answers:
+            record["allow_answers"] = self.allow_answers
+        if work.get("checks") and not error_of(record):
+            record["findings"] = run_named(work["checks"], record)
+        return record
 
     def _runnable(self, work: Work) -> binding.Arguments:
         try:

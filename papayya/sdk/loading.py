@@ -19,14 +19,14 @@ _SET_UP_DJANGO = "Name a module that sets DJANGO_SETTINGS_MODULE, calls django.s
 _loaded_here: set[str] = set()
 
 
-def load_agents(target: str | Path) -> dict[str, Agent[Any, Any]]:
-    """The agents that a `.py` file or a dotted module defines or imports, by name. Its top-level code runs."""
+def load_module(target: str | Path) -> ModuleType:
+    """A `.py` file, or a dotted module. Its top-level code runs."""
     text = str(target)
     is_file = isinstance(target, Path) or text.endswith(".py") or not all(map(str.isidentifier, text.split(".")))
     if is_file and not Path(text).is_file():
         raise Refused(f"There is no file {text}. Name the Python file that declares your agent.", code="no_agent")
     try:
-        module = _from_file(Path(text).resolve()) if is_file else _from_name(text)
+        return _from_file(Path(text).resolve()) if is_file else _from_name(text)
     except ModuleNotFoundError as error:
         if not is_file and f"{text}.".startswith(f"{error.name}."):
             raise Refused(f"There is no module {text} here. Name a module or a .py file.", code="no_agent") from None
@@ -38,6 +38,11 @@ def load_agents(target: str | Path) -> dict[str, Agent[Any, Any]]:
     except (Exception, SystemExit) as error:
         advice = _SET_UP_DJANGO if type(error).__name__ in _DJANGO_UNREADY else "Fix that first."
         raise Refused(f"{text} could not be loaded: {_where(error)}. {advice}", code="load_failed") from error
+
+
+def load_agents(target: str | Path) -> dict[str, Agent[Any, Any]]:
+    """The agents that a file or a module defines or imports, by name."""
+    module, text = load_module(target), str(target)
     agents: dict[str, Agent[Any, Any]] = {}
     for value in list(vars(module).values()):
         if (found := _agent_in(value)) and agents.setdefault(found.name, found) is not found:

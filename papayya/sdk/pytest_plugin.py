@@ -12,6 +12,9 @@ from papayya.core.errors import Refused
 
 _FIXTURES = pytest.StashKey[set[Path]]()
 _AGENTS = pytest.StashKey[Any]()
+_ALLOWED = pytest.StashKey[list[str]]()
+_EARLIER = pytest.StashKey[list[Any]]()  # the latest results, to compare each new answer with
+_COMPARED = 200
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,10 +23,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "fixtures": "a folder of Papayya fixtures, each to be verified as one test",
         "agent": "the file or module that declares the agents (default: agent.py)",
         "recorded": "answer LLM and external steps from each fixture, with no provider call",
+        "allow_answer": "an answer that is right, though unlike the healthy ones, such as N/A or output.total:0",
+        "live_judges": "with recorded answers, still let checks and judges call their model",
     }
     group.addoption("--papayya-fixtures", action="append", default=[], metavar="DIR", help=helps["fixtures"])
     group.addoption("--papayya-agent", metavar="FILE", help=helps["agent"])
     group.addoption("--papayya-recorded", action="store_true", help=helps["recorded"])
+    group.addoption("--papayya-allow-answer", action="append", default=[], metavar="TEXT", help=helps["allow_answer"])
+    group.addoption("--papayya-live-judges", action="store_true", help=helps["live_judges"])
+    parser.addini("papayya_allow_answers", helps["allow_answer"], type="linelist")
     parser.addini("papayya_fixtures", helps["fixtures"], type="paths")
     parser.addini("papayya_agent", helps["agent"], default="agent.py")
     parser.addini("papayya_recorded", helps["recorded"], type="bool", default=False)
@@ -34,9 +42,13 @@ def pytest_configure(config: pytest.Config) -> None:
     named = [Path(os.path.abspath(folder)) for folder in config.getoption("papayya_fixtures")]
     if not (folders := named or config.getini("papayya_fixtures")):
         return
-    from papayya.sdk.verify.verification import fixture_paths
+    from papayya.core.doubts.allowing import checked
+    from papayya.sdk.verify.cases import fixture_paths
 
     try:
+        config.stash[_ALLOWED] = checked(
+            config.getoption("papayya_allow_answer") + config.getini("papayya_allow_answers")
+        )
         config.stash[_FIXTURES] = {Path(os.path.abspath(path)) for folder in folders for path in fixture_paths(folder)}
     except Refused as refusal:
         raise pytest.UsageError(refusal.message) from None
@@ -63,7 +75,7 @@ class FixtureFile(pytest.File):
 class FixtureTest(pytest.Item):
     def runtest(self) -> None:
         from papayya.sdk import context
-        from papayya.sdk.verify import report, verification
+        from papayya.sdk.verify import cases, report, rounds, verification
 
         recorded = self.config.getoption("papayya_recorded") or self.config.getini("papayya_recorded")
         answers: verification.Answers = "recorded" if recorded else "live"
@@ -71,7 +83,13 @@ class FixtureTest(pytest.Item):
             agents = _agents(self.config)
             if isinstance(agents, str):
                 pytest.fail(agents, pytrace=False)
-            result = verification.verify_one(verification.read_case(self.path), agents, answers)
+            allowed, live_judges = self.config.stash[_ALLOWED], self.config.getoption("papayya_live_judges")
+            case = cases.read_case(self.path)
+            result = verification.verify_one(case, agents, answers, allowed=allowed, live_judges=live_judges)
+        earlier = self.config.stash[_EARLIER] = [*self.config.stash.get(_EARLIER, [])[-_COMPARED:], result]
+        rounds.doubt_sameness(earlier)
+        for warning in result.warnings:
+            self.warn(pytest.PytestWarning(warning))
         if result.fails(strict=True):  # a suite of skips would pass, and prove nothing
             pytest.fail(report.explain(result), pytrace=False)
 

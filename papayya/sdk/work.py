@@ -29,6 +29,8 @@ class Work(TypedDict, total=False):
     answers: Literal["live", "recorded", "recorded_or_live"]
     # Whether `effect=True` steps run; by default they do, except in verify mode, where they never do.
     effects: Literal["run", "skip"]
+    # The checks to run on the result. What they say is listed under the record's `findings`.
+    checks: list[str]
     # By name, the paths that `run.pin` gives in place of its own: a sealed run's copies.
     pins: dict[str, str]
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -21,7 +22,7 @@ from papayya.ledger.serializers import ItemSerializer, for_listing
 from papayya.site.api.documents import Json
 from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.cohorts.contrast import in_common
-from recovery.cohorts.fixtures import fixtures_of, sample_of
+from recovery.cohorts.fixtures import fixtures_of, profile_files, sample_of
 from recovery.cohorts.guards import guards_of
 from recovery.cohorts.previews import note_pull, reuse_preview, save_preview
 from recovery.cohorts.selection import find_preview, select
@@ -73,13 +74,22 @@ class ContrastSerializer(serializers.Serializer):
     sentence = serializers.CharField()
 
 
+class ProfileFile(serializers.Serializer):
+    name = serializers.CharField()
+    text = serializers.CharField()
+
+
+class Profiles(serializers.Serializer):
+    files = ProfileFile(many=True)
+
+
 class Common(serializers.Serializer):
     in_common = ContrastSerializer(many=True)
 
 
 class PreviewView(ProjectViewSet):
     lookup_value_converter = "uuid"
-    scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures", "common"), "read")
+    scopes = dict.fromkeys(("create", "retrieve", "sample", "fixtures", "profiles", "common"), "read")
     query_serializers = {"sample": SampleQuery, "fixtures": SampleQuery}
 
     @extend_schema(request=PreviewRequest, responses={201: PreviewSerializer})
@@ -112,6 +122,15 @@ class PreviewView(ProjectViewSet):
         fixtures = chain(fixtures_of(preview, members), fixtures_of(preview, guards, guard=True))
         lines = (jsontext.dumps(fixture) + "\n" for fixture in fixtures)
         return StreamingHttpResponse(lines, content_type="application/x-ndjson")
+
+    @extend_schema(responses=Profiles)
+    @action(detail=True)
+    def profiles(self, request: Request, id: UUID) -> Response:
+        """What each agent's healthy answers are like, to be saved beside the fixtures. They hold no value."""
+        files = profile_files(find_preview(self.project, id))
+        return Response(
+            {"files": [{"name": name, "text": json.dumps(one, indent=2) + "\n"} for name, one in files.items()]}
+        )
 
     @extend_schema(responses=Common)
     @action(detail=True)

@@ -10,7 +10,7 @@ from django.http import FileResponse
 
 from papayya.core.errors import Refused
 from papayya.core.fixture import file_name
-from recovery.cohorts.fixtures import fixtures_of, sample_of
+from recovery.cohorts.fixtures import fixtures_of, profile_files, sample_of
 from recovery.cohorts.previews import note_pull
 from recovery.models import Preview
 
@@ -28,5 +28,7 @@ def fixtures_zip(preview: Preview, *, actor: str) -> FileResponse:
         for fixture in fixtures_of(preview, keys):
             name = file_name(fixture["item_id"], fixture["record_id"])
             archive.writestr(f"fixtures/{name}", json.dumps(fixture, indent=2) + "\n")
+        for name, profile in profile_files(preview).items():
+            archive.writestr(f"fixtures/{name}", json.dumps(profile, indent=2) + "\n")
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename=f"fixtures-{len(keys)}-of-{preview.total}.zip")

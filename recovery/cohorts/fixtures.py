@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from papayya.core.doubts.profiles import Profile, file_name
 from papayya.core.fixture import write_fixture
 from papayya.ledger.models import Item
 from papayya.ledger.serializers import ItemDetailSerializer, for_detail
+from recovery.cohorts.health import profiles_of
 from recovery.cohorts.sampling import spread
 from recovery.models import Preview
 
@@ -30,4 +32,15 @@ def fixtures_of(preview: Preview, keys: Sequence[int], *, guard: bool = False) -
             symptom = symptoms.get(item.pk) or preview.symptom
             if guard and symptom:
                 symptom = symptom | {"healthy": True}
-            yield write_fixture(describe(item), cohort=cohort, symptom=symptom, guard=guard)
+            yield write_fixture(
+                describe(item),
+                cohort=cohort,
+                symptom=symptom,
+                guard=guard,
+                profile=file_name(item.agent.name, preview.symptom),
+            )
+
+
+def profile_files(preview: Preview) -> dict[str, Profile]:
+    """By the names under which the fixtures look for them."""
+    return {file_name(agent, preview.symptom): profile for agent, profile in profiles_of(preview).items()}

@@ -97,7 +97,7 @@ def select(project: Project, given: Mapping[str, Any], *, feed: bool = False) ->
             else project.agents.values_list("pk", flat=True)
         )
         cohort.items, cohort.unsearchable = where.divide(cohort.items, terms["where"], Scope(project.pk, list(agents)))
-        cohort.symptom = where.symptom_of(terms["where"])
+        cohort.symptom = where.symptom_of(project, terms["where"])
     elif cohort.probe:
         tests = cohort.probe.filters
         cohort.items, cohort.unsearchable = cohort.items.filter(tests.true), cohort.items.filter(tests.unknown)

@@ -23,8 +23,12 @@ def divide(items: QuerySet[Item], text: str, scope: Scope) -> tuple[QuerySet[Ite
     return items.filter(tests.true), items.filter(tests.unknown)
 
 
-def symptom_of(text: str) -> Symptom | None:
-    return None if only_narrows(parse(text)) else {"where": text}
+def symptom_of(project: Project, text: str) -> Symptom | None:
+    if only_narrows(expression := parse(text)):
+        return None
+    names = [term.name for term in terms_of(expression) if isinstance(term, terms.Found)]
+    checks = dict(project.checks.filter(name__in=names).values_list("name", "current__name"))
+    return {"where": text, "checks": checks} if checks else {"where": text}
 
 
 def notes_on(project: Project, text: str, unsearchable: int, total: int) -> list[str]:
@@ -40,6 +44,6 @@ def notes_on(project: Project, text: str, unsearchable: int, total: int) -> list
 def unsearchable_note(count: int, text: str = "") -> str:
     causes = "redacted, cut, purged, not captured or still running"
     if text and any(isinstance(term, terms.Found) for term in terms_of(parse(text))):
-        return f"{counted(count, 'item')} could not be searched: not checked yet, or {causes}. See `papayya check run`."
+        return f"Not checked yet, or not readable: {counted(count, 'item')} in scope. `papayya check run` checks them."
     waiting = " Items stored before the upgrade are still being made searchable." * Backfill.objects.exists()
     return f"{counted(count, 'item')} could not be searched: {causes}.{waiting}"

@@ -10,13 +10,14 @@ from django.dispatch import Signal
 from papayya.core import jsontext
 from papayya.core.diffing import changed_paths
 from papayya.core.grading import FAILED, OK
+from papayya.core.record import Record
 from papayya.core.text import clip
-from papayya.core.verdicts import IN_A_RELEASE, judge
+from papayya.core.verdicts import FIXED, IN_A_RELEASE, NO_VERDICT, STILL_OK, edited_checks, is_as_corrected, judge
 from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer
 from papayya.ledger.models import Item, ItemRecord
 from papayya.ledger.recording.derived import Entry
-from replay.releases import reuse
+from replay.releases import doubting, reuse
 from replay.releases.models import Member, Release
 from replay.releases.steering import return_to_triage, steer
 from signals.flags import flagged_among
@@ -44,14 +45,12 @@ def mark_replayed(sources: list[int]) -> None:
 
 def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
     sources = [member.source_id for member, _ in pairs]
-    originals = {stored.pk: stored for stored in ItemRecord.objects.filter(item__among=sources)}
+    originals = {stored.pk: stored.load() for stored in ItemRecord.objects.filter(item__among=sources)}
     rows, recovered, unseen, streak = [], [], [], 0
     pricer = Pricer(release.project) if release.reuse_recorded else None
+    judged = _verdicts(release, pairs, originals)
     for member, entry in pairs:
-        symptom = member.symptom or release.preview.symptom
-        original = originals[member.source_id].load() if member.source_id in originals else None
-        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade, original, cost=entry.cost)
-        verdict = IN_A_RELEASE.get(verdict, verdict)
+        (verdict, reason), original = judged[member.pk], originals.get(member.source_id)
         rows.append(
             {
                 "id": member.pk,
@@ -86,4 +85,26 @@ def _judge(release: Release, pairs: list[tuple[Member, Entry]]) -> None:
         sources_recovered.send(Release, release=release, sources=recovered)
     release.done += len(pairs)
     release.in_flight -= len(pairs)
+    if not release.pending:
+        doubting.forget(release)
     steer(release, streak=streak, unpriced=any(entry.unpriced for _, entry in pairs))
+
+
+def _verdicts(
+    release: Release, pairs: list[tuple[Member, Entry]], originals: dict[int, Record]
+) -> dict[int, tuple[str, str]]:
+    """Each member's verdict and its reason."""
+    found, examined = dict[int, tuple[str, str]](), {}
+    for member, entry in pairs:
+        symptom, original = member.symptom or release.preview.symptom, originals.get(member.source_id)
+        verdict, reason = judge(member.before_outcome, symptom, entry.record, entry.grade, original, cost=entry.cost)
+        edits = [
+            f'the check "{name}" has been edited since it selected the item'
+            for name in edited_checks(symptom, entry.record)
+        ]
+        found[member.pk] = verdict, "; ".join(filter(None, (reason, *edits)))
+        if verdict in (FIXED, STILL_OK) and not is_as_corrected(symptom, entry.record):
+            examined[member.pk] = doubting.examined(release, entry, original)
+    for pk, doubt in doubting.doubts(release, examined).items():
+        found[pk] = (NO_VERDICT, doubt) if release.doubts else (found[pk][0], f"warning: {doubt}")
+    return {pk: (IN_A_RELEASE.get(verdict, verdict), reason) for pk, (verdict, reason) in found.items()}

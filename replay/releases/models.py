@@ -36,6 +36,8 @@ class Release(models.Model):
     include_superseded = models.BooleanField(default=False)
     reuse_recorded = models.BooleanField(default=False)
     effects = models.CharField(max_length=5, choices=Effects, default=Effects.RUN)
+    doubts = models.BooleanField(default=False)  # off in those that were admitted before there were profiles
+    allow_answers = models.JSONField(default=list)
     versions = models.JSONField(default=list)
     released = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=dict)  # by cause
@@ -120,3 +122,10 @@ class Member(models.Model):
     @property
     def purged(self) -> bool:
         return any(item.purged_at or item.state == Item.State.PURGED for item in (self.source, self.redrive))
+
+
+class RecentAnswers(models.Model):
+    """Digests of a live release's latest answers, by which many inputs are seen to give one answer."""
+
+    release = models.OneToOneField(Release, models.CASCADE, primary_key=True, related_name="+")
+    seen = models.JSONField(default=list)  # each is a member's key, its input's digest, and its likenesses' digests

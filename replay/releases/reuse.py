@@ -24,9 +24,12 @@ from replay.releases.models import Member, Release
 def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: Any) -> None:
     """Add to claimed re-drives, by key, what their releases ask for."""
     asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
+    asks |= Q(symptom__has_key="checks") | Q(release__preview__symptom__has_key="checks")
     columns = ("redrive", "symptom", "release__preview__symptom", "release__reuse_recorded", "release__effects")
     for pk, own, shared, reuse, effects in Member.objects.filter(asks, redrive__among=works).values_list(*columns):
         work, source = works[pk], sources[pk]
+        if checks := (own or shared or {}).get("checks"):
+            work["checks"] = list(checks)
         work["recorded"] = reusable(source, own or shared) if reuse else []
         if reuse:
             work["answers"] = "recorded_or_live"
@@ -75,6 +78,8 @@ def _at_fault(source: Record, symptom: Symptom) -> set[int]:
         or steps[position].get("stream", "complete") != "complete"
         or any(_shows(term, source, position, facts) for term in terms)
     }
+    if "checks" in symptom:  # nothing says which model call a check objects to
+        found.update(at for at, step in enumerate(steps) if "llm" in step)
     if "flagged_output" in symptom:
         found.add(len(steps) - 1)
     found |= {position - 1 for position in found if steps[position].get("echo")}

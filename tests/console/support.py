@@ -8,6 +8,7 @@ from papayya.ledger.costs.rates import set_rate
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import Deployment
 from papayya.site.admin.display import url_of
+from recovery.checks import findings as checks
 from recovery.drift.scanning import scan
 from replay.audits import store as keeping
 from replay.audits.models import SealedRun
@@ -70,6 +71,10 @@ def every_page(project):
         "tenants": "/admin/ledger/agent/tenants/",
         "agent": url_of(item.agent),
         "signals": "/admin/signals/signal/",
+        "checks": "/admin/ledger/check/",
+        "check": url_of(project.checks.first()),
+        "search by content": f"{feed}?{urlencode({'where': 'input:/./ OR output:~e'})}",
+        "cohort by content": f"{cohort}?{urlencode({'where': 'input:~e -is:fenced'})}",
         "project": "/admin/ledger/project/",
         "keys": "/admin/ledger/apikey/",
         "rate card": "/admin/ledger/rate/",
@@ -144,6 +149,8 @@ def incident(project, *, text="", bad=40):
     selection = {"drift_episode": str(project.episodes.first())}
     case = cases.open_case(project, selection, title=f"Hollow{text}", owner=f"on-call{text}", actor="tests")
     cases.note(case, f"Looking{text}", actor="tests")
+    check = checks.register(project, f"adds_up{text}", "v1", f"Is it right{text}", watch=False, actor="tests")
+    checks.store(project, check.current, {item.pk: {"result": "found", "reason": f"No{text}"} for item in items[-2:]})
     create_key(project, f"app{text}", ["record"], actor="tests")
     set_rate(project, f"other{text}", actor="tests", input=Decimal(1), output=Decimal(2))
     return items

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from papayya.core.grading import grade
 from papayya.core.record import is_model_call
-from papayya.sdk.verify.verification import read_case, verify_one
+from papayya.sdk.verify.cases import read_case
+from papayya.sdk.verify.verification import verify_one
 from tests.sdk.support import save_fixture
 
 KEY = "made-up-0123456789"

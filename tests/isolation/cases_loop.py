@@ -58,6 +58,7 @@ def cases(project):
         ("preview-detail", "get"): (preview, None),
         ("preview-sample", "get"): (preview, None),
         ("preview-common", "get"): (preview, None),
+        ("preview-profiles", "get"): (preview, None),
         ("preview-fixtures", "get"): (preview, None),
         ("release-list", "get"): ({}, None),
         ("release-list", "post"): ({}, {"preview": preview["id"], "latest": True}),

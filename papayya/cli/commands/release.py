@@ -7,7 +7,7 @@ import typer
 from papayya.cli import output
 from papayya.cli.client import Client, in_path
 from papayya.cli.commands.releases import diffs
-from papayya.cli.selection import Selection, selecting
+from papayya.cli.selection import AllowedAnswers, Selection, selecting, share_of
 from papayya.core import money
 from papayya.core.errors import Refused
 from papayya.core.text import counted
@@ -44,6 +44,7 @@ def release(
     max_failures: Annotated[
         int, typer.Option(metavar="N", min=0, help="Pause after N failures in a row. With 0, never pause.")
     ] = 20,
+    allow_answer: AllowedAnswers = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be released, and stop.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Do not wait for the items to finish.")] = False,
@@ -63,11 +64,12 @@ def release(
         "effects": effects,
         "all": everything or "preview" in selection,
         "canary": canary,
-        "min_recovered": _share(min_recovered),
+        "min_recovered": share_of(min_recovered, "--min-recovered"),
         "hold": hold,
         "rate": rate,
         "max_cost": max_cost,
         "max_failures": max_failures,
+        "allow_answers": allow_answer or [],
     }
     preview = _preview(client, selection, again)
     request["preview"] = preview["id"]
@@ -96,16 +98,6 @@ def _preview(client: Client, selection: Selection, again: str | None) -> Any:
     if selection:
         raise Refused("--again already says which items to release. Leave out the other selection options.")
     return client.post(f"releases/{in_path(again)}/again/")
-
-
-def _share(text: str) -> float:
-    try:
-        number = float(text.strip().removesuffix("%"))
-    except ValueError:
-        number = -1
-    if not 0 <= number <= 100:
-        raise Refused("--min-recovered takes a share from 0% to 100%, such as 80% or 0.8.")
-    return number / 100 if "%" in text or number > 1 else number
 
 
 def _describe(plan: dict[str, Any], request: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -17,6 +16,7 @@ from papayya.core.errors import Refused
 from papayya.core.expressions import document as doc
 from papayya.core.expressions.document import LINE, PATH, TEXT, VALUE
 from papayya.core.facts import ItemFacts, structure_of
+from papayya.core.findings import FOUND, PASSED, findings_of
 from papayya.core.grading import grade
 from papayya.core.record import OUTPUT, Record, holder
 from papayya.core.tags import tags_of
@@ -36,10 +36,8 @@ _VERBS |= {"<": "is under", "<=": "is at most", ">": "is over", ">=": "is at lea
 class Subject:
     """An item, as terms read it."""
 
-    def __init__(
-        self, record: Record, facts: ItemFacts | None = None, findings: Mapping[str, bool] | None = None
-    ) -> None:
-        self.record, self._facts, self.findings = record, facts, findings or {}
+    def __init__(self, record: Record, facts: ItemFacts | None = None) -> None:
+        self.record, self._facts = record, facts
 
     @cached_property
     def facts(self) -> ItemFacts:
@@ -208,7 +206,8 @@ class Found(Term):
     name: str
 
     def holds(self, item: Subject) -> bool | None:
-        return item.findings.get(self.name)
+        finding = findings_of(item.record).get(self.name)
+        return {FOUND: True, PASSED: False}.get(finding["result"]) if finding else None
 
     def sentence(self) -> str:
         return f'the check "{self.name}" objects'

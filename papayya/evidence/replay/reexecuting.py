@@ -20,7 +20,7 @@ from papayya.evidence.producers import items
 from papayya.evidence.producers.acts import acts_of, call_key
 from papayya.evidence.producers.items import Act
 from papayya.sdk.agents import Agent
-from papayya.sdk.verify.verification import within_time
+from papayya.sdk.verify.deadline import within_time
 from papayya.sdk.work import input_of
 
 _OF_THE_RECORDING = ("failed_attempts", "concurrent")  # how the original went, which no replay repeats

@@ -1,5 +1,6 @@
 from papayya.ledger.models import lookups  # noqa: F401  (it registers `among`)
 from papayya.ledger.models.agents import Agent, AgentVersion, Bundle, Deployment
+from papayya.ledger.models.checks import Check, CheckVersion, Finding
 from papayya.ledger.models.counts import Block, Histogram, Tally
 from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Layout, Run, Shape, ShapePath, Step
 from papayya.ledger.models.memberships import Membership
@@ -17,7 +18,10 @@ __all__ = [
     "Backfill",
     "Block",
     "Bundle",
+    "Check",
+    "CheckVersion",
     "Deployment",
+    "Finding",
     "Histogram",
     "Item",
     "ItemRecord",

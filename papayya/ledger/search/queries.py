@@ -11,11 +11,12 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from papayya.core.expressions import document, terms
-from papayya.core.expressions.terms import Meets, Term, Value
+from papayya.core.expressions.terms import Found, Meets, Term, Value
 from papayya.core.expressions.tree import Expression, Group, Not
+from papayya.core.findings import FOUND, PASSED
 from papayya.core.record import OUTPUT
 from papayya.ledger.matching import item_is_read, item_matches
-from papayya.ledger.models import ItemTag, Scan, ScanResult
+from papayya.ledger.models import Check, Finding, ItemTag, Scan, ScanResult
 
 _INDEXED = Q(document__isnull=False)
 
@@ -73,6 +74,13 @@ def _value(term: Value, scope: Scope) -> tuple[Q, Q]:
         holds = Q(document__output__has=term.needle)
         return holds & Q(document__output__regex=term.opening) if term.operator == terms.STARTS else holds, read
     return Q(document__lines__has=term.needle) & Q(document__lines__regex=term.pattern), read
+
+
+@term_sql.register
+def _found(term: Found, scope: Scope) -> tuple[Q, Q]:
+    current = Check.objects.filter(project=scope.project, name=term.name).values("current")
+    findings = Finding.objects.filter(item=OuterRef("pk"), version__in=current)
+    return Q(Exists(findings.filter(result=FOUND))), Q(Exists(findings.filter(result__in=(FOUND, PASSED))))
 
 
 def _read(name: str, kind: str = "") -> Q:

@@ -13,12 +13,12 @@ from papayya.core.conditions import KINDS
 from papayya.core.errors import Refused
 from papayya.core.expressions import document, terms
 from papayya.core.expressions.syntax import mistake, parse
-from papayya.core.expressions.terms import Meets, Term, Value
+from papayya.core.expressions.terms import Found, Meets, Term, Value
 from papayya.core.expressions.tree import Expression, terms_of
 from papayya.core.record import OUTPUT
 from papayya.core.text import clip, suggestion
 from papayya.core.traits import TRAITS
-from papayya.ledger.models import SearchDocument, Shape, ShapePath, Tag
+from papayya.ledger.models import Check, SearchDocument, Shape, ShapePath, Tag
 from papayya.ledger.search import index
 from papayya.ledger.search.queries import Scope
 
@@ -64,6 +64,17 @@ def _value(term: Value, scope: Scope) -> None:
             raise _never(term.place, term.place, _places(term, _input_paths(scope)))
 
 
+@check.register
+def _found(term: Found, scope: Scope) -> None:
+    if term.name not in (names := _check_names(scope)):
+        step = suggestion(term.name, names) or " Run it first, with `papayya check run`."
+        raise Refused(f'No check "{term.name}" has been run in this project.{step}')
+
+
+def _check_names(scope: Scope) -> list[str]:
+    return list(Check.objects.filter(project=scope.project).exclude(current=None).values_list("name", flat=True))
+
+
 def _check_step(label: str, scope: Scope) -> None:
     if label != OUTPUT and not Shape.objects.filter(agent__in=scope.agents, label=label).exists():
         raise _never(f'a step "{label}"', label, _labels(scope))
@@ -96,6 +107,7 @@ def completions(scope: Scope) -> list[str]:
     """The ways in which a term can start, for a search bar."""
     output = Value(terms.ANSWER, OUTPUT, (), terms.EQUALS, None)
     found = ['output:~"', 'input:~"', *(f"is:{name}" for name in TRAITS)]
+    found += [str(Found(name)) for name in _check_names(scope)]
     for label in _labels(scope):
         step = replace(output, label=label)
         found += [f"{place}:" for place in (step.place, *_places(step, _paths(scope, label)[:100]))]

@@ -15,12 +15,14 @@ from papayya.core import record as rec
 from papayya.core.record import Record
 from papayya.core.text import clip, counted, printable
 from papayya.core.verdicts import NO_VERDICT
-from papayya.sdk.verify.verification import VERDICTS, Case, Result, passes
+from papayya.sdk.verify import caveats
+from papayya.sdk.verify.cases import Case
+from papayya.sdk.verify.verification import VERDICTS, Answers, Result, passes
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
-def as_json(results: Sequence[Result], *, strict: bool) -> dict[str, Any]:
+def as_json(results: Sequence[Result], *, strict: bool, answers: Answers = "live") -> dict[str, Any]:
     counts = Counter(result.verdict for result in results)
     return {
         "ok": passes(results, strict=strict),
@@ -28,6 +30,8 @@ def as_json(results: Sequence[Result], *, strict: bool) -> dict[str, Any]:
         "answered": sum(result.answered for result in results),
         "counts": {verdict: counts[verdict] for verdict in VERDICTS},
         "unreadable": [str(result.case.path) for result in results if result.case.fixture is None],
+        "luck": caveats.luck_of(results, answers),
+        "warnings": caveats.warnings_of(results, answers),
         "results": [_row(result) for result in results],
     }
 
@@ -53,16 +57,19 @@ def _row(result: Result) -> dict[str, Any]:
         "version_shift": bool(version_shift(result)),
         "steps_changed": steps_changed(result),
         "misses": result.misses,
-        **for_review(result),
+        "recorded_output": rec.output_of(before) if before else None,
+        "output": rec.output_of(result.record) if result.record else None,
+        "runs": result.runs,
+        "passes": result.passes,
     }
 
 
-def for_review(result: Result) -> dict[str, Any]:
-    """The flagged output and the new one, where only a person can choose between them."""
+def needs_a_person(result: Result) -> bool:
+    """Only a person can choose between the flagged output and the new one."""
     fixture = result.case.fixture
-    if result.verdict != NO_VERDICT or not (fixture and result.record and "flagged_output" in (fixture.symptom or {})):
-        return {}
-    return {"recorded_output": rec.output_of(fixture.record), "output": rec.output_of(result.record)}
+    return result.verdict == NO_VERDICT and bool(
+        fixture and result.record and "flagged_output" in (fixture.symptom or {})
+    )
 
 
 def name_of(case: Case) -> str:
@@ -98,7 +105,7 @@ def _labels(record: Record) -> dict[str, None]:
     return dict.fromkeys(step["label"] for step in record["steps"][:-1])
 
 
-def expected_spend(cases: Sequence[Case]) -> str:
+def expected_spend(cases: Sequence[Case], repeats: int = 1) -> str:
     """How many provider calls the fixtures hold, and what they cost last time."""
     calls, costs, unpriced = 0, [], 0
     for fixture in (case.fixture for case in cases if case.fixture and not rec.input_problem(case.fixture.record)):
@@ -112,11 +119,15 @@ def expected_spend(cases: Sequence[Case]) -> str:
                 costs.append(cost)
             else:
                 unpriced += 1
+    runs = f"Each fixture runs {repeats:,} times, which makes {counted(repeats * len(cases), 'run')}. " * (repeats > 1)
     if not calls:
-        return "The fixtures hold no provider calls. If your code calls a provider, that call is really made."
+        return runs + "The fixtures hold no provider calls. If your code calls a provider, that call is really made."
     spent = f"cost an estimated {money.shown(str(sum(costs)))} last time" if costs else "were not priced last time"
     if costs and unpriced:
         spent += f", with {counted(unpriced, 'fixture')} not priced"
+    if repeats > 1:
+        total = f", or about {money.shown(str(sum(costs) * repeats))}" if costs else ""
+        return f"{runs}That is {counted(calls * repeats, 'provider call')}{total}. One round's calls {spent}."
     return f"The fixtures hold {counted(calls, 'provider call')}, which {spent}. With --recorded, none is made."
 
 
@@ -130,7 +141,9 @@ def explain(result: Result) -> str:
         lines.append(f"before   {_ending(fixture.outcome, fixture.record)}")
     if result.record and result.outcome:
         lines.append(f"now      {_ending(result.outcome, result.record)}")
-        lines += [f"note     {note}" for note in (version_shift(result), steps_sentence(result)) if note]
+        lines += [
+            f"note     {note}" for note in (version_shift(result), steps_sentence(result), *result.warnings) if note
+        ]
         if error := rec.error_of(result.record):
             lines += error.get("traceback", "").splitlines()
     return "\n".join(map(printable, lines))

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from time import perf_counter
 from typing import Any, Literal
 
-from papayya.core import jsontext, limits, values
 from papayya.core import record as rec
+from papayya.core import values
+from papayya.core.doubts.examining import Examined, examine
 from papayya.core.errors import Refused
-from papayya.core.fixture import Fixture, read_fixture
+from papayya.core.expressions.terms import Subject
+from papayya.core.expressions.tree import holds
+from papayya.core.fixture import Fixture
 from papayya.core.grading import DEGRADED, FAILED, grade
-from papayya.core.record import Record, Step
+from papayya.core.record import Record
 from papayya.core.text import suggestion
 from papayya.core.validation import clean_record
-from papayya.core.verdicts import FIXED, NEWLY_BROKEN, NO_VERDICT, STILL_NOT_OK, STILL_OK, judge
+from papayya.core.verdicts import (
+    FIXED,
+    NEWLY_BROKEN,
+    NO_VERDICT,
+    STILL_NOT_OK,
+    STILL_OK,
+    edited_checks,
+    is_as_corrected,
+    judge,
+    symptoms_of,
+)
 from papayya.sdk.agents import Agent, UnrunnableInput
+from papayya.sdk.checks.running import run_named
+from papayya.sdk.verify.cases import Case
+from papayya.sdk.verify.deadline import within_time
 from papayya.sdk.work import Work, input_of
 
 Answers = Literal["live", "recorded", "recorded_or_live"]
@@ -30,7 +40,7 @@ Answers = Literal["live", "recorded", "recorded_or_live"]
 ANSWERED = (FIXED, STILL_NOT_OK, NEWLY_BROKEN, STILL_OK)
 SKIPPED_NO_INPUT, UNRESOLVED_AGENT, UNRUNNABLE_INPUT = "skipped_no_input", "unresolved_agent", "unrunnable_input"
 VERDICTS = (*ANSWERED, SKIPPED_NO_INPUT, UNRESOLVED_AGENT, UNRUNNABLE_INPUT, NO_VERDICT)
-FIXTURE_BYTES = 256 * limits.MIB  # a fixture holds each step's output twice, and is indented
+
 
 _INPUT_PROBLEMS = {
     "none": (SKIPPED_NO_INPUT, "no input was recorded"),
@@ -38,15 +48,6 @@ _INPUT_PROBLEMS = {
     "lossy": (UNRUNNABLE_INPUT, "the input could not be recorded exactly (lossy), so it is not the original"),
     "redacted": (UNRUNNABLE_INPUT, "the input was redacted, so it is not the original"),
 }
-
-
-@dataclass(slots=True)
-class Case:
-    """A file of the fixtures folder: what it holds, or why it could not be read."""
-
-    path: Path
-    fixture: Fixture | None
-    problem: str = ""
 
 
 @dataclass(slots=True)
@@ -60,16 +61,28 @@ class Result:
     seconds: float = 0
     misses: list[dict[str, str]] = field(default_factory=list)
     stopped: bool = False  # at a call that had no recording
+    unproved: bool = False  # its answer is in doubt, or its symptom could not be tested
+    examined: Examined | None = None
+    warnings: list[str] = field(default_factory=list)
+    runs: int = 1
+    passes: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in (FIXED, STILL_OK)
+
+    def doubt(self, reason: str) -> None:
+        self.verdict, self.reason, self.unproved = NO_VERDICT, reason, True
 
     @property
     def answered(self) -> bool:
         return self.verdict in ANSWERED
 
     def fails(self, *, strict: bool) -> bool:
-        """An unreadable file and a missing recording fail even without `strict`: each is a proof that was not made."""
+        """An unreadable file, a missing recording and a doubt fail even without `strict`: no proof was made."""
         if self.answered:
             return self.verdict in (STILL_NOT_OK, NEWLY_BROKEN)
-        return strict or self.stopped or self.case.fixture is None
+        return strict or self.stopped or self.unproved or self.case.fixture is None
 
 
 def passes(results: Sequence[Result], *, strict: bool) -> bool:
@@ -82,57 +95,14 @@ def proves_something(results: Sequence[Result]) -> bool:
     return any(result.answered for result in proving)
 
 
-def fixture_paths(folder: Path) -> list[Path]:
-    """The `.json` files at any depth under `folder`, but for hidden ones; or `folder` itself, if it is a file."""
-    if folder.is_file():
-        return [folder]
-    if not folder.is_dir():
-        raise Refused(f"There is no folder {folder}. Write fixtures there with `papayya pull --out {folder}`.")
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=_refuse_folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if name.lower().endswith(".json") and name[0] != "."]
-    if not found:
-        raise Refused(f"{folder} holds no .json fixture, so nothing was verified. Write some with `papayya pull`.")
-    return sorted(found)
-
-
-def _refuse_folder(error: OSError) -> None:
-    raise Refused(f"{error.filename} cannot be read: {error.strerror}. Nothing was verified.")
-
-
-def read_case(path: Path) -> Case:
-    try:
-        if not path.is_file():
-            raise Refused("It is not a regular file. Move it out of the folder.")
-        if path.stat().st_size > FIXTURE_BYTES:
-            raise Refused(f"A fixture is at most {FIXTURE_BYTES // limits.MIB} MiB. Move this file out of the folder.")
-        return Case(path, read_fixture(jsontext.loads(path.read_bytes())))
-    except (Refused, OSError) as error:
-        return Case(path, None, error.message if isinstance(error, Refused) else f"{error.strerror}.")
-
-
-def verify_all(
-    cases: Sequence[Case],
+def verify_one(
+    case: Case,
     agents: Mapping[str, Agent[Any, Any]],
-    *,
     answers: Answers = "live",
-    jobs: int = 1,
-    progress: Callable[[int], None] = lambda done: None,
-) -> list[Result]:
-    """With one job the agent runs on the calling thread, where whatever it set up at import belongs."""
-    results: list[Result] = []
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        for result in (pool.map if jobs > 1 else map)(lambda case: verify_one(case, agents, answers), cases):
-            results.append(result)
-            progress(len(results))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return results
-
-
-def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answers = "live") -> Result:
+    *,
+    allowed: Sequence[str] = (),
+    live_judges: bool = False,
+) -> Result:
     if (fixture := case.fixture) is None:
         return Result(case, NO_VERDICT, f"{case.path.name} is unreadable. {case.problem}")
     before = fixture.record
@@ -167,13 +137,36 @@ def verify_one(case: Case, agents: Mapping[str, Agent[Any, Any]], answers: Answe
     except Refused as refusal:
         result.reason = f"the new result cannot be graded. {refusal.message}"
         return result
-    after = grade(result.record)
+    after, symptom = grade(result.record), fixture.symptom or {}
+    live = live_judges or answers != "recorded"
+    if symptom.get("checks") and not rec.error_of(result.record):
+        result.record["findings"] = run_named(symptom["checks"], result.record, live=live)
     result.outcome = after.outcome
     result.verdict, result.reason = judge(fixture.outcome, fixture.symptom, result.record, after, before)
     if result.verdict == FIXED and (label := _unproved_effect(before, result.record)):
         result.verdict = NO_VERDICT
         result.reason = f'the fault was in the result of the "{label}" step, and verify never runs an effect'
+    result.unproved = result.verdict == NO_VERDICT and "where" in symptom and "flagged_output" not in symptom
+    _mind_edits(result, fixture, live)
+    if result.passed and not is_as_corrected(symptom, result.record):
+        result.examined = examine(case.profile, result.record, after, before, [*allowed, *agent.allow_answers])
+        if result.examined.doubt and fixture.profile:
+            result.doubt(result.examined.doubt)
+        elif result.examined.doubt:
+            result.warnings.append(f"{result.examined.doubt}; pull the fixture again, and such an answer fails")
     return result
+
+
+def _mind_edits(result: Result, fixture: Fixture, live: bool) -> None:
+    """An edited check proves a fix only if it still objects to the answer that it first found."""
+    for name in edited_checks(fixture.symptom, result.record) if result.record else ():
+        result.warnings.append(f'the check "{name}" has been edited since it selected them')
+        if result.verdict == FIXED:
+            again: Any = fixture.record | {
+                "findings": run_named((fixture.symptom or {})["checks"], fixture.record, live=live)
+            }
+            if not any(holds(test, Subject(again)) for test in symptoms_of(fixture.symptom or {}, again).values()):
+                result.doubt(f'the check "{name}" was edited, and no longer objects to the recorded answer either')
 
 
 def _unproved_effect(before: Record, after: Record) -> str:
@@ -188,47 +181,3 @@ def _unproved_effect(before: Record, after: Record) -> str:
         at_fault = [rec.holder(before["steps"], position) for position in degraded[:1]]
     unknown = {step["label"] for step in after["steps"] if step.get("skipped") and "output" not in step}
     return next((step["label"] for step in at_fault if step["label"] in unknown), "")
-
-
-class _Overdue(BaseException):
-    pass
-
-
-def within_time(agent: Agent[Any, Any], work: Work) -> Record:
-    """The agent's record, or that of a timeout: an item that hangs would fail in an executor too."""
-    limit, records = agent.max_duration_seconds, []
-    steps: list[Step] = []
-    if threading.current_thread() is threading.main_thread() and _has_free_alarm():
-        with contextlib.suppress(_Overdue), _alarm(limit):
-            records.append(agent.execute(work, steps))
-    else:
-        thread = threading.Thread(target=lambda: records.append(agent.execute(work, steps)), daemon=True)
-        thread.start()
-        thread.join(limit)
-    error = rec.error_of(records[0]) if records else None
-    if records and not (error and error["type"] == _Overdue.__name__):
-        return records[0]
-    message = f"The item ran for over {limit:g} s, its max_duration_seconds."
-    last: Step = {"label": rec.OUTPUT, "error": {"type": "TimeoutError", "message": message, "category": "timeout"}}
-    return {"id": work["id"], "agent": work["agent"], "steps": [*steps, last]}
-
-
-def _has_free_alarm() -> bool:
-    return hasattr(signal, "setitimer") and signal.getsignal(signal.SIGALRM) is not None
-
-
-@contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    def ring(*_: object) -> None:
-        raise _Overdue
-
-    if signal.getitimer(signal.ITIMER_REAL)[0]:  # somebody else, such as a test runner, is keeping time
-        yield
-        return
-    previous = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, seconds, 1)  # again each second, in case the agent swallows it
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)

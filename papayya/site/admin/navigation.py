@@ -31,6 +31,7 @@ SIDEBAR = (
     Entry("", "Releases", "rocket_launch", "releases_release_changelist"),
     Entry("Monitor", "Drift", "monitoring", "drift_episode_changelist"),
     Entry("Monitor", "Agents", "smart_toy", "ledger_agent_changelist"),
+    Entry("Monitor", "Checks", "rule", "ledger_check_changelist"),
     Entry("Monitor", "Signals", "flag", "signals_signal_changelist"),
     Entry("Evidence", "Sealed runs", "verified_user", "audits_sealedrun_changelist"),
     Entry("Repairs", "Incidents", "build", "repairs_incident_changelist"),

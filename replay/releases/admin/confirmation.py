@@ -10,6 +10,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from papayya.core.doubts import allowing
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 from papayya.site.admin.access import actor_of
@@ -54,12 +55,32 @@ class ReleaseForm(LimitsForm):
     defer_effects = forms.BooleanField(
         label="Defer effects", required=False, help_text="Effect steps are left out. Apply the results feed."
     )
+    allow_answers = forms.CharField(
+        label="Answers that are right",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "placeholder": "N/A"}),
+        help_text="One on each line. Otherwise an answer that is unlike the healthy ones waits for review.",
+    )
     all = forms.BooleanField(label="Yes, of every agent", required=False)
 
     @property
     def more_options(self) -> list[forms.BoundField]:
-        names = ("min_recovered", "max_cost", "max_failures", "hold", "reuse_recorded", "defer_effects")
+        names = (
+            "min_recovered",
+            "max_cost",
+            "max_failures",
+            "hold",
+            "reuse_recorded",
+            "defer_effects",
+            "allow_answers",
+        )
         return [self[name] for name in names]
+
+    def clean_allow_answers(self) -> list[str]:
+        try:
+            return allowing.checked(filter(None, map(str.strip, self.cleaned_data["allow_answers"].splitlines())))
+        except Refused as refusal:
+            raise forms.ValidationError(refusal.message) from None
 
     def clean_versions(self) -> dict[str, str]:
         versions = self.cleaned_data["versions"] or {}

@@ -18,6 +18,7 @@ from papayya.core.errors import Refused
 from papayya.ledger import audit, locks, quota
 from papayya.ledger.models import AgentVersion, Item, Run
 from papayya.site import reads
+from recovery.cohorts.health import profiles_of
 from recovery.cohorts.sampling import spread
 from recovery.models import Preview
 from replay.releases.admission.options import Options
@@ -28,12 +29,13 @@ from replay.releases.steering import lock, steer
 
 PART = 2_000
 ABANDONED_SECONDS = 5
-_MANNER = ("latest", "include_superseded", "reuse_recorded", "effects")
+_MANNER = ("latest", "include_superseded", "reuse_recorded", "effects", "allow_answers")
 _BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
 
 
 def release_preview(preview: Preview, options: Options, *, actor: str) -> tuple[Release, bool]:
     """The release, and whether it is new: a preview that was released before gives its first release."""
+    profiles_of(preview)  # it opens records, which must not wait under the lock
     admit = _admit_in_parts if connection.vendor == "sqlite" and preview.total > PART else _admit_at_once
     try:
         new = None if Release.objects.filter(preview=preview).exists() else admit(preview, options, actor)
@@ -116,6 +118,7 @@ def _create(plan: Plan, actor: str) -> Release:
         preview=plan.preview,
         run=Run.objects.create(project=project, origin=Item.Origin.RELEASE, started_at=timezone.now()),
         created_by=actor,
+        doubts=True,
         **{name: getattr(plan.options, name) for name in (*_MANNER, *_BRAKES)},
     )
 

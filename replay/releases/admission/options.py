@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Options:
     include_superseded: bool = False
     reuse_recorded: bool = False
     effects: str = "run"  # or "defer"
+    allow_answers: list[str] = field(default_factory=list)
     canary: int = 0
     min_recovered: float = 0.8
     hold: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Value, When
 
+from papayya.core.doubts.retries import retry_notes
 from papayya.core.errors import Refused
 from papayya.core.messages import Message, term
 from papayya.core.terms import AT_ANY_OUTCOME
@@ -92,6 +93,8 @@ class Plan:
             version = str(current if self.options.latest else original)
             entry = found.setdefault((name, version), {"agent": name, "version": version, "current": current})
             entry["items"] = entry.get("items", 0) + number
+            if version == original:
+                entry["retried"] = number
         return [found[key] for key in sorted(found)]
 
     def notes(self, versions: list[dict[str, Any]], skipped: dict[str, int]) -> list[str]:
@@ -104,7 +107,7 @@ class Plan:
             for v in versions
             if v["current"] and v["current"] != v["version"]
         ]
-        return notes
+        return notes + retry_notes(versions)
 
     def describe(self) -> dict[str, Any]:
         """The estimate is what the same items cost the first time."""
@@ -123,6 +126,7 @@ class Plan:
             "estimated_cost": cost,
             "unpriced": unpriced,
             "no_worker": no_worker,
+            "retries": retry_notes(versions),
             "notes": self.notes(versions, skipped) + [f"Warning: {sentence}" for sentence in no_worker],
         }
 

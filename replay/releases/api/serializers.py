@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from papayya.core import money
+from papayya.core.doubts import allowing
 from papayya.core.errors import Refused
 from papayya.core.messages import Message, term
 from papayya.ledger.serializers import AnyJson
@@ -69,6 +70,12 @@ class ReleaseRequest(Limits):
     canary = serializers.IntegerField(required=False, min_value=0, max_value=10_000)
     min_recovered = serializers.FloatField(required=False, min_value=0, max_value=1, help_text="0.8 unless given.")
     hold = serializers.BooleanField(required=False)
+    allow_answers = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Answers that are right, though unlike healthy ones."
+    )
+
+    def validate_allow_answers(self, allowed: list[str]) -> list[str]:
+        return allowing.checked(allowed)
 
 
 class ReviewRequest(Strict):
@@ -87,6 +94,7 @@ class VersionSerializer(serializers.Serializer):
     version = serializers.CharField()
     current = serializers.CharField(allow_null=True)
     items = serializers.IntegerField()
+    retried = serializers.IntegerField(default=0, help_text="Those of them that first ran on this same version.")
 
 
 class WithSkips(serializers.Serializer):

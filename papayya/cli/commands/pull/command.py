@@ -97,6 +97,8 @@ def pull(
 
 def _write(client: Client, preview: str, drawn: dict[str, int], out: Path) -> list[str]:
     out.mkdir(parents=True, exist_ok=True)
+    for profile in client.get(f"previews/{preview}/profiles/")["files"]:
+        (out / Path(profile["name"]).name).write_text(profile["text"], encoding="ascii")
     files = []
     with client.stream(f"previews/{preview}/fixtures/", **drawn) as response:
         for line in response.iter_lines():

@@ -12,6 +12,7 @@ import typer
 from papayya.cli import output
 from papayya.cli.client import Client, in_path
 from papayya.core import money
+from papayya.core.doubts.retries import retry_notes
 from papayya.core.errors import Refused
 from papayya.core.text import clip, counted
 
@@ -154,7 +155,7 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
         output.say(f"{waiting}{feed['applied']:,} applied{stale}.")
     elif feed["superseded"]:
         output.say(f"{feed['superseded']:,} recovered, and superseded since.")
-    for sentence in release["no_worker"]:
+    for sentence in (*retry_notes(release["versions"]), *release["no_worker"]):
         output.say(sentence)
     output.say(f"Release {id} is {release['state']}. {release['pause_reason'] or ''}".rstrip())
     if release["state"] == "paused":

@@ -1,0 +1,37 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("releases", "0004_release_admitting"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="RecentAnswers",
+            fields=[
+                (
+                    "release",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="releases.release",
+                    ),
+                ),
+                ("seen", models.JSONField(default=list)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="release",
+            name="allow_answers",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="release",
+            name="doubts",
+            field=models.BooleanField(default=False),
+        ),
+    ]
