@@ -11,7 +11,9 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generat
 # Packages are compiled at their first import, and without that cache every command would start three times as slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test frameworks lint docs surface faults bench lock
+EMITTERS := tests/emitters/programs
+
+.PHONY: demo test frameworks emitters lint docs surface faults bench lock
 
 demo: .venv/.runtime
 	$(BIN)/papayya demo $(ARGS)
@@ -23,6 +25,13 @@ test: .venv/.dev
 # The tests with real frameworks and provider clients, in an environment of their own.
 frameworks: .venv/frameworks/.done
 	.venv/frameworks/bin/pytest -p no:schemathesis tests/frameworks $(ARGS)
+
+# The tests with real OpenTelemetry emitters, in the same environment and under Node.
+emitters: .venv/frameworks/.done $(EMITTERS)/node_modules/.package-lock.json
+	.venv/frameworks/bin/pytest -p no:schemathesis tests/emitters $(ARGS)
+
+$(EMITTERS)/node_modules/.package-lock.json: $(EMITTERS)/package-lock.json
+	npm ci --prefix $(EMITTERS) --no-audit --no-fund --ignore-scripts --loglevel error
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -11,7 +11,7 @@ from tests.factories import ProjectFactory
 from tests.support import Result
 
 pytest_plugins = ["tests.server", "tests.services"]
-collect_ignore = ["frameworks"]  # `make frameworks` runs those, in an environment of their own
+collect_ignore = ["frameworks", "emitters"]  # make has a target for each, which runs it in an environment of their own
 
 settings.register_profile(
     "quick",

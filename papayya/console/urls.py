@@ -132,6 +132,7 @@ pages = [
     path("alerts/channel/<object_id>/test/", alerts.send_test, name="alerts_channel_test"),
     path("alerts/channel/<object_id>/remove/", alerts.remove, name="alerts_channel_remove"),
     path("alerts/channel/<object_id>/retry/", alerts.retry, name="alerts_channel_retry"),
+    path("intake/refused/", intake.refused, name="intake_refused"),
     path("intake/traceintake/", intake.opentelemetry, name="intake_traceintake_changelist"),
     path("intake/traceintake/<object_id>/change/", _UP),
 ]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import re
 from typing import Any
 
 from papayya.core import limits
@@ -16,6 +17,8 @@ from papayya.core.errors import Refused
 
 TAG = "$papayya"
 _CUT_PREVIEW_CHARS = 1_000
+_PARSED_DEPTH = 500  # what is emptied at this depth is still far past every limit, and so is refused
+_TOKENS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _NESTING = frozenset((dict, list))
 _strict = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -41,6 +44,24 @@ def loads(text: str | bytes) -> Any:
         raise Refused(f"This is not UTF-8 text (byte {error.start}). Save it as UTF-8.", code="bad_json") from None
     except ValueError:
         raise Refused("A number has over 4,300 digits. Send it as text.", code="bad_json") from None
+
+
+def loads_batch(text: bytes) -> Any:
+    """`loads`, for a body whose parts are each checked for depth. One that is too deep to parse costs no other part."""
+    try:
+        return loads(text)
+    except Refused as error:
+        if error.code != "too_deep":
+            raise
+    kept, depth, start = [], 0, 0
+    for token in _TOKENS.finditer(text):
+        if token[0] in (b"[", b"{") and (depth := depth + 1) == _PARSED_DEPTH:
+            kept.append(text[start : token.start()] + (b"[]" if token[0] == b"[" else b"{}"))
+        elif token[0] in (b"]", b"}") and (depth := depth - 1) == _PARSED_DEPTH - 1:
+            start = token.end()
+    if depth:
+        raise _too_deep()
+    return loads(b"".join([*kept, text[start:]]))
 
 
 def _constant(word: str) -> Any:

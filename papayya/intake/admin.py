@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from papayya.core.errors import Refused
+from papayya.intake import refusals
 from papayya.intake.otlp import receiving
 from papayya.intake.otlp.rules import change_rules, rules_of
 from papayya.site.admin.access import actor_of, allowed, project_of, require
@@ -59,6 +60,12 @@ def opentelemetry(request: HttpRequest) -> HttpResponse:
     )
     context = receiving.status(project) | {"form": form, "setup": setup}
     return render(request, "admin/intake/otlp.html", "OpenTelemetry", **context)
+
+
+@page("view")
+def refused(request: HttpRequest) -> HttpResponse:
+    rows = refusals.recent(project_of(request))
+    return render(request, "admin/intake/refused.html", "Refused requests", rows=rows, days=refusals.KEPT.days)
 
 
 def _save(request: HttpRequest, form: RulesForm) -> bool:

@@ -34,3 +34,32 @@ class HeldSpans(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["project", "trace", "arrived_at"], name="held_trace")]
+
+
+class LoneCall(models.Model):
+    """A model call that was a trace by itself. It is kept for an hour, in case a second instrumentation reports it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    reply = models.UUIDField()  # a digest of the provider's id for its reply
+    trace = models.UUIDField()
+    span = models.JSONField()  # a digest of its name, its start and its end
+    arrived_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "reply"], name="lone_reply")]
+
+
+class Refusal(models.Model):
+    """How often one cause kept one route from storing what was sent, on one day."""
+
+    project = models.ForeignKey(Project, models.CASCADE, null=True, db_index=False)  # none without a valid key
+    day = models.DateField()
+    route = models.CharField(max_length=100)
+    code = models.CharField(max_length=40)
+    count = models.PositiveBigIntegerField()
+    last_at = models.DateTimeField()
+    last_message = models.TextField()
+    last_key = models.CharField(max_length=255, blank=True)  # its name
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "day"], name="refusal_day")]

@@ -2,12 +2,23 @@ from __future__ import annotations
 
 import time
 
+from django.utils import timezone
+
 from papayya.core import limits
+from papayya.intake import refusals
+from papayya.intake.models import LoneCall
 from papayya.intake.otlp import receiving
 from papayya.ledger.models import Project
+from papayya.ledger.tasks import SILENCE
 from papayya.site.celery import after_commit, periodic
 
 _SWEEP_SECONDS = 10
+
+
+@periodic(3600)
+def forget_old_counts() -> None:
+    LoneCall.objects.filter(arrived_at__lt=timezone.now() - SILENCE).delete()
+    refusals.forget_old()
 
 
 @periodic(60)

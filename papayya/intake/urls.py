@@ -1,10 +1,13 @@
 from rest_framework.routers import SimpleRouter
 
-from papayya.intake.otlp.api import RulesView, TraceView
+from papayya.intake.api import IntakeView
+from papayya.intake.otlp.api import ImportView, RulesView, TraceView
 from papayya.intake.published.api import PublishedView
 
 router = SimpleRouter(use_regex_path=False)
 router.register("", RulesView, "otlp")
+router.register("", ImportView, "otlp-import")
+router.register("", IntakeView, "intake")
 api = router.urls
 
 top = SimpleRouter(trailing_slash=False, use_regex_path=False)

@@ -30,23 +30,24 @@ class Readiness(NamedTuple):
 
 
 def of(agent: Agent) -> Readiness:
-    found = Counter(_recent_problems(agent))
+    found = Counter(problem for _, problem in recent_items(agent))
     problems = {cause: found[cause] for cause in PROBLEMS if found[cause]}
-    return Readiness(found.total(), found[""], problems, _warning(agent))
+    return Readiness(found.total(), found[""], problems, warning_of(agent))
 
 
-def _recent_problems(agent: Agent) -> list[str]:
-    """A small agent is read whole, by its own index; a large one from the newest of the project's sequence."""
+def recent_items(agent: Agent) -> list[tuple[int, str]]:
+    """The key and `input_problem` of each. A small agent is read whole, by its own index; a large one from the newest
+    of the project's sequence."""
     own = Item.objects.filter(agent=agent)
     if own[: _FEW + 1].count() <= _FEW:
-        rows = own.values_list("sequence", "input_problem", "origin")
-        finished = sorted(row for row in rows if row[0] is not None and row[2] != Item.Origin.RELEASE)
-        return [problem for _, problem, _ in finished[-RECENT:]]
+        rows = own.values_list("sequence", "origin", "pk", "input_problem")
+        finished = sorted(row for row in rows if row[0] is not None and row[1] != Item.Origin.RELEASE)
+        return [row[2:] for row in finished[-RECENT:]]
     newest = own.filter(project=agent.project_id, sequence__gt=0).exclude(origin=Item.Origin.RELEASE)
-    return list(newest.order_by("-sequence").values_list("input_problem", flat=True)[:RECENT])
+    return list(newest.order_by("-sequence").values_list("pk", "input_problem")[:RECENT])
 
 
-def _warning(agent: Agent) -> str:
+def warning_of(agent: Agent) -> str:
     if agent.archived_at:
         return "The agent is archived, and takes no release."
     if agent.current_version is None:

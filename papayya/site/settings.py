@@ -81,6 +81,7 @@ MIDDLEWARE = [
     "papayya.site.middleware.request_id",
     "papayya.site.middleware.probes",
     "papayya.site.middleware.tidy_memory",
+    "papayya.intake.refusals.count_refusals",
     "papayya.site.reads.ReadLimit",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

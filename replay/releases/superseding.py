@@ -16,7 +16,8 @@ def superseded() -> Q:
     """The test on items. It is one probe of the index `item_name` for each.
 
     Later is by the items' own clocks, since records can arrive late. A re-drive is as old as its source: it
-    supersedes what its source would have, and never the source itself.
+    supersedes what its source would have, and never the source itself. The turns of a conversation share
+    its id, and supersede nothing.
     """
     own = {name: OuterRef(name) for name in ("item_id", "tenant")}
     # Until it has statistics, PostgreSQL would take `item_scope`, and read all of a tenant's items for each.
@@ -27,5 +28,6 @@ def superseded() -> Q:
         .alias(began=Coalesce("replayed_from__created_at", "created_at"))
         .alias(key=Coalesce("replayed_from__pk", "pk"))
         .filter(Q(began__gt=began) | Q(began=began, key__gt=key))
+        .filter(in_conversation=None, replayed_from__in_conversation=None)
     )
-    return ~Q(item_id="") & Q(Exists(later))
+    return ~Q(item_id="") & Q(in_conversation=None) & Q(Exists(later))

@@ -82,6 +82,7 @@ def every_page(project):
         "retention": "/admin/operations/retention/?payload_days=1&item_days=2",
         "audit log": "/admin/ledger/auditentry/",
         "OpenTelemetry": "/admin/intake/traceintake/",
+        "refused requests": "/admin/intake/refused/",
         "incidents": "/admin/repairs/incident/",
         "open an incident": f"/admin/repairs/incident/open/?drift_episode={episode}",
         "integrations": "/admin/repairs/integration/",

@@ -75,8 +75,8 @@ def test_an_agents_page_says_how_much_could_be_redriven(project, staff):
     make_items(project, 3)
     item = make_item(project, input_loss="redacted")
     page = see(staff, url_of(item.agent))
-    assert "75% of its latest 4 items could be re-driven" in page
-    assert "the input was redacted" in page
+    assert "75% can be verified (3 of 4)" in page
+    assert "The input was redacted" in page
     assert "No version can run yet" in page
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from papayya.core.grading import OUTCOMES, grade
 from papayya.core.validation import clean_record
-from papayya.intake.otlp import steps, traces, wire
-from papayya.intake.otlp.rules import Rules
+from papayya.intake.otlp import wire
+from papayya.sdk.traces import assembly, steps
+from papayya.sdk.traces.names import Rules
 from tests.intake.support import call, chain, export, item_of, new_trace, pairs, record_of, send, span
 
 USAGE = {"input_tokens": 1000, "cached_tokens": 900, "output_tokens": 20}
@@ -196,6 +197,6 @@ def test_no_value_of_an_attribute_costs_a_trace(usual, random, code):
     request = export(span(new_trace(), 1, attributes=usual | odd, status={"code": code}))
     [decoded] = wire.from_json(json.dumps(request).encode())
 
-    record = traces.assemble(decoded.trace, traces.by_id([steps.read_span(decoded, Rules())]), Rules())
+    record = assembly.assemble(decoded.trace, assembly.by_id([steps.read_span(decoded, Rules())]), Rules())
 
     assert grade(clean_record(record)).outcome in (["failed"] if code else OUTCOMES[:2])

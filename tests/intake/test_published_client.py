@@ -157,7 +157,7 @@ def test_a_failed_run_keeps_its_error(api, ending, reason, category):
 def test_what_it_cannot_mean_is_refused_by_name(api):
     id = begin(api)
     refusals = [
-        (api.post(RUNS, {"run_id": str(uuid.uuid4()), "agent": "a", "item_id": "a\nb"}), 400, "item_id holds"),
+        (api.post(RUNS, {"run_id": "seven", "agent": "a"}), 400, "run_id"),
         (api.post(f"{RUNS}/{uuid.uuid4()}/checkpoints", {"label": "a"}), 404, "no run"),
         (api.patch(f"{RUNS}/{id}", {"status": "paused"}), 400, "paused"),
         (api.get("/v1/durable/cohorts?tennant=acme"), 400, 'Did you mean "tenant"?'),
@@ -221,3 +221,57 @@ def test_every_route_needs_its_scope_and_keeps_to_the_keys_project(api, project)
 
     assert list(Item.objects.filter(project=project).values("triage", "record__plain")) == before
     assert MARKER in api.get("/v1/durable/cohorts").content.decode()
+
+
+def test_a_run_that_ends_with_null_has_an_output_that_was_not_captured(api):
+    id = begin(api)
+    checkpoint(api, id, "write", "A fine day.")
+    api.patch(f"{RUNS}/{id}", {"status": "completed", "output": None})
+
+    item = Item.objects.get()
+    assert (item.outcome, item.record.load()["steps"][-1]) == ("ok", {"label": "output"})
+
+
+def test_any_value_can_be_a_name_and_two_never_become_one(api):
+    names = ["Dear team,\nplease help", "Dear team,\tplease help", "x" * 300, "x" * 301, " ", "a\x00", {"doc": 1}]
+    for name in names:
+        id = begin(api, name, partition_key="acme\n")
+        checkpoint(api, id, "step\n1", "", outcome_status="degraded", outcome_reason="has\x00nul")
+        api.patch(f"{RUNS}/{id}", {"status": "completed"})
+    signal = api.post("/v1/durable/signals", {"item_id": names[0], "partition_key": "acme\n"}).json()
+    [flagged] = api.get("/v1/durable/cohorts", {"flagged": "true", "tenant": "acme\n"}).json()["members"]
+
+    assert len(set(Item.objects.values_list("item_id", flat=True))) == len(names)
+    assert signal["note"] is None
+    assert re.fullmatch("Dear team, please help#[0-9a-f]{12}", flagged["item_id"])
+
+
+def test_an_input_that_is_only_a_checkpoints_is_left_for_the_client_to_rebuild(api):
+    item = recorded(api, "")
+    [member] = api.get("/v1/durable/cohorts").json()["members"]
+    [first] = api.get(f"{RUNS}/{item.uuid}/checkpoints").json()
+    assert ("input" in member, first["input_snapshot"]) == (False, {"doc": "doc-1"})
+
+
+def test_a_mark_keeps_its_reason_under_one_label(api):
+    for reason in ("stale", "user:stale"):
+        id = begin(api)
+        checkpoint(api, id, "write", "A fine day.")
+        for _ in range(2):
+            checkpoint(
+                api, id, f"papayya.mark/{uuid.uuid4().hex}", None, outcome_status="degraded", outcome_reason=reason
+            )
+        api.patch(f"{RUNS}/{id}", {"status": "completed", "output": None})
+
+    assert list(Item.objects.values_list("reason", flat=True)) == ["user:stale"] * 2
+    assert set(Item.objects.values_list("steps__shape__label", flat=True)) == {"write", "papayya.mark", "output"}
+
+
+def test_its_run_id_selects_that_item(api, project):
+    wanted, _ = recorded(api, ""), recorded(api, "")
+    deploy(project)
+    members = api.get(f"/v1/durable/cohorts?run_id={wanted.uuid}").json()["members"]
+    released = api.post(f"/v1/durable/cohorts/replay?run_id={wanted.uuid}&latest=true").json()["members"]
+
+    assert [each["id"] for each in members] == [each["source_id"] for each in released] == [str(wanted.uuid)]
+    assert api.get(f"/v1/durable/cohorts?run_id={uuid.uuid4()}").status_code == 400

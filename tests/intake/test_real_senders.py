@@ -8,6 +8,7 @@ import pytest
 
 from tests.intake.support import PROTOBUF, as_protobuf, call, export, new_trace, span
 from tests.sdk.support import Provider, chat, chat_chunks, events
+from tests.server import run
 
 TRACING = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -91,6 +92,16 @@ def test_a_chunked_body_is_read(server):
 
     assert (response.request.headers["Transfer-Encoding"], response.status_code) == ("chunked", 200)
     assert list(listed(server, outcome="any")) == ["chunked"]
+
+
+def test_a_body_streamed_over_http2_with_no_length_is_read(server):
+    body = json.dumps(export(span(new_trace(), 1, attributes=call() | {"papayya.item_id": "streamed"})))
+    headers = ["-H", f"X-Api-Key: {server.key}", "-H", "Content-Type: application/json"]
+    curl = ["curl", "-sS", "--http2-prior-knowledge", "-X", "POST", "-T", "-", "-w", " %{http_version}", *headers]
+
+    done = run([*curl, f"{server.url}/v1/traces"], cwd=server.folder, env=server.env, input=body)
+
+    assert (done.out, list(listed(server, outcome="any"))) == ("{} 2", ["streamed"])
 
 
 def runs():

@@ -1,5 +1,7 @@
+import base64
 import gzip
 import json
+import re
 
 import pytest
 from django.db import OperationalError, connection
@@ -9,9 +11,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from rest_framework.test import APIClient
 
 from papayya.core import limits
-from papayya.intake.otlp import receiving, wire
+from papayya.intake.otlp import receiving
 from papayya.ledger.keys import create_key
 from papayya.ledger.models import Item
+from papayya.sdk.traces.spans import MOST_SPANS
 from tests.factories import ProjectFactory, make_item
 from tests.intake.support import (
     JSON,
@@ -86,11 +89,11 @@ def with_value(value):
         (b"\xff\xff\xff", PROTOBUF, 400, "Check its Content-Type"),
         (b"{", JSON, 400, "not JSON"),
         (b"[]", JSON, 400, "must be an object"),
-        ({"resource_spans": []}, JSON, 400, "lowerCamelCase"),
+        ({"resourceLogs": [{}]}, JSON, 400, 'has "resourceLogs", and no span'),
+        ({"resourceSpans": [{"libraries": [{"spans": [{}]}]}]}, JSON, 400, 'has "libraries", and no span'),
         ({"resourceSpans": [3]}, JSON, 400, "resourceSpans must be a list of objects"),
         (with_value({"intValue": "4.5"}), JSON, 400, "intValue must be a 64-bit whole number, not 4.5"),
         (with_value({"doubleValue": []}), JSON, 400, "doubleValue must be a number"),
-        (with_value(json.loads('{"arrayValue":{"values":[' * 110 + "]}}" * 110)), JSON, 400, "nested over 100"),
         (b"a=1", "text/plain", 415, PROTOBUF),
     ],
     ids=range(9),
@@ -101,7 +104,7 @@ def test_what_cannot_be_decoded_is_refused_with_a_status(api, body, encoding, st
 
 
 def test_too_many_spans_are_refused_with_the_limit(api):
-    response = post(api, export(*[{}] * (wire.MOST_SPANS + 1)))
+    response = post(api, export(*[{}] * (MOST_SPANS + 1)))
     assert (response.status_code, "100,000" in message_of(response)) == (413, True)
 
 
@@ -112,14 +115,14 @@ def test_a_bad_span_or_name_is_rejected_by_name_and_costs_no_other_trace(api):
     )
 
     partial = ExportTraceServiceResponse.FromString(post(api, as_protobuf(named), PROTOBUF).content).partial_success
-    in_base64 = post(api, export(span("q83vEjRWeJCrze8SNFZ4kA==", 1), span("0" * 32, 1))).json()["partialSuccess"]
+    bad_ids = post(api, export(span("not-hex", 1), span("0" * 32, 1))).json()["partialSuccess"]
 
     assert partial.rejected_spans == 1
     assert f"Trace {badly_named}: partition_key holds the character U+0000" in partial.error_message
-    assert (in_base64["rejectedSpans"], "not base64" in in_base64["errorMessage"]) == ("2", True)
+    assert (bad_ids["rejectedSpans"], "32 hex digits" in bad_ids["errorMessage"]) == ("2", True)
     assert Item.objects.get() == item_of(good)
     status = api.get("/api/v1/otlp/").json()
-    assert (status["rejected_spans"], status["last_rejection"]) == (3, in_base64["errorMessage"])
+    assert (status["rejected_spans"], status["last_rejection"]) == (3, bad_ids["errorMessage"])
 
 
 def test_awkward_values_come_back_exactly_even_after_being_held(api):
@@ -180,3 +183,26 @@ def test_a_request_takes_the_same_number_of_queries_whatever_its_size(api):
 def test_a_request_may_hold_more_traces_than_a_batch(api):
     send(api, *(span(new_trace(), 1, attributes=call()) for _ in range(limits.BATCH_ITEMS + 1)))
     assert Item.objects.count() == limits.BATCH_ITEMS + 1
+
+
+def test_the_spellings_of_trace_stores_are_stored(api):
+    snake, tempo = new_trace(), new_trace()
+    first = json.dumps(export(span(snake, 1, attributes=call(""))))
+    first = re.sub(r'"[a-z]+[A-Z]\w*":', lambda key: re.sub("[A-Z]", r"_\g<0>", key[0]).lower(), first)
+    second = span(base64.b64encode(bytes.fromhex(tempo)).decode(), 1, attributes=call(""))
+
+    answers = [post(api, first), post(api, {"batches": [{"instrumentationLibrarySpans": [{"spans": [second]}]}]})]
+
+    assert ("start_time_unix_nano" in first, [answer.json() for answer in answers]) == (True, [{}, {}])
+    assert [item_of(trace).reason for trace in (snake, tempo)] == ["empty_string"] * 2
+
+
+@pytest.mark.parametrize("depth", [110, 1_000])
+def test_a_span_that_is_nested_too_deep_costs_no_other(api, depth):
+    good, deep = new_trace(), span(new_trace(), 1) | {"attributes": [{"key": "a", "value": "DEEP"}]}
+    body = json.dumps(export(deep, span(good, 1, attributes=call('Brackets in text: ["{'))))
+
+    answer = post(api, body.replace('"DEEP"', '{"arrayValue":{"values":[' * depth + "]}}" * depth)).json()
+
+    assert "nested over 100" in answer["partialSuccess"]["errorMessage"]
+    assert Item.objects.get() == item_of(good)

@@ -6,9 +6,12 @@ import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client
+from papayya.core.text import counted
 
 app = typer.Typer(
-    help="List and archive agents.\n\nExample: papayya agents list", no_args_is_help=True, rich_markup_mode=None
+    help="List, inspect and archive agents.\n\nExample: papayya agents list",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 
@@ -36,6 +39,28 @@ def list_(as_json: output.Json = False) -> None:
             for agent in agents
         ]
         output.table([("AGENT", "STATE", "VERSION", "DEPLOYED", "CONCURRENCY", "RE-DRIVABLE"), *rows])
+        output.note("To see what is missing from an agent's items, and why: papayya agents show NAME")
+
+
+@app.command()
+def show(name: Annotated[str, typer.Argument(help="The agent's name.")], as_json: output.Json = False) -> None:
+    """Show what Papayya can see of an agent's latest items, with the cause of each lack and its cure.
+
+    Example: papayya agents show summarizer
+    """
+    seen = Client().get("visibility/", agent=name)
+    if as_json:
+        output.emit(seen)
+        return
+    if not (total := seen["aspects"][0]["of"]):
+        output.say(f"No item of {seen['agent']} has finished yet.")
+        return
+    output.say(f"Of the latest {counted(total, 'item')} of {seen['agent']}:")
+    for aspect in seen["aspects"]:
+        percent = 100 * aspect["items"] // aspect["of"]
+        output.say(f"{percent:>4}% {aspect['title'].lower()} ({aspect['items']:,} of {aspect['of']:,})")
+        for lack in aspect["lacks"]:
+            output.say(f"      {lack['items']:,}: {lack['cause']} {lack['cure']}")
 
 
 def _state(agent: dict[str, Any]) -> str:

@@ -7,34 +7,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 
 from papayya.cli import output
 from papayya.cli.files.dates import AmbiguousDates
 from papayya.cli.files.formats.rows import empty
 from papayya.cli.files.reader import Row, RowFile
 from papayya.cli.files.rejects import Rejects
-from papayya.core import limits
+from papayya.cli.files.spool import Batch, Spool, batched
 from papayya.core.errors import Refused
 from papayya.core.text import counted
 
-_BATCH_ITEMS, _BATCH_BYTES = 500, 4 * limits.MIB
 _NAMED_FAULTS, _SHOWN_ROWS = 10, 3
-
-
-class Batch(NamedTuple):
-    lines: list[int]
-    texts: list[str]
-
-    @property
-    def json(self) -> str:
-        return f"[{','.join(self.texts)}]"
 
 
 @dataclass
 class Checked:
     rows: RowFile
-    spool: IO[str]
+    spool: Spool
     good: int = 0
     bad: int = 0
     first: list[str] = field(default_factory=list)  # the first good rows, as JSON
@@ -42,21 +32,11 @@ class Checked:
     rejects: Path | None = None
 
     def batches(self) -> Iterator[Batch]:
-        """In the file's order, each fit for one request."""
-        self.spool.seek(0)
-        batch, size = Batch([], []), 0
-        for entry in self.spool:
-            line, _, text = entry.partition(" ")
-            if batch.lines and (len(batch.lines) == _BATCH_ITEMS or size + len(text) > _BATCH_BYTES):
-                yield batch
-                batch, size = Batch([], []), 0
-            batch.lines.append(int(line))
-            batch.texts.append(text)
-            size += len(text)
-        yield batch
+        """Oldest first where the rows have times, since drift reads items in the order in which they arrive."""
+        return batched(self.spool)
 
     def place(self, line: int) -> str:
-        return f"{'row' if self.rows.source.is_zip else 'line'} {line}"
+        return f"{'line' if self.rows.source.is_text else 'row'} {line}"
 
     def named_faults(self) -> list[str]:
         named = [f"  {self.place(fault['line'])}: {fault['message']}" for fault in self.faults]
@@ -84,8 +64,8 @@ def check(
 
     if rows.table:
         require_columns()
-    with tempfile.TemporaryDirectory(prefix="papayya-") as folder, Path(folder, "rows").open("w+") as spool:
-        checked = Checked(rows, spool)
+    with tempfile.TemporaryDirectory(prefix="papayya-") as folder, Path(folder, "rows").open("w+b") as file:
+        checked = Checked(rows, Spool(file))
         rejects = Rejects(rows, Path(folder, "rejects")) if skip_bad_rows and not dry_run else None
         _convert_all(checked, convert, rejects, keep=not dry_run)
         if not checked.good + checked.bad:
@@ -107,7 +87,7 @@ def _convert_all(checked: Checked, convert: Callable[[Row], str], rejects: Rejec
     with output.progress("Checking", 100) as done:
         for number, raw in enumerate(rows.raw, 1):
             try:
-                text = convert(rows.row(number, raw))
+                text = convert(row := rows.row(number, raw))
             except AmbiguousDates as error:
                 raise Refused(f"{rows.name}, {checked.place(raw.line)}: {error.message}", code=error.code) from None
             except Refused as error:
@@ -121,7 +101,7 @@ def _convert_all(checked: Checked, convert: Callable[[Row], str], rejects: Rejec
                 if checked.good <= _SHOWN_ROWS:
                     checked.first.append(text)
                 if keep and (rejects or not checked.bad):
-                    checked.spool.write(f"{raw.line} {text}\n")
+                    checked.spool.add(raw.line, text, row.fields.get("created_at"))
             if number % 256 == 0:
                 done(rows.source.percent)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
@@ -37,6 +37,9 @@ class Layout:
 
     fields: dict[str, Kind]
     telling: tuple[str, ...]  # a row has one of these, which tells it from a wrapper round the rows
+    # For `import`, which takes what other tools wrote. It says whether a value belongs to a trace export.
+    is_export: Callable[[Any], bool] | None = None
+    also_known: tuple[str, ...] = ()  # names that tell a row or a header, and are no field
 
 
 class Place(NamedTuple):
@@ -69,6 +72,8 @@ class Columns:
         self._kinds |= {field: Kind.TAG for field in self.mapped if field not in self._kinds}
         self._names |= {field: [column] for field, column in self.mapped.items()}
         self.known = {fold(name) for names in self._names.values() for name in names} | {fold(REJECTED)}
+        self.known.update(map(fold, layout.also_known))
+        self.example: Any = None  # the first row, for advice
         self.seen: dict[str, None] = {}  # the file's first columns, in order
         self.used: dict[Place, None] = {}
         self.places = lru_cache(256)(self._note)
@@ -91,7 +96,7 @@ class Columns:
         has = f" Its columns are: {listed(self.seen)}." if self.seen else ""
         raise Refused(
             f'{file} has no column "{wanted}".{suggestion(wanted, self.unused())}{has} '
-            f"Name the right one with --map {field}=COLUMN.{advice}",
+            f"Name the right one with --map {field}={nested(self.example, wanted) or 'COLUMN'}.{advice}",
             code="missing_column",
             column=wanted,
         )
@@ -138,6 +143,12 @@ class Columns:
                 return field, column
         hint = f" Did you mean --map {column}={name}?" if column in self._names else suggestion(name, self._names)
         raise Refused(f'--map names "{name}", which is no field.{hint} The fields are: {", ".join(self._names)}.')
+
+
+def nested(row: Any, key: str) -> str:
+    """The path of `key` one level down in a row, such as `response.output`; nothing if it is not there."""
+    inner = row.items() if type(row) is dict else ()
+    return next((f"{name}.{key}" for name, value in inner if type(value) is dict and key in value), "")
 
 
 def listed(names: Iterable[str]) -> str:

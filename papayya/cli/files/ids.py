@@ -21,7 +21,7 @@ _LAYOUT = Layout({"item_id id ids item_ids": Kind.NAME}, telling=("item_id",))
 def read_ids(path: Path) -> list[str]:
     ids: dict[str, None] = {}
     with open_rows(path, _LAYOUT, Reading()) as rows:
-        is_list = not rows.table.known if rows.table else not is_json(rows.source)
+        is_list = not rows.table.known if rows.table else rows.source.is_text and not is_json(rows.source)
         for raw in _listed(rows) if is_list else rows.raw:
             try:
                 id = _id(rows, raw, is_list)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from papayya.cli.files import batchresults
+from papayya.cli import output
+from papayya.cli.files import batchresults, exports
 from papayya.cli.files.columns import TAG_PREFIX, Kind, Layout
 from papayya.cli.files.inputs import ITEM_FIELDS, names_and_input
 from papayya.cli.files.reader import Row, RowFile
 from papayya.core.errors import Refused
+from papayya.core.grading import OUTCOMES, grade
 from papayya.core.providers import normal_stop_reason, read_reply, read_usage
-from papayya.core.record import OUTPUT, Llm, Record, output_step
-from papayya.core.text import clip
+from papayya.core.record import OUTPUT, Llm, Record, error_of, output_of, output_step
+from papayya.core.text import clip, counted
 from papayya.core.validation import clean_record
 from papayya.sdk.recording.failures import describe_error, describe_text
 
-_NAMESPACE = uuid.UUID("5b0f6c1e-8a52-4a0b-9d57-3f1c7c0e9a41")  # part of every imported item's id; never change it
+NAMESPACE = uuid.UUID("5b0f6c1e-8a52-4a0b-9d57-3f1c7c0e9a41")  # part of every imported item's id; never change it
 _RESULTS = ("output", "error", "steps")
 _NO_ERROR = ("false", "False", "FALSE", "0")
 LAYOUT = Layout(
@@ -36,6 +39,8 @@ LAYOUT = Layout(
         "steps": Kind.DETAIL,
     },
     telling=_RESULTS,
+    is_export=exports.recognises,
+    also_known=("custom_id", *exports.COLUMNS),
 )
 
 
@@ -46,7 +51,7 @@ class Importer:
         self, rows: RowFile, agent: str, allow_empty: Collection[str], requests: batchresults.Requests | None
     ) -> None:
         self._rows, self._agent, self._allow_empty, self._requests = rows, agent, allow_empty, requests
-        self._run = uuid.uuid5(_NAMESPACE, f"{agent}\n{rows.identity}")
+        self._run = uuid.uuid5(NAMESPACE, f"{agent}\n{rows.identity}")
         self.run = str(self._run)
         self.is_batch = self._output_missed = False
         self.without_input = 0
@@ -128,6 +133,34 @@ class Importer:
         return {"contract": {"allow_empty": True}} if label in self._allow_empty else {}
 
 
+def shown(record: Record) -> dict[str, Any]:
+    known: Any = record
+    names = {
+        key: known.get(key) for key in ("item_id", "created_at", "agent_version", "tags", "input", "input_ref", "tags")
+    }
+    result = {"output": output_of(record), "error": error_of(record), "steps": len(record["steps"]) - 1 or None}
+    llm = {key: value for key, value in record["steps"][-1].get("llm", {}).items() if not key.startswith("provider")}
+    graded = grade(record)
+    verdict = {"outcome": graded.outcome, "reason": graded.reason or None}
+    return {"item_id": None, "tenant": record["partition_key"]} | names | result | llm | verdict
+
+
+def report(receipts: Iterable[Any], result: dict[str, Any], as_json: bool, noun: str = "row") -> int:
+    """Print what the server stored. Returns how many it rejected."""
+    totals, counts = Counter(imported=0, duplicates=0, rejected=0), Counter(dict.fromkeys(OUTCOMES, 0))
+    for receipt in receipts:
+        totals.update(imported=receipt["stored"], duplicates=receipt["duplicates"], rejected=len(receipt["rejected"]))
+        counts.update(receipt["counts"])
+    if as_json:
+        output.emit(result | totals | {"counts": counts})
+        return totals["rejected"]
+    graded = ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items())
+    output.say(f"Imported {counted(totals['imported'], 'item')} as run {result['run']}: {graded}.")
+    if duplicates := totals["duplicates"]:
+        output.say(f"{counted(duplicates, noun)} of this file had been imported before, and stay as they were.")
+    return totals["rejected"]
+
+
 def _error(given: Any) -> Any:
     if type(given) is not dict:
         return describe_text(str(given))
@@ -135,9 +168,9 @@ def _error(given: Any) -> Any:
     return given | {"category": given.get("category") or found["category"]}
 
 
-def _logged_reply(output: Any) -> Llm:
+def _logged_reply(result: Any) -> Llm:
     """A provider's whole reply is graded by the answer in it. Keys such as `model` and `choices` do not make one."""
-    reply = read_reply(output) or {}
+    reply = read_reply(result) or {}
     is_certain = "input_tokens" in reply or reply.get("stop_reason", "other") != "other"
     return reply if "answer" in reply and is_certain else {}
 

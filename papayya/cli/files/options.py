@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-FORMATS = "JSON Lines, JSON, CSV, TSV or xlsx, gzipped or not; - for standard input."
+FORMATS = "JSON Lines, JSON, CSV, TSV, xlsx or Parquet, gzipped or not; - for standard input."
 
 
 class Order(StrEnum):

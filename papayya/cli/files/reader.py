@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,17 +11,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from papayya.cli.files import cells
-from papayya.cli.files.columns import ABSENT, Columns, Kind, Layout, Place
+from papayya.cli.files.columns import ABSENT, Columns, Kind, Layout, Place, listed, nested
 from papayya.cli.files.dates import Dates
 from papayya.cli.files.formats.delimited import Delimited
 from papayya.cli.files.formats.header import fold, is_blank
-from papayya.cli.files.formats.jsonrows import JsonRows, is_json
+from papayya.cli.files.formats.jsonrows import JsonRows, is_json, lists_in
+from papayya.cli.files.formats.otlpspans import OtlpSpans, is_long_otlp
+from papayya.cli.files.formats.parquet import ParquetRows
 from papayya.cli.files.formats.rows import REJECTED, Raw, Unusable, empty
 from papayya.cli.files.formats.source import Source, open_source
 from papayya.cli.files.formats.table import Table, choose_sheet
 from papayya.cli.files.formats.workbook import Workbook
+from papayya.cli.files.numbers import Numbers
 from papayya.core.errors import Refused
 
+_PAGES, _SAMPLED_ROWS = ("data", "runs"), 10
 _NAME, _PAYLOAD = Kind.NAME, Kind.PAYLOAD  # looking up a member is slow, and these two are most cells
 
 
@@ -32,6 +37,7 @@ class Reading:
     dates: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    rows: str | None = None
 
 
 class Row(NamedTuple):
@@ -43,10 +49,11 @@ class Row(NamedTuple):
 class RowFile:
     def __init__(self, source: Source, layout: Layout, reading: Reading, stack: ExitStack) -> None:
         self.source, self.name, self.columns = source, source.name, Columns(layout, reading.maps or ())
-        self.dates = Dates(reading.dates, self._times)
-        self.raw = self._format(reading.sheet, stack)
+        self._layout, self.found_at = layout, ""
+        self.dates = Dates(reading.dates, lambda: (value for value, _ in self._cells(Kind.TIME)))
+        self.raw = self._format(reading, stack)
         self.table = self.raw if isinstance(self.raw, Table) else None
-        self._delimiter = self.table.grid.delimiter if self.table else ""
+        self.numbers = Numbers(self.table.grid.delimiter if self.table else "", self._figures)
         if self.table:
             self._names = [name or f"column_{at}" for at, name in enumerate(self.table.names, 1)]
             self._places = self.columns.places(tuple(self._names))
@@ -77,21 +84,37 @@ class RowFile:
         named = zip(self.table.names, row.value.items(), strict=True)
         return {key: cells.payload(_usable(cell, key)) for name, (key, cell) in named if name or not is_blank(cell)}
 
+    def is_export(self) -> bool:
+        """Whether one of its first rows belongs to a trace export."""
+        for raw in itertools.islice(self.raw, _SAMPLED_ROWS) if self._layout.is_export else ():
+            if not raw.problem:
+                value = dict(zip(self._names, raw.value, strict=True)) if self.table else raw.value
+                return bool(self._layout.is_export and self._layout.is_export(value))
+        return False
+
+    def read_no_fields(self) -> None:
+        """From now on, a row has only its `value`."""
+        self.columns, self._places = Columns(Layout({}, ()), ()), []
+
     def refuse_twins(self, columns: Sequence[str]) -> None:
         counts = Counter(map(fold, self.table.names if self.table else ()))
         if twin := next((column for column in columns if column and counts[fold(column)] > 1), None):
             raise Refused(f'{self.name} has more than one column "{twin}". Rename or delete all but one.')
 
-    def _format(self, sheet: str | None, stack: ExitStack) -> JsonRows | Table:
-        source, known = self.source, self.columns.known
+    def _format(self, reading: Reading, stack: ExitStack) -> JsonRows | OtlpSpans | ParquetRows | Table:
+        source, known, sheet = self.source, self.columns.known, reading.sheet
+        if reading.rows is not None and not (source.is_text and is_json(source)):
+            raise Refused(f"{self.name} is not JSON, so its rows have no path. Leave out --rows.")
         if source.is_zip:
             return choose_sheet(Workbook(source, stack), self.name, sheet, known)
         if sheet is not None:
             raise Refused(f"{self.name} is not an xlsx workbook, so it has no sheets. Leave out --sheet.")
+        if source.is_parquet:
+            return ParquetRows(source)
         if not source.head.strip():
             raise empty(self.name)
         if is_json(source):
-            return JsonRows(source, self.columns.is_row)
+            return self._json(reading.rows)
         table = Table(Delimited(source, known), known)
         # Without a name to go by, lines that are each a JSON text or number are JSON Lines.
         if not table.known and source.suffix not in (".csv", ".tsv"):
@@ -100,12 +123,38 @@ class RowFile:
                 return lines
         return table
 
+    def _json(self, path: str | None) -> JsonRows | OtlpSpans:
+        source, is_row, is_export = self.source, self.columns.is_row, self._layout.is_export
+        if is_export is None:
+            return JsonRows(source, lambda key, first: is_row(first))
+        if path is None and is_long_otlp(source):
+            return OtlpSpans(source)
+        # An export of one trace has several lists, and is read whole.
+        rows = JsonRows(source, lambda key, first: key in _PAGES if is_export(first) else is_row(first))
+        whole = rows.lone_object() if path is None else None
+        if path is None and (whole is None or is_row(whole) or is_export(whole)):
+            return rows
+        if path is not None:
+            rows = JsonRows(source, path=path.split("."))
+            if next(iter(rows), None):
+                return rows
+            whole = JsonRows(source).lone_object()
+        lists = dict(lists_in(whole or {}))
+        likely = [at for at, first in lists.items() if is_row(first) or is_export(first)]
+        if path is None and len(likely) == 1:
+            self.found_at = ".".join(likely[0])
+            return JsonRows(source, path=likely[0])
+        if path is None and not likely and (not lists or self.columns.known & set(map(fold, whole or ()))):
+            return rows
+        raise _unplaced(self.name, path, {".".join(at): lists[at] for at in likely or lists})
+
     def _placed(self, raw: Raw) -> tuple[Any, list[Place]]:
         if self.table:
             return dict(zip(self._names, raw.value, strict=True)), self._places
         if type(raw.value) is not dict:
             return raw.value, []
         raw.value.pop(REJECTED, None)
+        self.columns.example = self.columns.example or raw.value
         return raw.value, self.columns.places(tuple(raw.value))
 
     def _read(self, place: Place, value: Any) -> Any:
@@ -115,7 +164,9 @@ class RowFile:
         if kind is _NAME:
             return cells.name(value, column, in_table=in_table)
         if kind is _PAYLOAD:
-            return cells.payload(value) if in_table else value
+            if in_table:
+                return cells.payload(value)
+            return cells.json_text(value) if self._layout.is_export and place.field != "input_ref" else value
         if kind is Kind.TAG:
             return value if type(value) is bool else cells.name(value, column, in_table=in_table)
         if kind is Kind.TAGS:
@@ -126,13 +177,17 @@ class RowFile:
             return None if value is None or is_blank(value) else str(value) if in_table else value
         if kind is Kind.DETAIL:
             return None if cells.is_nothing(value) else cells.payload(value)
-        return cells.number(value, column, whole=kind is Kind.COUNT, delimiter=self._delimiter)
+        return self.numbers.read(value, column, whole=kind is Kind.COUNT)
 
-    def _times(self) -> Iterator[Any]:
+    def _cells(self, *kinds: Kind) -> Iterator[tuple[Any, Kind]]:
         for raw in self.raw:
             if not raw.problem:
                 value, places = self._placed(raw)
-                yield from (place.find(value, in_table=bool(self.table)) for place in places if place.kind is Kind.TIME)
+                wanted = (place for place in places if place.kind in kinds)
+                yield from ((place.find(value, in_table=bool(self.table)), place.kind) for place in wanted)
+
+    def _figures(self) -> Iterator[tuple[Any, bool]]:
+        return ((value, kind is Kind.COUNT) for value, kind in self._cells(Kind.COUNT, Kind.NUMBER))
 
 
 @contextmanager
@@ -144,8 +199,8 @@ def open_rows(path: Path, layout: Layout, reading: Reading) -> Iterator[RowFile]
 def read_values(path: Path) -> Iterator[tuple[int, Any]]:
     """Each JSON value of a file, with its line. A top-level array gives its elements."""
     with open_source(path) as source:
-        if source.is_zip:
-            raise Refused(f"{source.name} is a workbook or a zip file. Give JSON or JSON Lines.")
+        if not source.is_text:
+            raise Refused(f"{source.name} is a workbook, a zip file or Parquet. Give JSON or JSON Lines.")
         raw = None
         for raw in JsonRows(source):
             if raw.problem:
@@ -153,6 +208,17 @@ def read_values(path: Path) -> Iterator[tuple[int, Any]]:
             yield raw.line, raw.value
         if raw is None:
             raise empty(source.name)
+
+
+def _unplaced(name: str, asked: str | None, lists: dict[str, Any]) -> Refused:
+    """`lists` has the first element of each list of objects in a file, by its path."""
+    fault = f"{name} is one object, and no row." if asked is None else f'{name} has no rows at "{asked}".'
+    if not lists:
+        return Refused(f"{fault} Leave out --rows.", code="missing_rows")
+    best = next((path for path, first in lists.items() if nested(first, "output")), next(iter(lists)))
+    mapping = f" --map output={inner}" if (inner := nested(lists[best], "output")) else ""
+    advice = f"Name the one with the rows, as in --rows {best}{mapping}"
+    return Refused(f"{fault} It has lists of objects at {listed(lists)}. {advice}", code="missing_rows")
 
 
 def _usable(cell: Any, column: str) -> Any:

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import typer
 
 from papayya.cli import output
 from papayya.cli.client import Client
-from papayya.cli.files.checking import Batch, Checked
+from papayya.cli.files.spool import Batch
 from papayya.core.errors import Refused
 from papayya.core.text import counted
+
+
+class Load(Protocol):
+    """What is to be sent, as `Checked` has it."""
+
+    good: int
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def place(self, line: int) -> str: ...
 
 
 def post(client: Client, path: str, body: str) -> Any:
@@ -23,7 +33,9 @@ def post(client: Client, path: str, body: str) -> Any:
         content.clear()  # httpx holds a request in a cycle, and large bodies would pile up until it is collected
 
 
-def send(client: Client, checked: Checked, path: str, opening: str, as_json: bool) -> Iterator[tuple[Batch, Any]]:
+def send(
+    client: Client, checked: Load, path: str, opening: str, as_json: bool, noun: str = "row"
+) -> Iterator[tuple[Batch, Any]]:
     """Each batch with its receipt. One is in flight at a time, which keeps the file's order."""
     sent = 0
     try:
@@ -36,7 +48,7 @@ def send(client: Client, checked: Checked, path: str, opening: str, as_json: boo
                 done(sent := sent + len(batch.lines))
     except (Refused, KeyboardInterrupt) as error:
         rest = (
-            f"Stopped after {sent:,} of {counted(checked.good, 'row')}. "
+            f"Stopped after {sent:,} of {counted(checked.good, noun)}. "
             "Run the same command again to load the rest; nothing is stored twice."
         )
         if not isinstance(error, Refused):

@@ -4,6 +4,7 @@ from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 
 from papayya.console.dashboard.figures import Figures
+from papayya.intake import visibility
 from papayya.ledger.models import Agent, AgentVersion
 from papayya.runner import readiness, workers
 from papayya.site.admin.access import project_of
@@ -31,7 +32,7 @@ def tenants(request: HttpRequest) -> HttpResponse:
 
 @page("view", Agent.objects)
 def detail(request: HttpRequest, agent: Agent) -> HttpResponse:
-    figures, ready = Figures(agent.project, request.GET.get("span", ""), agent), readiness.of(agent)
+    figures = Figures(agent.project, request.GET.get("span", ""), agent)
     versions = agent.versions.annotate(deployed_at=Max("deployments__at")).order_by("-pk")
     _, tenants, tenant_count = figures.by_agent_and_tenant(_ROWS)
     context = figures.over_time() | {
@@ -39,8 +40,8 @@ def detail(request: HttpRequest, agent: Agent) -> HttpResponse:
         "reasons": figures.reasons(_ROWS),
         "tenants": tenants,
         "tenant_count": tenant_count,
-        "ready": ready,
-        "problems": [(items, readiness.PROBLEMS[cause]) for cause, items in ready.problems.items()],
+        "aspects": visibility.of(agent),
+        "warning": readiness.warning_of(agent),
         "versions": [
             (each, each.home == AgentVersion.Home.WORKER and workers.is_connected(each)) for each in versions[:_ROWS]
         ],

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from papayya.core.text import counted
+from papayya.intake import refusals
 from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from papayya.site.admin.links import feed_url
@@ -39,7 +40,7 @@ class Concern(NamedTuple):
 def concerns(project: Project) -> list[Concern]:
     return [
         concern
-        for kind in (_cases, _silences, _episodes, _releases, _items, _models, _losses)
+        for kind in (_cases, _silences, _episodes, _releases, _items, _models, _losses, _refusals)
         for concern in kind(project)
     ]
 
@@ -135,4 +136,17 @@ def _losses(project: Project) -> Iterator[Concern]:
         link = reverse("admin:ledger_auditentry_changelist") + "?action=records.lost"
         yield Concern(
             "bad", "cloud_off", text, "Those items ran, but no count or cohort includes them", link, reports[-1][0]
+        )
+
+
+def _refusals(project: Project) -> Iterator[Concern]:
+    """An application that sends all its traces has many with no model call, which matters only while none has one."""
+    rows = [row for row in refusals.recent(project) if row["code"] not in refusals.HARMLESS]
+    if any(row["code"] == refusals.UNREAD for row in rows) and project.items.filter(origin=Item.Origin.OTLP).exists():
+        rows = [row for row in rows if row["code"] != refusals.UNREAD]
+    if rows:
+        times = counted(sum(row["count"] for row in rows), "time")
+        text = f"What was sent was not stored, {times} in the last {refusals.KEPT.days} days"
+        yield Concern(
+            "warn", "block", text, rows[0]["last_message"], reverse("admin:intake_refused"), rows[0]["last_at"]
         )

@@ -16,8 +16,12 @@ from rest_framework.response import Response
 
 from papayya.core.errors import Refused
 from papayya.core.text import printable
+from papayya.intake import refusals
 from papayya.intake.otlp import documents, receiving, wire
+from papayya.intake.otlp.importing import import_spans
 from papayya.intake.otlp.rules import MOST_NAMES, change_rules, rules_of
+from papayya.ledger.api import ReceiptSerializer
+from papayya.sdk.traces import otlpjson
 from papayya.site.api.bodies import read_body
 from papayya.site.api.views import ProjectViewSet, Strict
 
@@ -60,13 +64,15 @@ class TraceView(ProjectViewSet):
         if rejected.spans:
             answer.partial_success.rejected_spans = rejected.spans
             answer.partial_success.error_message = printable(rejected.message)
-        return self._reply(answer)
+        causes = {"rejected_spans": rejected.message, refusals.UNREAD: rejected.unread}
+        data = {"rejected": [{"code": code, "message": message} for code, message in causes.items() if message]}
+        return self._reply(answer, data)
 
     def handle_exception(self, exc: Exception) -> Any:
         refusal = super().handle_exception(exc)
         headers = {name: value for name, value in refusal.items() if name != "Content-Type"}
         status = Status(message=printable(refusal.data["error"]["message"]))
-        return self._reply(status, status=refusal.status_code, headers=headers)
+        return self._reply(status, refusal.data, status=refusal.status_code, headers=headers)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force=True)  # whatever Accept says
@@ -75,10 +81,30 @@ class TraceView(ProjectViewSet):
     def _encoding(self) -> str:
         return self.request.content_type.partition(";")[0].strip().lower()
 
-    def _reply(self, message: Any, **options: Any) -> HttpResponse:
+    def _reply(self, message: Any, data: Any, **options: Any) -> HttpResponse:
+        """`data` is the same answer as the rest of the API would give it, for `count_refusals`."""
         if _READERS.get(self._encoding) is wire.from_protobuf:
-            return HttpResponse(message.SerializeToString(), self._encoding, **options)
-        return HttpResponse(MessageToJson(message, indent=None), JSON, **options)
+            response = HttpResponse(message.SerializeToString(), self._encoding, **options)
+        else:
+            response = HttpResponse(MessageToJson(message, indent=None), JSON, **options)
+        response.data = data  # type: ignore[attr-defined]
+        return response
+
+
+class ImportQuery(serializers.Serializer):
+    run = serializers.UUIDField(required=False, help_text="A UUID of your choosing, which the items then share.")
+
+
+class ImportView(ProjectViewSet):
+    scopes = {"load": "record"}
+    query_serializers = {"load": ImportQuery}
+
+    @extend_schema(operation_id="otlp_import", request={JSON: documents.REQUEST}, responses=ReceiptSerializer)
+    @action(detail=False, methods=["post"], url_path="otlp/import")
+    def load(self, request: Request) -> Response:
+        """Store up to 1,000 whole traces, given as OTLP JSON, without waiting for more of their spans."""
+        run = self.query().get("run")
+        return Response(asdict(import_spans(self.project, otlpjson.read(request.data), run and str(run))))
 
 
 def _names(help_text: str) -> serializers.ListField:

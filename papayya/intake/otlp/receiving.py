@@ -20,23 +20,25 @@ from django.utils import timezone
 
 from papayya.core import jsontext, limits
 from papayya.intake.models import HeldSpans, TraceIntake
-from papayya.intake.otlp import traces
-from papayya.intake.otlp.rules import Rules, rules_of
-from papayya.intake.otlp.steps import SpanStep, read_span
-from papayya.intake.otlp.wire import Span
+from papayya.intake.otlp.rules import rules_of
+from papayya.intake.otlp.twins import join_twins
 from papayya.ledger import bulk
 from papayya.ledger.models import Item, Project
 from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.tasks import SILENCE
+from papayya.sdk.traces import assembly
+from papayya.sdk.traces.names import Rules
+from papayya.sdk.traces.spans import Span
+from papayya.sdk.traces.steps import SpanStep, read_span
 
 LONGEST_HOLD = timedelta(days=1)  # for a trace that never falls silent
-_BAD_IDS = "A span needs a traceId of 32 hex digits and a spanId of 16, not all zero. In JSON they are not base64."
 
 
 @dataclass
 class Rejected:
     spans: int = 0
     message: str = ""
+    unread: str = ""  # set when the request ended traces, and no span of theirs was understood
 
     def add(self, spans: int, message: str) -> None:
         self.spans, self.message = self.spans + spans, self.message or message
@@ -46,10 +48,11 @@ def receive(project: Project, spans: Iterable[Span]) -> Rejected:
     rules, rejected = rules_of(project), Rejected()
     arrived: dict[str, list[SpanStep]] = defaultdict(list)
     for span in spans:
-        if span.sound:
-            arrived[span.trace].append(read_span(span, rules))
+        if fault := span.fault:
+            rejected.add(1, fault)
         else:
-            rejected.add(1, _BAD_IDS)
+            arrived[span.trace].append(read_span(span, rules))
+    join_twins(project, arrived)
     ids = list(arrived)
     for start in range(0, len(ids), limits.BATCH_ITEMS):
         some = ids[start : start + limits.BATCH_ITEMS]
@@ -58,6 +61,7 @@ def receive(project: Project, spans: Iterable[Span]) -> Rejected:
         # of the two sees it all, and neither needs a lock.
         _settle(project, rules, {id: [] for id in some}, rejected)
     _count(project, rejected)
+    rejected.unread = _unread(project, arrived)
     return rejected
 
 
@@ -116,13 +120,26 @@ def _settle(
     ready = {}
     for id, steps in arrived.items():
         if id in certain or id in likely:
-            spans = traces.by_id([*earlier.get(id, ()), *steps])
-            if spans and (id in certain or not needs_root or traces.find_root(spans)):
+            spans = assembly.by_id([*earlier.get(id, ()), *steps])
+            if spans and (id in certain or not needs_root or assembly.find_root(spans)):
                 ready[id] = spans
     _store(project, rules, ready, rejected)
     if taken := [key for key, id in keys.items() if id in ready]:
         held.filter(pk__among=taken).delete()
     _hold(project, {id: steps for id, steps in arrived.items() if steps and id not in ready})
+
+
+def _unread(project: Project, arrived: dict[str, list[SpanStep]]) -> str:
+    steps = [step for own in arrived.values() for step in own]
+    roots = [step for step in steps if assembly.may_be_root(step)]
+    if not roots or any(map(assembly.is_relevant, steps)):
+        return ""
+    if Item.objects.filter(project=project, uuid__among=list(arrived)).exists():
+        return ""
+    return (
+        f'No span was a model call or an agent, in a trace such as "{roots[0]["label"]}". '
+        "Instrument the model's client, or set papayya.input on the agent's span."
+    )
 
 
 def _read(rows: QuerySet[HeldSpans]) -> tuple[dict[str, list[SpanStep]], dict[int, str]]:
@@ -136,14 +153,14 @@ def _read(rows: QuerySet[HeldSpans]) -> tuple[dict[str, list[SpanStep]], dict[in
 
 
 def _flags(steps: list[SpanStep]) -> tuple[bool, bool]:
-    return any(map(traces.is_relevant, steps)), any(map(traces.may_be_root, steps))
+    return any(map(assembly.is_relevant, steps)), any(map(assembly.may_be_root, steps))
 
 
-def _store(project: Project, rules: Rules, ready: dict[str, traces.Spans], rejected: Rejected) -> None:
+def _store(project: Project, rules: Rules, ready: dict[str, assembly.Spans], rejected: Rejected) -> None:
     if not ready:
         return
-    records = [traces.assemble(id, spans, rules) for id, spans in ready.items()]
-    receipt = ingest(project, records, origin=Item.Origin.OTLP, merge=partial(traces.merge, rules))
+    records = [assembly.assemble(id, spans, rules) for id, spans in ready.items()]
+    receipt = ingest(project, records, origin=Item.Origin.OTLP, merge=partial(assembly.merge, rules))
     for rejection in receipt.rejected:
         id = records[rejection["index"]]["id"]
         rejected.add(len(ready[id]), f"Trace {id}: {rejection['message']}")

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -14,54 +11,9 @@ from papayya.core.text import identifier
 from papayya.intake.models import TraceIntake
 from papayya.ledger import audit
 from papayya.ledger.models import Project
+from papayya.sdk.traces.names import Rules
 
-SPAN_NAME = "span.name"  # a fallback that is no attribute: the name of the span that stands for the agent
-TAG_PREFIX = "papayya.tag."
 MOST_NAMES = 100
-_ASSOCIATED = "traceloop.association.properties."
-
-
-@dataclass(frozen=True)
-class Rules:
-    agent: Sequence[str] = (
-        "gen_ai.workflow.name",
-        "traceloop.workflow.name",
-        "gen_ai.agent.name",
-        "agent.name",
-        "service.name",
-    )
-    agent_version: Sequence[str] = ("gen_ai.agent.version", "service.version")
-    item_id: Sequence[str] = (
-        f"{_ASSOCIATED}item_id",
-        "gen_ai.conversation.id",
-        "session.id",
-        f"{_ASSOCIATED}session_id",
-    )
-    tenant: Sequence[str] = (
-        "tenant.id",
-        f"{_ASSOCIATED}tenant_id",
-        "user.id",
-        "enduser.id",
-        f"{_ASSOCIATED}user_id",
-        "gen_ai.user",
-        "llm.user",
-    )
-    allow_empty: Sequence[str] = ()  # labels
-    wait_for_root: bool = True
-
-    @cached_property
-    def sources(self) -> dict[str, Sequence[str]]:
-        """For each name in a record, the attributes that may give it, best first."""
-        return {
-            "agent": ("papayya.agent", *self.agent),
-            "agent_version": ("papayya.agent_version", *self.agent_version),
-            "item_id": ("papayya.item_id", *self.item_id),
-            "partition_key": ("papayya.tenant", "papayya.partition_key", *self.tenant),
-        }
-
-    @cached_property
-    def naming(self) -> frozenset[str]:
-        return frozenset(name for names in self.sources.values() for name in names)
 
 
 def rules_of(project: Project) -> Rules:

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from papayya.core.errors import Refused, not_found
 from papayya.intake.published import documents, incoming, outgoing
 from papayya.intake.published.incoming import MOST_MEMBERS, PublishedCheckpoint, PublishedEnding, PublishedStart
-from papayya.ledger.lookup import find_item
+from papayya.ledger.lookup import find_item, with_prefix
 from papayya.ledger.models import Item
 from papayya.ledger.recording.ingest import ingest
 from papayya.ledger.serializers import for_detail, for_listing
@@ -28,6 +28,7 @@ from signals.api import SignalRequest
 from signals.recording import record_signal
 
 _GONE = (Item.State.STAGED, Item.State.PURGED)
+_NAMES = ("agent", "item_id", "partition_key")
 _SCOPES = {
     **dict.fromkeys(("start", "checkpoint", "end", "signal"), "record"),
     **dict.fromkeys(("run", "checkpoints", "projects", "cohort", "like"), "read"),
@@ -89,6 +90,8 @@ class PublishedView(ProjectViewSet):
     def signal(self, request: Request) -> Response:
         """Published client: record a signal."""
         sent: Any = request.data  # `record_signal` checks its form
+        if type(sent) is dict:  # it must name an item as the item's start did
+            sent = sent | {key: incoming.name_of(sent[key]) for key in _NAMES if sent.get(key) not in (None, "")}
         result = record_signal(self.project, sent, actor=self.actor)
         return Response({"id": result.signal.uuid, "note": result.note or None}, status=201)
 
@@ -103,7 +106,7 @@ class PublishedView(ProjectViewSet):
     def cohort(self, request: Request) -> Response:
         """Published client: the items that a selection holds now."""
         query = self.query()
-        items = select(self.project, incoming.terms_of(query)).items
+        items = select(self.project, self._terms(query)).items
         listed = (
             for_listing(items)
             .select_related("record")
@@ -125,9 +128,17 @@ class PublishedView(ProjectViewSet):
     def replay(self, request: Request) -> Response:
         """Published client: preview a selection and release it."""
         query = self.query()
-        preview = save_preview(select(self.project, incoming.terms_of(query)), actor=self.actor)
+        preview = save_preview(select(self.project, self._terms(query)), actor=self.actor)
         release, _ = release_preview(preview, Options(latest=query["latest"]), actor=self.actor)
         return Response(outgoing.released_of(release))
+
+    def _terms(self, query: dict[str, Any]) -> dict[str, Any]:
+        """The client's `run_id` is one of its runs, which is our item. The id of one of our runs is taken too."""
+        terms = incoming.terms_of(query)
+        if len(terms.get("run", "")) >= 32 and (named := with_prefix(self.project.items, terms["run"]).first()):
+            del terms["run"]
+            terms["ids"] = [str(named.uuid)]
+        return terms
 
     def _item(self, id: uuid.UUID | str, *, whole: bool = False) -> Item:
         items = Item.objects.filter(project=self.project, uuid=id).exclude(state__in=_GONE)

@@ -5,23 +5,53 @@ from __future__ import annotations
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.fields import empty
 
 from papayya.core import jsontext, limits
+from papayya.core.errors import Refused
 from papayya.core.grading import DEGRADED, FAILED, grade, observe
 from papayya.core.providers import normal_stop_reason, read_reply
 from papayya.core.record import OUTPUT
+from papayya.core.text import clip, identifier
 from papayya.core.validation import clean_record
 from papayya.ledger.serializers import AnyJson
 from papayya.sdk.recording.failures import describe_error, describe_text
 
 MOST_MEMBERS = 1_000
 _TERMS = {"from": "since", "to": "until", "run_id": "run"}
+_MARK = "papayya.mark"
+_CLEANED_CHARS = 80
 _FIELD = "conservation:field:"
 _LLM = {"llm_model": "model", "llm_prompt_tokens": "input_tokens", "llm_completion_tokens": "output_tokens"}
 
 
-def _text(**options: Any) -> serializers.CharField:
-    return serializers.CharField(required=False, allow_null=True, allow_blank=True, trim_whitespace=False, **options)
+class _Text(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, allow_null=True, allow_blank=True, trim_whitespace=False, **options)
+        self.validators = []  # they refuse NUL and half surrogate pairs, which a record can hold
+
+
+class _Name(serializers.CharField):
+    """The client takes names from its user's data, and raises our refusal inside the user's agent. So a value that
+    cannot be a name is cleaned, and a hash keeps it apart from any other."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(trim_whitespace=False, **options)
+
+    def run_validation(self, data: Any = empty) -> Any:
+        return super().run_validation(data if data in (empty, None, "") else name_of(data))
+
+
+def name_of(value: Any) -> str:
+    try:
+        return identifier(value, "name")
+    except Refused:
+        words = " ".join((value if type(value) is str else jsontext.dumps(value))[: limits.NAME_CHARS].split())
+        return f"{clip(words, _CLEANED_CHARS)}#{jsontext.digest(value)[:12]}"
+
+
+def _name() -> _Name:
+    return _Name(required=False, allow_null=True, allow_blank=True)
 
 
 def _value() -> AnyJson:
@@ -35,11 +65,11 @@ def _tokens() -> serializers.IntegerField:
 # Unlike our own bodies, these ignore unknown keys: a newer client's must not stop its recording.
 class PublishedStart(serializers.Serializer):
     run_id = serializers.UUIDField()
-    agent = serializers.CharField(trim_whitespace=False)
-    item_id = _text()
-    agent_version = _text()
-    partition_key = _text()
-    parent_run_id = _text()
+    agent = _Name()
+    item_id = _name()
+    agent_version = _name()
+    partition_key = _name()
+    parent_run_id = _Text()
     metadata = _value()
 
     @staticmethod
@@ -48,29 +78,31 @@ class PublishedStart(serializers.Serializer):
 
 
 class PublishedCheckpoint(serializers.Serializer):
-    label = serializers.CharField(trim_whitespace=False)  # type: ignore[assignment]
-    execution_token = _text(help_text="A checkpoint whose token is known is not stored again.")
+    label = _Name()  # type: ignore[assignment]
+    execution_token = _Text(help_text="A checkpoint whose token is known is not stored again.")
     attempt = serializers.IntegerField(default=1, allow_null=True)
     result = _value()
     input_snapshot = _value()
     duration_ms = serializers.FloatField(required=False, allow_null=True, min_value=0)
-    outcome_status = _text()
-    outcome_reason = _text()
-    llm_model = _text()
-    llm_stop_reason = _text()
+    outcome_status = _Text()
+    outcome_reason = _Text()
+    llm_model = _name()
+    llm_stop_reason = _Text()
     llm_prompt_tokens = _tokens()
     llm_completion_tokens = _tokens()
-    completed_at = _text()
+    completed_at = _Text()
 
     @staticmethod
     def record(body: dict[str, Any], about: dict[str, str]) -> dict[str, Any]:
         step = {"label": body["label"], "key": body.get("execution_token") or f"{body['label']}|{body['attempt']}"}
         step |= {key: body[key] for key in ("duration_ms", "completed_at") if key in body}
         part: dict[str, Any] = about | {"running": True, "steps": [step]}
-        if body.get("input_snapshot") is not None:
+        if is_mark := body["label"].startswith(f"{_MARK}/"):
+            step["label"] = _MARK  # the rest is random, and a mark has no input or result of its own
+        if body.get("input_snapshot") is not None and not is_mark:
             step["input"] = part["input"] = body["input_snapshot"]
             part["input_source"] = "first_checkpoint_snapshot"  # `append_steps` takes it from the first step only
-        if "result" in body:
+        if "result" in body and not is_mark:
             step["output"] = body["result"]
         if llm := _call(body):
             step["llm"] = llm
@@ -90,7 +122,9 @@ class PublishedEnding(serializers.Serializer):
     @staticmethod
     def record(body: dict[str, Any], about: dict[str, str]) -> dict[str, Any]:
         if body["status"] == "completed":
-            return about | {"steps": [{"label": OUTPUT} | ({"output": body["output"]} if "output" in body else {})]}
+            # Its `@agent` never sends the return value, so null says only that it was not captured.
+            output = {} if body.get("output") is None else {"output": body["output"]}
+            return about | {"steps": [{"label": OUTPUT} | output]}
         said = body.get("error") or body.get("output") or ""
         return about | {"error": describe_text(said if type(said) is str else jsontext.dumps(said))}
 
@@ -110,7 +144,7 @@ class LikeQuery(_Window):
 class _Selection(_Window):
     def get_fields(self) -> dict[str, Any]:
         names = ("agent", "tenant", "run_id", "outcome", "probe", "drift_episode")
-        terms = {name: serializers.CharField(required=False, trim_whitespace=False) for name in names}
+        terms = {name: _Name(required=False) for name in names}
         return super().get_fields() | terms | {"flagged": serializers.BooleanField(required=False)}
 
 

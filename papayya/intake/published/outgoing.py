@@ -25,22 +25,27 @@ def member_of(item: Item) -> dict[str, Any]:
     record = _record(item)
     error = rec.error_of(record)
     exact = record.get("input_source") != "first_checkpoint_snapshot" and not rec.input_problem(record)
-    return _about(item) | {
-        "id": str(item.uuid),
-        "run_id": str(item.uuid),
-        "agent": item.agent.name,
-        "metadata": record.get("metadata"),
-        "parent_run_id": record.get("parent_run_id"),
-        "status": status_of(item),
-        "input": record.get("input") if exact else None,
-        "output": rec.output_of(record),
-        "error": error and f"{error['type']}: {error.get('message', '')}",
-        "error_category": error and error.get("category", "code"),
-        "worst_outcome_status": item.outcome or Item.Outcome.OK,
-        "budget_consumed_usd": _dollars(item.cost),
-        "created_at": item.created_at.isoformat(),
-        "updated_at": item.updated_at.isoformat(),
-    }
+    # The client falls back on the first checkpoint's input only if this key is absent.
+    given = {"input": record["input"]} if exact and "input" in record else {}
+    return (
+        _about(item)
+        | given
+        | {
+            "id": str(item.uuid),
+            "run_id": str(item.uuid),
+            "agent": item.agent.name,
+            "metadata": record.get("metadata"),
+            "parent_run_id": record.get("parent_run_id"),
+            "status": status_of(item),
+            "output": rec.output_of(record),
+            "error": error and f"{error['type']}: {error.get('message', '')}",
+            "error_category": error and error.get("category", "code"),
+            "worst_outcome_status": item.outcome or Item.Outcome.OK,
+            "budget_consumed_usd": _dollars(item.cost),
+            "created_at": item.created_at.isoformat(),
+            "updated_at": item.updated_at.isoformat(),
+        }
+    )
 
 
 def status_of(item: Item) -> str:

@@ -73,6 +73,7 @@ class Item(models.Model):
     run = models.ForeignKey(Run, models.RESTRICT, null=True, blank=True, related_name="items")
     item_id = models.CharField(max_length=255, blank=True)
     tenant = models.CharField(max_length=255, blank=True)
+    in_conversation = models.BooleanField(null=True, blank=True)  # true if `item_id` names one, and otherwise null
     origin = models.CharField(max_length=10, choices=Origin)
     replayed_from = models.ForeignKey(
         "self", models.SET_NULL, null=True, blank=True, related_name="redrives", db_index=False

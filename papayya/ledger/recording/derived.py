@@ -16,6 +16,7 @@ from papayya.ledger.counts import tallies
 from papayya.ledger.models import ItemRecord, Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.search import index
+from papayya.sdk.traces.names import is_named_for_its_conversation
 
 _NO_CALL = {"billable": False, "model": "", "seller": "", "cost": None} | dict.fromkeys(TOKEN_KINDS)
 
@@ -51,6 +52,7 @@ class Entry:
             "grader": GRADER_VERSION,
             "outline": self.outline,
             "input_problem": input_problem(self.record),
+            "in_conversation": is_named_for_its_conversation(self.record) or None,
             "duration_ms": self.record.get("duration_ms"),
             "model": next((call["model"] for call in reversed(self.calls) if call["model"]), ""),
             "cost": self.cost,

@@ -44,6 +44,7 @@ SIDEBAR = (
     Entry("Settings", "People", "group", "auth_user_changelist", "superuser"),
     Entry("Settings", "Audit log", "history", "ledger_auditentry_changelist"),
     Entry("Settings", "OpenTelemetry", "sensors", "intake_traceintake_changelist"),
+    Entry("Settings", "Refused requests", "block", "intake_refused"),
 )
 _INDIGO = {
     "50": "#eef2ff", "100": "#e0e7ff", "200": "#c7d2fe", "300": "#a5b4fc", "400": "#818cf8", "500": "#7c83f7",

@@ -56,7 +56,7 @@ class JsonParser(BaseParser):
 
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
         request = parser_context["request"]._request
-        data = jsontext.loads(read_body(request) or b"{}")
+        data = jsontext.loads_batch(read_body(request) or b"{}")
         if isinstance(data, dict | list):  # a finished request is a cycle, and would keep it until it is collected
             _until_answered(request).callback(data.clear)
         return data

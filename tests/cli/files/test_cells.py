@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.files.support import column, fields, jsonl, refusal, save
+from tests.cli.files.support import column, fields, jsonl, refusal, save, workbook
 
 
 def table(name, *cells, delimiter=";"):
@@ -77,3 +77,23 @@ def test_a_map_names_a_column_or_a_path_in_one():
     assert fields(as_json, maps=maps) == fields(as_csv, maps=maps) == expected
     assert "Did you mean --map output=answer?" in refusal(as_csv, maps=["answer=output"])
     assert "FIELD=COLUMN" in refusal(as_csv, maps=["output"])
+
+
+def test_the_files_other_numbers_settle_a_point_before_three_zeros():
+    def counts(*cells):
+        return column("input_tokens", table("input_tokens", *cells, delimiter="\t"))
+
+    assert counts("15.000", "1.200") == [15_000, 1_200]
+    assert counts("15.000", "950") == [15_000, 950]
+    assert counts("15.000", "1200.000") == [15, 1_200]
+    assert counts(*["15.000", "7.000", "3.000", "9.000", "12.000"]) == [15, 7, 3, 9, 12]
+    assert "may be 15000 or 15" in refusal(table("input_tokens", "15.000", delimiter="\t"))
+    rows = [["output", "input_tokens", "duration_ms"], ["x", "15.000", "2.500"], ["x", "1.200", "900"]]
+    assert [list(row.values())[1:] for row in fields(workbook(Sheet=rows))] == [[15_000, 2_500], [1_200, 900]]
+
+
+def test_objects_written_as_json_text_read_as_they_do_in_csv():
+    as_json = save("a.jsonl", jsonl({"input": '{"n": 1}', "output": "{}"}, {"input": "[see", "output": '{"a": ""}'}))
+    as_csv = save("a.csv", 'input,output\n"{""n"": 1}",{}\n[see,"{""a"": """"}"\n')
+    expected = [{"input": {"n": 1}, "output": {}}, {"input": "[see", "output": {"a": ""}}]
+    assert fields(as_json) == fields(as_csv) == expected

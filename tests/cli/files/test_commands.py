@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from papayya.cli.files import checking, sending
+from papayya.cli.files import sending, spool
 from papayya.cli.files.ids import read_ids
 from papayya.core.errors import Refused
 from papayya.core.record import output_of
@@ -144,7 +144,7 @@ def test_an_interrupted_import_is_run_again_and_keeps_the_files_order(cli, monke
             raise stop
         return receipt
 
-    monkeypatch.setattr(checking, "_BATCH_ITEMS", 2)
+    monkeypatch.setattr(spool, "_BATCH_ITEMS", 2)
     with monkeypatch.context() as patch:
         patch.setattr(sending, "post", post_until_stopped)
         stopped = cli("import", saved, "--agent", "a")
@@ -222,3 +222,13 @@ def test_ids_come_from_any_format():
 def test_a_file_that_lists_no_usable_ids_says_so(content, words):
     with pytest.raises(Refused, match=words):
         read_ids(Path(save("ids.txt", content)))
+
+
+@pytest.mark.parametrize("order", [(3, 2, 1, 0), (0, 1, 2, 3), (1, 3, 0, 2)])
+def test_rows_with_times_arrive_oldest_first(cli, order):
+    times = ["2026-08-01", "2026-08-01", "2026-08-01T00:00:00.5", "2026-08-02"]
+    rows = [{"id": n, "output": "x", "created_at": times[n]} for n in order]
+    assert cli("import", save("a.jsonl", jsonl(*rows)), "--agent", "tutor").code == 0
+
+    arrived = [int(id) for id in Item.objects.order_by("sequence").values_list("item_id", flat=True)]
+    assert arrived == ([1, 0, 2, 3] if order[0] == 1 else [0, 1, 2, 3])

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from papayya.cli.files.formats import jsonrows, source
+from papayya.cli.files.formats import jsonstream, source
 from papayya.cli.files.importing import LAYOUT
 from papayya.cli.files.reader import Reading, open_rows, read_values
 from papayya.core.errors import Refused
@@ -89,7 +89,7 @@ def test_any_cells_come_back_exactly(cells, delimiter):
 )
 def test_an_array_is_read_across_any_boundary_of_the_window(values, indent):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jsonrows, "_CHUNK_CHARS", 3)
+        patch.setattr(jsonstream, "_CHUNK_CHARS", 3)
         read = read_values(Path(save("any.json", json.dumps(values, indent=indent))))
         assert [value for _, value in read] == values
 
@@ -207,3 +207,21 @@ def test_a_file_has_a_limit():
     with open("sparse.csv", "wb") as file:
         file.truncate(65 * 1024**3)
     assert "over 64 GiB" in refusal("sparse.csv")
+
+
+def test_rows_that_lie_deeper_in_an_object_are_found_or_their_place_is_named():
+    def results(*rows):
+        return save("a.json", json.dumps({"evalId": "e", "results": {"prompts": [{"raw": "?"}], "results": rows}}))
+
+    assert column("output", results({"output": "a"}, {"output": "b"})) == ["a", "b"]
+    nested = results({"response": {"output": "a"}})
+    assert "as in --rows results.results --map output=response.output" in refusal(nested)
+    assert column("output", nested, rows="results.results", maps=["output=response.output"]) == ["a"]
+    assert column("output", nested, maps=["output=response.output"]) == ["a"]
+    assert 'no rows at "result". It has lists of objects at results.prompts' in refusal(nested, rows="result")
+
+
+def test_a_file_that_is_not_text_and_one_with_a_single_sign_in_windows_1252():
+    assert "is not text" in refusal(save("a.csv", bytes(range(256)) * 4))
+    assert "is not text" in refusal(save("a.csv", bytes(400)))
+    assert column("output", save("a.csv", "output\n£5\n".encode("cp1252"))) == ["£5"]

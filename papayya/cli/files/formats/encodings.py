@@ -10,6 +10,7 @@ from papayya.core.errors import Refused
 
 WINDOWS = "cp1252"
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_RUN = re.compile(rb"[\x80-\xff]{2}")
 _ACCENTED = re.compile(rb"[ -~]{0,12}[\x80-\xff]+[ -~]{0,12}")  # more plain text would hide how garbled it is
 
 
@@ -31,11 +32,12 @@ def detect(chunks: Iterable[bytes]) -> str:
             if not chunk.decode(errors="ignore").isascii():
                 return "utf-8"  # a row with a stray byte is named by `fault`
             sample = sample or b"\n".join(dict.fromkeys(_ACCENTED.findall(chunk)))
-    return _recognised(sample, [WINDOWS], threshold=0.5) if sample else "utf-8"
+    # A sign by itself, as in "£5", looks garbled to the library, and other alphabets come in runs.
+    return _recognised(sample, [WINDOWS], threshold=0.5 if _RUN.search(sample) else 10) if sample else "utf-8"
 
 
 def _recognised(sample: bytes, candidates: list[str], threshold: float) -> str:
-    """`threshold` is how garbled the text may look, from 0 to 1."""
+    """`threshold` is how garbled the text may look; clean text scores 0."""
     from charset_normalizer import from_bytes
 
     best = from_bytes(sample, cp_isolation=candidates, threshold=threshold).best()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 import io
+import re
 import sys
 import tempfile
 import zlib
@@ -22,10 +23,10 @@ ROW_CHARS = limits.RECORD_BYTES
 _FILE_BYTES = 64 * 1024 * limits.MIB
 _HEAD_CHARS = limits.MIB
 _PACKED_BYTES, _PACKED_RATIO = 256 * limits.MIB, 200
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
+_SAMPLE_CHARS, _CONTROLS = 4_096, re.compile("[\x00-\x08\x0e-\x1a]")
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as .xlsx with no password",
-    b"PAR1\x15": "a Parquet file. Export it as JSON Lines or CSV",
     b"%PDF-": "a PDF. Export the data as JSON Lines or CSV",
     b"\x89PNG": "an image, and not text. Give JSON Lines, JSON, CSV, TSV or xlsx",
     b"\xff\xd8\xff": "an image, and not text. Give JSON Lines, JSON, CSV, TSV or xlsx",
@@ -48,7 +49,8 @@ class Source:
             self.gzipped = file.read(2) == _GZIP
         with self.bytes() as file:
             start = file.read(16)
-        self.is_zip = start.startswith(_ZIP)
+        self.is_zip, self.is_parquet = start.startswith(_ZIP), start.startswith(_PARQUET)
+        self.is_text = not (self.is_zip or self.is_parquet)
         for mark, what in _UNREAD.items():
             if start.startswith(mark):
                 raise Refused(f"{self.name} is {what}.")
@@ -71,7 +73,11 @@ class Source:
     def head(self) -> str:
         """Enough of the text to tell its format by."""
         with self.text() as text:
-            return text.read(_HEAD_CHARS)
+            head = text.read(_HEAD_CHARS)
+        controls = _CONTROLS.findall(sample := head[:_SAMPLE_CHARS])
+        if len(controls) > len(sample) * (0.05 if len(set(controls)) > 3 else 0.75):  # a cell may hold a few
+            raise Refused(f"{self.name} is not text. Give JSON Lines, JSON, CSV, TSV, xlsx or Parquet.")
+        return head
 
     @property
     def percent(self) -> int:
@@ -145,7 +151,7 @@ def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
             with sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe:
                 stored = _written(Path(folder, "piped"), iter(lambda: pipe.read(limits.MIB), b""))
         source = Source(path, stored, encoding)
-        if source.gzipped and source.is_zip:
+        if source.gzipped and not source.is_text:
             source = Source(path, _written(Path(folder, "unpacked"), source.chunks()), encoding)
         yield source
 

@@ -1,4 +1,4 @@
-"""One span as a step. Its `span` key keeps what `traces` needs to put the record together again."""
+"""One span as a step. Its `span` key keeps what `assembly` needs to put the record together again."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 from papayya.core import limits
 from papayya.core.providers import normal_stop_reason
 from papayya.core.text import clip
-from papayya.intake.otlp.content import read_input, read_output
-from papayya.intake.otlp.rules import TAG_PREFIX, Rules
-from papayya.intake.otlp.wire import Attributes, Span
-from papayya.sdk.recording.failures import describe_error
+from papayya.sdk.recording.failures import describe_error, describe_text
+from papayya.sdk.traces.content import read_input, read_output
+from papayya.sdk.traces.dialects import translated
+from papayya.sdk.traces.names import Rules, read_names
+from papayya.sdk.traces.spans import Attributes, Span
 
 CALL, AGENT, OTHER = "call", "agent", "other"  # a span's role
 SpanStep = dict[str, Any]  # a `core.record.Step`, with `span`
@@ -30,7 +31,7 @@ _MODELS = (
 _PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system")
 _STOPS = (
     *("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason"),
-    *("llm.response.finish_reason", "llm.response.stop_reason"),
+    *("llm.response.finish_reason", "llm.response.stop_reason", "anthropic.message.stop_reason"),
 )
 _TOKENS = {
     "input_tokens": ("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens"),
@@ -57,15 +58,21 @@ _LONGEST_MS = 1e11
 
 
 def read_span(span: Span, rules: Rules) -> SpanStep:
-    attributes = span.attributes
-    role, label = _role(attributes), _label(span)
+    attributes, failure = translated(span), span.failure
+    if failure is None and attributes.get("langfuse.observation.level") == "ERROR":
+        failure = str(attributes.get("langfuse.observation.status_message") or "")
+    role, label = _role(attributes), _label(span.name, attributes)
     about: dict[str, Any] = {"id": span.id, "parent": span.parent, "name": label, "role": role}
     about["start"], about["end"] = span.start, max(span.start, span.end)
-    step: SpanStep = {"label": label, "span": about} | read_input(attributes)
-    if span.failure is None:
-        step |= read_output(attributes, call=role == CALL, captured="input" in step)
+    step: SpanStep = {"label": label, "span": about} | read_input(attributes, dropped=span.dropped)
+    if failure is not None:
+        step["error"] = _error(attributes, failure)
     else:
-        step["error"] = _error(attributes, span.failure)
+        step |= read_output(attributes, call=role == CALL, captured="input" in step and not span.dropped)
+    if "input" not in step and role != OTHER and (span.dropped or attributes.get("anthropic.content.truncated")):
+        step |= {"input": None, "input_loss": "cut"}  # or a later span's input would be taken for the item's
+    if role == CALL and type(reply := attributes.get("gen_ai.response.id") or _reply_id(step)) is str:
+        about["reply"] = clip(reply)
     # An agent's usage is the sum of its calls', and counts only where they are not reported themselves.
     if role == CALL or (role == AGENT and _first(attributes, _TOKENS["input_tokens"]) is not None):
         step["llm"] = _call(attributes, step.get("llm", {}))
@@ -77,7 +84,7 @@ def read_span(span: Span, rules: Rules) -> SpanStep:
         about["remote"] = True
     if "papayya.input" in attributes:
         about["submitted"] = True
-    about["names"] = _names(span.resource, rules) | _names(attributes, rules)
+    about["names"] = read_names(span.resource, rules) | read_names(attributes, rules)
     return step
 
 
@@ -101,10 +108,13 @@ def _role(attributes: Attributes) -> str:
     return AGENT if "papayya.input" in attributes else OTHER
 
 
-def _label(span: Span) -> str:
-    attributes = span.attributes
-    label = attributes.get("papayya.step") or span.name
-    if label is span.name:
+def _reply_id(step: SpanStep) -> Any:
+    return step["output"].get("id") if type(step.get("output")) is dict else None
+
+
+def _label(name: str, attributes: Attributes) -> str:
+    label = attributes.get("papayya.step") or name
+    if label is name:
         operation = attributes.get("gen_ai.operation.name")
         if "traceloop.span.kind" in attributes:
             label = attributes.get("traceloop.entity.name") or label
@@ -130,14 +140,18 @@ def _call(attributes: Attributes, said: dict[str, Any]) -> dict[str, Any]:
     if "stop_reason" not in llm:
         word = llm.get("provider_stop_reason") or _first(attributes, _STOPS)
         if type(word := word[0] if word and type(word) is list else word) is str and word:
+            word = word.strip("[]\"' ")  # a store may have turned the value into JSON text
             llm["provider_stop_reason"], llm["stop_reason"] = clip(word), normal_stop_reason(word)
     return llm
 
 
 def _error(attributes: Attributes, status: str) -> Any:
     code = _count(_first(attributes, ("http.response.status_code", "http.status_code", "error.type")))
-    kind = _first(attributes, ("exception.type", "error.type")) or "Error"
-    error = describe_error(str(kind), str(attributes.get("exception.message") or status), code or 0)
+    message = str(attributes.get("exception.message") or status)
+    if kind := _first(attributes, ("exception.type", "error.type")) or (code and "Error"):
+        error = describe_error(str(kind), message, code or 0)
+    else:
+        error = describe_text(message)
     if type(traceback := attributes.get("exception.stacktrace")) is str:
         error["traceback"] = traceback
     return error
@@ -150,11 +164,6 @@ def _contract(attributes: Attributes, allow_empty: bool) -> dict[str, Any]:
     if allow_empty or attributes.get("papayya.allow_empty") is True:
         contract["allow_empty"] = True
     return contract
-
-
-def _names(attributes: Attributes, rules: Rules) -> dict[str, Any]:
-    names = [name for name in attributes if name in rules.naming or name.startswith(TAG_PREFIX)]
-    return {name: attributes[name] for name in sorted(names)} if names else {}
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> Any:

@@ -9,8 +9,8 @@ from papayya.core import limits
 from papayya.core.errors import Refused
 from papayya.core.merging import INCOMPLETE, echoed, spelt_out
 from papayya.core.record import OUTPUT
-from papayya.intake.otlp.rules import SPAN_NAME, TAG_PREFIX, Rules
-from papayya.intake.otlp.steps import AGENT, CALL, OTHER, SpanStep, milliseconds, moment
+from papayya.sdk.traces.names import SPAN_NAME, Rules, name_item
+from papayya.sdk.traces.steps import AGENT, CALL, OTHER, SpanStep, milliseconds, moment
 
 Spans = dict[str, SpanStep]  # by span id
 
@@ -31,6 +31,10 @@ def is_relevant(step: SpanStep) -> bool:
     return step["span"]["role"] != OTHER
 
 
+def has_content(step: SpanStep) -> bool:
+    return "input" in step or "output" in step
+
+
 def may_be_root(step: SpanStep) -> bool:
     return not step["span"]["parent"] or "remote" in step["span"]
 
@@ -41,7 +45,7 @@ def find_root(spans: Spans) -> SpanStep | None:
     if not roots:
         relevant = [step for step in spans.values() if is_relevant(step)]
         roots = [step for step in (*relevant, *_ancestors(spans, relevant)) if "remote" in step["span"]]
-    return min(roots, key=_by_start, default=None)
+    return min(roots, key=lambda step: (is_relevant(step) and not has_content(step), _by_start(step)), default=None)
 
 
 def assemble(trace: str, spans: Spans, rules: Rules, *, dropped: int = 0) -> dict[str, Any]:
@@ -63,7 +67,7 @@ def assemble(trace: str, spans: Spans, rules: Rules, *, dropped: int = 0) -> dic
         record["duration_ms"] = milliseconds(start, max(step["span"]["end"] for step in begun))
     if dropped:
         record["steps_dropped"] = dropped
-    source, record["input_source"] = _input(begun, lead)
+    source, record["input_source"] = _input(begun, root, lead)
     if source:
         about["input_span"] = source["span"]["id"]
         record |= {key: source[key] for key in ("input", "input_loss") if key in source}
@@ -87,7 +91,8 @@ def merge(rules: Rules, stored: Any, sent: Any) -> Any:
     if late.keys() <= known.keys():
         return None
     dropped = stored.get("steps_dropped", 0) + sent.get("steps_dropped", 0)
-    return assemble(sent["trace"]["id"], late | known, rules, dropped=dropped)
+    run = {"run": stored["run"]} if "run" in stored else {}
+    return assemble(sent["trace"]["id"], late | known, rules, dropped=dropped) | run
 
 
 def _spans_of(record: Any) -> Iterator[SpanStep]:
@@ -113,9 +118,13 @@ def _ending(steps: list[SpanStep], root: SpanStep | None, lead: SpanStep | None,
 
 
 def _lead(spans: Spans, root: SpanStep | None) -> SpanStep | None:
-    """The span that stands for the agent. Under a root that says nothing, such as a web request, it is the agent's."""
-    if root and (is_relevant(root) or "input" in root or "output" in root):
+    """The span that stands for the agent. Under a root that gives no result, such as a web request, it lies inside."""
+    if root and (is_relevant(root) or "output" in root):
         return root
+    top = [step for step in spans.values() if step is not root and spans.get(step["span"]["parent"], root) is root]
+    # A lone model call is the whole agent only if the root says what the agent was given, and nothing more.
+    if len(top) == 1 and has_content(top[0]) and (top[0]["span"]["role"] != CALL or (root and "input" in root)):
+        return top[0]
     agents = [step for step in spans.values() if step["span"]["role"] == AGENT]
     first = min(agents, key=_by_start, default=None)
     if first and all(step["span"]["end"] <= first["span"]["end"] for step in agents):
@@ -123,12 +132,13 @@ def _lead(spans: Spans, root: SpanStep | None) -> SpanStep | None:
     return root
 
 
-def _input(begun: list[SpanStep], lead: SpanStep | None) -> tuple[SpanStep | None, str]:
+def _input(begun: list[SpanStep], root: SpanStep | None, lead: SpanStep | None) -> tuple[SpanStep | None, str]:
     given = [step for step in begun if "input" in step]
     if submitted := next((step for step in given if "submitted" in step["span"]), None):
         return submitted, "submitted_input"
-    if lead and "input" in lead and lead["span"]["role"] != CALL:
-        return lead, "item_snapshot"
+    for step in (root, lead):
+        if step and "input" in step and step["span"]["role"] != CALL:
+            return step, "item_snapshot"
     return (given[0], "first_checkpoint_snapshot") if given else (None, "none")
 
 
@@ -139,26 +149,36 @@ def _names(trace: str, begun: list[SpanStep], lead: SpanStep | None, rules: Rule
         for name, value in step["span"]["names"].items():
             if value is not None and value != "":
                 found.setdefault(name, value)
-    names: dict[str, Any] = {"agent": "unknown_service", "item_id": trace}
-    for key, sources in rules.sources.items():
-        if source := next(filter(found.__contains__, sources), None):
-            names[key] = found[source]
-    if tags := {name.removeprefix(TAG_PREFIX): found[name] for name in sorted(found) if name.startswith(TAG_PREFIX)}:
-        names["tags"] = tags
-    return names
+    return {"agent": "unknown_service", "item_id": trace} | name_item(found, rules)
 
 
 def _bill_once(spans: Spans, root: SpanStep | None) -> None:
-    """A framework's span repeats the usage of the client's span inside it. Only the innermost is a model call."""
-    counted = [step for step in spans.values() if "input_tokens" in step.get("llm", ())]
+    """A framework's span repeats the usage of the client's span inside it, and two instrumentations of one client
+    report each call side by side. Only the innermost span, or the first to end, is billed."""
+    counted = sorted((step for step in spans.values() if "input_tokens" in step.get("llm", ())), key=_by_end)
     if not counted:
         return
-    outer = list(_ancestors(spans, counted))
-    if root and not root["span"]["parent"] and any(step is not root for step in counted):
-        outer.append(root)  # even when a span between them is missing
-    for step in outer:
-        if "answer" in (llm := step.pop("llm", {})):
+    repeats = list(_ancestors(spans, counted))
+    if root and not root["span"]["parent"] and any(step["span"]["parent"] for step in counted):
+        repeats.append(root)  # even when a span between them is missing
+    outer, first = {step["span"]["id"] for step in repeats}, {}
+    for step in counted:
+        step["llm"].pop("wrapper", None)
+        if step["span"]["id"] not in outer and (reply := step["span"].get("reply")):
+            if reply in first and are_twins(first[reply], step["span"]):
+                repeats.append(step)
+            else:
+                first[reply] = step["span"]
+    for step in repeats:
+        if step["span"]["role"] == CALL and "llm" in step:
+            step["llm"]["wrapper"] = True
+        elif "answer" in (llm := step.pop("llm", {})):
             step["output"] = llm["answer"]
+
+
+def are_twins(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Of two spans with one reply id. Caches and some servers repeat ids, so that alone does not make them one call."""
+    return one["name"] != other["name"] and one["start"] <= other["end"] and other["start"] <= one["end"]
 
 
 def _ancestors(spans: Spans, steps: list[SpanStep]) -> Iterator[SpanStep]:

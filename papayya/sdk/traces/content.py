@@ -10,28 +10,43 @@ from typing import Any
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.facts import structure_of
-from papayya.core.providers import read_reply
-from papayya.intake.otlp.wire import Attributes
+from papayya.core.providers import normal_stop_reason, read_reply
+from papayya.core.providers.common import mapping
+from papayya.core.record import Llm
+from papayya.sdk.traces.spans import Attributes
 
 _HIDDEN = "__REDACTED__"  # what OpenInference writes in place of content that it was told to hide
+_TRUNCATED = "anthropic.content.truncated"
+_CUT = {"input_loss": "cut"}
+_WITH_ARGUMENTS = ("traceloop.entity.input", "langfuse.observation.input")
+_WHOLE = {"input": "gen_ai.prompt", "output": "gen_ai.completion"}  # the first GenAI convention's names
+_TOOL_PARTS = ("tool_call", "tool_call_response")
 _MOST_PARTS = 12  # in a flattened attribute's name
 
 
-def read_input(attributes: Attributes) -> dict[str, Any]:
+def read_input(attributes: Attributes, *, dropped: bool) -> dict[str, Any]:
+    """`dropped` says that the span lost attributes. Messages that take several are then no longer the whole input."""
     if found := _plain(attributes, "input"):
-        return _arguments(found) if "traceloop.entity.input" in attributes and len(found) == 1 else found
+        return _arguments(found) if len(found) == 1 and not attributes.keys().isdisjoint(_WITH_ARGUMENTS) else found
+    if "gen_ai.tool.call.arguments" in attributes:
+        return {"input": _lenient(attributes["gen_ai.tool.call.arguments"])}
     if "gen_ai.input.messages" in attributes:
         found = _json("input", attributes["gen_ai.input.messages"])
         if "gen_ai.system_instructions" in attributes and type(found["input"]) is list:
             parts = _lenient(attributes["gen_ai.system_instructions"])
             found["input"] = [{"role": "system", "parts": parts}, *found["input"]]
-        return found
-    if "gen_ai.tool.call.arguments" in attributes:
-        return {"input": _lenient(attributes["gen_ai.tool.call.arguments"])}
-    messages = _flattened(attributes, "llm.input_messages.") or _flattened(attributes, "gen_ai.prompt.")
-    if not messages or not any(message.keys() - {"role"} for message in messages):
+        return found | _CUT if dropped or attributes.get(_TRUNCATED) else found
+    prefix = "llm.input_messages."
+    if not (messages := _flattened(attributes, prefix)):
+        messages = _flattened(attributes, prefix := "gen_ai.prompt.")
+    if not any(message.keys() - {"role"} for message in messages):
         return {}
-    return {"input": messages, "input_loss": "redacted"} if _hides(messages) else {"input": messages}
+    if _hides(messages):
+        return {"input": messages, "input_loss": "redacted"}
+    # An export may have lost the count of what was dropped. Messages that are not numbered from 0 still show it.
+    numbers = {name[len(prefix) :].partition(".")[0] for name in attributes if name.startswith(prefix)}
+    whole = not dropped and numbers.issuperset(map(str, range(len(messages))))
+    return {"input": messages} | ({} if whole else _CUT)
 
 
 def read_output(attributes: Attributes, *, call: bool, captured: bool) -> dict[str, Any]:
@@ -40,19 +55,22 @@ def read_output(attributes: Attributes, *, call: bool, captured: bool) -> dict[s
     if found and not call:
         return found
     if found and "answer" in (reply := read_reply(found["output"]) or {}):
+        if reply["answer"] is None and mapping(found["output"]).get("object") == "chat.completion.chunk":
+            reply["answer"] = ""  # a stream that was joined, and had no text
         return found | {"llm": reply}
     if "gen_ai.output.messages" in attributes:
-        return _from_parts(_json("output", attributes["gen_ai.output.messages"]), call)
+        spoken = _from_parts(_json("output", attributes["gen_ai.output.messages"]), call)
+        return {} if attributes.get(_TRUNCATED) and not spoken["output"] else spoken  # emptied by the limit
     if "gen_ai.tool.call.result" in attributes:
         return {"output": _lenient(attributes["gen_ai.tool.call.result"])}
     if not call:
         return {"output": documents} if (documents := _flattened(attributes, "retrieval.documents.")) else {}
     messages = _flattened(attributes, "llm.output_messages.") or _flattened(attributes, "gen_ai.completion.")
     # These instrumentations leave out empty text. A bare role is an empty answer only where content is captured.
-    spoken = any(message.keys() - {"role", "finish_reason"} for message in messages)
-    if _hides(messages) or not (spoken or (captured and any("role" in message for message in messages))):
-        return found
-    return _from_fields(messages)
+    has_content = any(message.keys() - {"role", "finish_reason"} for message in messages)
+    if not _hides(messages) and (has_content or (captured and any("role" in message for message in messages))):
+        return _from_fields(messages)
+    return found | {"llm": message} if found and (message := _from_message(found["output"])) else found
 
 
 def _plain(attributes: Attributes, side: str) -> dict[str, Any]:
@@ -60,7 +78,7 @@ def _plain(attributes: Attributes, side: str) -> dict[str, Any]:
         return {side: _lenient(value)}
     if (value := attributes.get(f"traceloop.entity.{side}")) is not None:
         return _json(side, value)
-    if (value := attributes.get(f"{side}.value")) is None or value == _HIDDEN:
+    if (value := attributes.get(f"{side}.value", attributes.get(_WHOLE[side]))) is None or value == _HIDDEN:
         return {}
     form = attributes.get(f"{side}.mime_type")
     if form == "application/json":
@@ -86,7 +104,7 @@ def _lenient(value: Any) -> Any:
 
 
 def _arguments(found: dict[str, Any]) -> dict[str, Any]:
-    """OpenLLMetry records a call's arguments. An agent takes one value, or keywords."""
+    """OpenLLMetry and Langfuse record a call's arguments. An agent takes one value, or keywords."""
     call = found["input"]
     if type(call) is not dict or call.keys() != {"args", "kwargs"} or type(call["args"]) is not list:
         return found
@@ -106,14 +124,45 @@ def _from_parts(found: dict[str, Any], call: bool) -> dict[str, Any]:
     if messages and "parts" not in message:
         return _from_fields([message]) if call else found
     parts = [part for part in _objects(message.get("parts")) if part.get("type") != "reasoning"]
-    calls = [_tool_call(part) for part in parts if part.get("type") == "tool_call"]
-    text = _text(part.get("content") for part in parts if part.get("type") == "text")
-    other = [part for part in parts if part.get("type") not in ("text", "refusal")]
-    answer = calls or text or other or ""
+    answer = _final_answer(parts, normal_stop_reason(message.get("finish_reason")) == "tool_call")
     if not call:
         return {"output": answer}
     refused = any(part.get("type") == "refusal" for part in parts)
     return _answered(messages, answer, "refusal" if refused else message.get("finish_reason"))
+
+
+def _final_answer(parts: list[dict[str, Any]], ends_in_tools: bool) -> Any:
+    """One message may hold a whole tool loop. A call that has its result is only the way to the answer."""
+    results = [at for at, part in enumerate(parts) if part.get("type") == "tool_call_response"]
+    for some in (parts[results[-1] + 1 :], parts) if results else (parts,):
+        pending = ends_in_tools or some is not parts or not results
+        calls = [_tool_call(part) for part in some if pending and part.get("type") == "tool_call"]
+        if answer := calls or _text(part.get("content") for part in some if part.get("type") == "text"):
+            return answer
+    return [part for part in parts if part.get("type") not in ("text", "refusal", *_TOOL_PARTS)] or ""
+
+
+def _from_message(output: Any) -> Llm | None:
+    """The reply in what a tracing tool keeps of one: LangChain's generations, or the assistant's message alone."""
+    if type(generations := mapping(output).get("generations")) is list:
+        choices = generations[0] if generations and type(generations[0]) is list else generations
+        choice = mapping(choices[0]) if choices else {}
+        facts = mapping(choice.get("generation_info"))
+        message = mapping(choice.get("message")) or {"content": choice.get("text", "")}
+        output = {"role": "assistant", "response_metadata": facts} | _inner(message, "kwargs")
+    elif type(output) is list and len(output) == 1:
+        [output] = output
+    if type(output) is not dict or output.get("role") != "assistant" or not output.keys() & {"content", "tool_calls"}:
+        return None
+    if "response_metadata" in output or any("args" in call for call in _objects(output.get("tool_calls"))):
+        body = {"content": ""} | output | {"type": "ai"}
+    elif any(block.get("type") == "tool_use" for block in _objects(output.get("content"))):
+        body = output | {"type": "message"}
+    else:
+        body = {"choices": [{"message": output | {"content": output.get("content") or ""}}]}
+    reply = read_reply(body) or {}
+    reply.pop("provider", None)  # the form of the message says nothing of who answered
+    return reply
 
 
 def _from_fields(messages: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""From OpenTelemetry spans to records. The server reads every trace with it, and `papayya import` previews with it."""
