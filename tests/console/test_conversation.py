@@ -59,6 +59,14 @@ def test_words_before_a_streamed_tool_call_take_their_place_from_the_next_reques
     assert told(**fields) == [*TOLD[:2], ("assistant", "Let me look.", []), *TOLD[2:]]
 
 
+def test_a_bare_prompt_and_a_tool_that_returns_a_message_are_read():
+    bare = {"label": "llm", "input": {"model": "gpt-4o", "input": "Hi"}, "output": "Hello", "llm": {}}
+    assert told(input="Hi", steps=[bare], output="Hello") == [("user", "Hi", []), ("assistant", "Hello", [])]
+    fields = chat("langchain")
+    fields["steps"][1]["output"] = fields["steps"][2]["input"]["input"][-1]
+    assert told(**fields) == TOLD
+
+
 def test_a_person_speaks_before_the_tools_that_the_answer_needed():
     steps = [
         {"label": "look_up", "input": '{"id": 1}', "output": "[]"},

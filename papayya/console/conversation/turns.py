@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from papayya.console.conversation.messages import Turn, call_of, parsed, read_answer, read_reply, read_request
+from papayya.core.providers.common import mapping
 from papayya.core.record import Record, Step, holder, is_model_call, last_step
 from papayya.core.values import plain
 
@@ -57,6 +58,11 @@ def _only(arguments: Any) -> Any:
     return next(iter(arguments.values())) if isinstance(arguments, dict) and len(arguments) == 1 else arguments
 
 
+def _is_a_bare_request(given: Any) -> bool:
+    """A provider's request whose one message is given as text."""
+    return "model" in mapping(given) and bool(read_request(given, to_a_model=True))
+
+
 def _error(step: Step) -> str:
     return f"{error['type']}: {error.get('message', '')}" if (error := step.get("error")) else ""
 
@@ -100,7 +106,7 @@ class _Thread:
             for turn in replies or read_answer(answer):
                 turn.error = _error(step)
                 self.add(turn, position)
-                self.is_talk |= turn.kind == "call"
+                self.is_talk |= turn.kind == "call" or (isinstance(answer, str) and _is_a_bare_request(given))
         elif history and (said := replies or read_request(output) or (isinstance(output, str) and read_answer(output))):
             self._repeat_or_add(said, position)
         elif not step.get("llm", {}).get("wrapper") or "error" in step:
@@ -108,6 +114,8 @@ class _Thread:
             self.add(
                 Turn("step", None if history else parsed(given), step["label"], "", results, _error(step)), position
             )
+        elif self.turns:  # it passed on the turn before, and its grade is shown there
+            self.turns[-1].steps.append(position)
         self.answered_by = "" if "error" in step else step["label"]
 
     def hear(self, history: list[Turn], position: int | None, label: str = "") -> None:
@@ -167,6 +175,8 @@ class _Thread:
         if call is None:
             return False
         call.steps.append(position)
+        if "tool_call_id" in mapping(output):  # LangChain's tools return the message that holds their result
+            output = output.get("content")
         call.results, call.error = [parsed(output)] if "output" in step else [], _error(step)
         return True
 
