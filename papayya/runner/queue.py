@@ -7,8 +7,9 @@ therefore ahead of any sweep that would end its lease.
 from __future__ import annotations
 
 import math
+import time
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -37,6 +38,7 @@ redrives_starting = Signal()
 LEASE_SECONDS = settings.LEASE_SECONDS
 MOST_ATTEMPTS = 5
 _CLAIM_BYTES = 32 * limits.MIB
+_RECORDED_AT_ONCE = 500  # on SQLite, every other writer waits meanwhile
 _ASK_AGAIN_SECONDS = 0.2  # for a worker that waits for another to give up a slot
 _LOST: Error = {
     "type": "WorkerLost",
@@ -53,7 +55,7 @@ class Lease:
         self.version, self.token, self.capacity, self.slots = row.version, row.token, row.capacity, row.slots
         self.seconds = seconds or LEASE_SECONDS
         self.renew_seconds = self.seconds / 6
-        self.most = 20  # items in the next claim, by the size of the last ones
+        self.most = 20  # items in the next claim or transaction, by the size of the last ones
         self._project = row.version.agent.project
         self._row = WorkerLease.objects.filter(token=row.token)
         self._mine = Job.objects.filter(lease=row.token)
@@ -108,8 +110,9 @@ class Lease:
         self.capacity = self.capacity and 0
 
     def record(self, records: list[Record]) -> None:
-        for start in range(0, len(records), limits.BATCH_ITEMS):
-            ingest.finish(self._project, records[start : start + limits.BATCH_ITEMS], self._complete)
+        size = min(self.most, _RECORDED_AT_ONCE)
+        for start in range(0, len(records), size):
+            ingest.finish(self._project, self._renewing(records[start : start + size]), self._complete)
 
     def give_back(self, ids: list[str]) -> None:
         """It does not count as an attempt."""
@@ -159,6 +162,15 @@ class Lease:
         """Only the items that have a slot. Those claimed early mostly finish first, and are spared the write."""
         started = list(self._mine.order_by("item_id").values_list("pk", flat=True)[: self.slots])
         Item.objects.filter(pk__among=started).exclude(state=Item.State.RUNNING).update(state=Item.State.RUNNING)
+
+    def _renewing(self, records: list[Record]) -> Iterator[Record]:
+        """Grading many long records may take longer than the lease lasts."""
+        renewed = time.monotonic()
+        for record in records:
+            if time.monotonic() - renewed > self.renew_seconds:
+                self.renew()
+                renewed = time.monotonic()
+            yield record
 
     def _complete(self, keys: Sequence[int]) -> Collection[int]:
         self._row.update(expires_at=_in(self.seconds))

@@ -156,7 +156,9 @@ class LeaseView(ProjectViewSet):
     @action(detail=True, methods=["post"])
     def record(self, request: Request, token: uuid.UUID) -> Response:
         """Record results. It is safe to send again: one for an item that the lease does not hold is dropped."""
-        workers.find_lease(self.project, token).record(self.body(Finished)["items"])
+        lease = workers.find_lease(self.project, token)
+        lease.most = limits.BATCH_ITEMS  # the worker has already limited the batch by its size
+        lease.record(self.body(Finished)["items"])
         return Response(status=204)
 
     @extend_schema(request=Unstarted, responses={204: None})

@@ -70,16 +70,16 @@ def start(installation):
     key, folder = installation.manage("createkey", "faults"), installation.processes.folder / "code"
     folder.mkdir()
     (folder / "agent.py").write_text(traffic.AGENT)
-    env = installation.processes.env | {"PAPAYYA_BASE_URL": installation.urls[0], "PAPAYYA_API_KEY": key}
-    deployed = run([*PAPAYYA, "deploy"], cwd=folder, env=env)
+    deployed = cli(installation, key, [*PAPAYYA, "deploy"])
     assert deployed.code == 0, deployed.err
     return traffic.Traffic(installation.urls, key)
 
 
 def play_round(installation, clients, fault, tenant, chance):
     """One fault in four strikes about when the release is admitted, and the others while it runs."""
-    with clients.steady(chance, (installation.forget_documents, 0.3)), ThreadPoolExecutor(1) as operator:
+    with clients.steady(chance, (installation.forget_documents, 1)), ThreadPoolExecutor(2) as operator:
         preview, early = clients.incident(tenant), chance.random() < 0.25
+        operator.submit(run_check, installation, clients)  # the fault may end it
         releasing = operator.submit(clients.release, preview, random.Random(chance.random()), early)
         if not early:
             releasing.result()
@@ -91,8 +91,20 @@ def play_round(installation, clients, fault, tenant, chance):
         releasing.result()
         with suppress(AssertionError):  # the checker names it
             wait_for(lambda: time.sleep(0.2) or not installation.query(checker.UNFINISHED))
+    checked = run_check(installation, clients)
+    assert checked.code == 0, checked
     with suppress(AssertionError):
         wait_for(lambda: time.sleep(0.2) or not installation.query(checker.UNSEARCHABLE))
+
+
+def run_check(installation, clients):
+    command = [*PAPAYYA, "check", "run", "says_something", "--agent", "summarizer", "--jobs", 8]
+    return cli(installation, clients.key, command)
+
+
+def cli(installation, key, command):
+    env = installation.processes.env | {"PAPAYYA_BASE_URL": installation.urls[0], "PAPAYYA_API_KEY": key}
+    return run(command, cwd=installation.processes.folder / "code", env=env)
 
 
 def stop(installation):

@@ -25,6 +25,10 @@ _RULES = {
                 <> CASE WHEN i.origin = 'release' THEN 1
                     WHEN substr(i.item_id, 1, 5) = 'chat-' THEN {TURNS + 1} ELSE {STEPS} END)""",
     "an item cannot be searched": UNSEARCHABLE,
+    "an item does not have its one finding": """
+        SELECT i.item_id FROM ledger_item i WHERE i.origin <> 'release' AND substr(i.item_id, 1, 5) = 'item-' AND (
+            SELECT min(f.result) || count(*) FROM ledger_finding f WHERE f.item_id = i.id
+        ) IS DISTINCT FROM CASE i.outcome WHEN 'ok' THEN 'passed1' ELSE 'found1' END""",
     "a job is left on the queue": "SELECT item_id FROM runner_job",
     "the sequence has a gap": """
         SELECT s.last FROM ledger_sequence s

@@ -59,6 +59,7 @@ DAMAGE = [
     ("an item is marked replayed with no release", lambda: spare().update(triage="replayed")),
     ("an item cannot be searched", lambda: SearchDocument.objects.first().delete()),
     ("a conversation is not as it was sent", lambda: ItemRecord.objects.filter(item__in=spare()).update(plain=CHAT)),
+    ("an item does not have its one finding", lambda: spare().update(item_id="item-1")),
     ("a job is left on the queue", lambda: jobs.enqueue(redrives(), Job.Priority.REDRIVE)),
     ("the sequence has a gap", lambda: Sequence.objects.update(last=F("last") + 1)),
     ("quota does not add up", lambda: Usage.objects.update(used=F("used") + 1)),

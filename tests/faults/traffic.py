@@ -27,12 +27,17 @@ def summarizer(run, doc):
         started.write(run.idempotency_key("start") + " ")
     time.sleep(0.06)
     return {"summary": doc["text"]}
+
+@papayya.check
+def says_something(input, output):
+    time.sleep(0.03)
+    return None if output else "It is empty."
 """
 
 
 class Traffic:
     def __init__(self, urls, key):
-        self.acknowledged, self.unanswered = Acknowledged(), 0
+        self.key, self.acknowledged, self.unanswered = key, Acknowledged(), 0
         self._urls, self._numbers = itertools.cycle(urls), itertools.count()
         self._http = httpx.Client(headers={"X-Api-Key": key}, timeout=5, trust_env=False, verify=False)
 
@@ -48,7 +53,7 @@ class Traffic:
             except BaseException as error:
                 errors.append(error)
 
-        senders = [(self._steady_items, 0.1), (self._signal, 0.1), (self._conversation, 1), *others]
+        senders = [(self._steady_items, 0.1), (self._signal, 0.1), (self._conversation, 2), *others]
         threads = [threading.Thread(target=repeat, args=(*each, random.Random(chance.random()))) for each in senders]
         for thread in threads:
             thread.start()

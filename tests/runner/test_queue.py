@@ -11,6 +11,7 @@ from django.utils import timezone
 from papayya.core.record import error_of, output_of
 from papayya.ledger import locks
 from papayya.ledger.models import Item, ItemRecord, Run
+from papayya.ledger.recording import ingest
 from papayya.runner import draining, jobs, queue, tasks
 from papayya.runner.models import Job, WorkerLease
 from papayya.runner.queue import Lease
@@ -105,6 +106,15 @@ def test_an_item_that_keeps_losing_its_worker_fails_and_keeps_its_input(deploy, 
         queue.requeue_expired()
     item = items.get()
     assert (item.state, item.reason, item.record.load()["input"]) == ("finished", "error:WorkerLost", "poison")
+
+
+def test_a_lease_outlasts_the_grading_of_its_records(deploy, submit, monkeypatch):
+    lease, make_entry = Lease.take(deploy().pk, seconds=1.2), ingest.make_entry
+    items = submit(*["pass"] * 6)
+    works = lease.claim(6)
+    monkeypatch.setattr(ingest, "make_entry", lambda *given: time.sleep(0.25) or tasks.sweep() or make_entry(*given))
+    lease.record([answer(work) for work in works])
+    assert items.filter(outcome="ok").count() == 6
 
 
 def test_giving_back_costs_no_attempt(deploy, submit):

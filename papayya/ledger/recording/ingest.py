@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -122,7 +122,7 @@ def _store_merged(
     return list(changed.values())
 
 
-def finish(project: Project, records: Sequence[Any], dequeue: Dequeue) -> list[Entry]:
+def finish(project: Project, records: Iterable[Any], dequeue: Dequeue) -> list[Entry]:
     """Record the results of items that an executor claimed. Those it no longer holds are dropped.
 
     A record that cannot be stored fails its item, with the reason.
