@@ -14,13 +14,18 @@ from papayya.demo.inputs import docstrings
 
 ITEMS = 2_000
 DAYS = ("monday.jsonl", "tuesday.jsonl")
-GOOD, BUGGY, FIXED = "v1/agent.py", "v2/agent.py", "v3/agent.py"
+WEDNESDAY = "wednesday.jsonl"
+GOOD, BUGGY, FIXED, CAUTIOUS, DISGUISED = (f"v{number}/agent.py" for number in range(1, 6))
+ALARMING = ("process", "thread", "exec")  # the cautious version declines a text that has one of these
+_REFUSAL = "I'm sorry, but I can't help with that."
 
 # Each version is `agent.py` with this one line changed.
 SUMMARY_LINE = {
     GOOD: 'summary = " ".join(paragraph.split()[:20])',
     BUGGY: 'summary = paragraph[: paragraph.find(".") + 1]',
     FIXED: 'summary = paragraph[: paragraph.find(".") + 1] or paragraph',
+    CAUTIOUS: f'summary = "{_REFUSAL}" if any(word in paragraph for word in {ALARMING}) else paragraph',
+    DISGUISED: f'summary = "N/A" if any(word in paragraph for word in {ALARMING}) else paragraph',
 }
 
 
@@ -49,4 +54,12 @@ def write_inputs(folder: Path) -> list[dict[str, Any]]:
     random.Random(0).shuffle(rows)
     for day, name in enumerate(DAYS):
         (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows[day :: len(DAYS)]))
+    again = [row | {"id": f"{row['id']}#{n}"} for n, row in enumerate(rows[: ITEMS // 5])]
+    (folder / WEDNESDAY).write_text("".join(json.dumps(row) + "\n" for row in again))
     return rows
+
+
+def declined(folder: Path) -> list[str]:
+    """Wednesday's items that the cautious version declines."""
+    rows = map(json.loads, (folder / WEDNESDAY).read_text().splitlines())
+    return [row["id"] for row in rows if any(word in row["input"]["text"].split("\n\n")[0] for word in ALARMING)]

@@ -1,4 +1,4 @@
-"""The incident, a scene a function. Every number in it is read from a command's answer."""
+"""Two incidents, a scene a function. Every number in them is read from a command's answer."""
 
 from __future__ import annotations
 
@@ -6,7 +6,18 @@ import re
 import time
 from typing import Any
 
-from papayya.demo.folder import BUGGY, DAYS, FIXED, GOOD, SUMMARY_LINE, complaint
+from papayya.demo.folder import (
+    BUGGY,
+    CAUTIOUS,
+    DAYS,
+    DISGUISED,
+    FIXED,
+    GOOD,
+    SUMMARY_LINE,
+    WEDNESDAY,
+    complaint,
+    declined,
+)
 from papayya.demo.stage import Derailed, Stage
 
 AGENT = ("--agent", "summarizer")
@@ -24,7 +35,8 @@ def play(stage: Stage) -> dict[str, Any]:
     affected = pull(stage, probe)
     prove_the_fix(stage)
     release(stage, probe)
-    return take_stock(stage, probe, affected) | {"probe": probe, "episode": episode}
+    blanks = take_stock(stage, probe, affected) | {"probe": probe, "episode": episode}
+    return blanks | {"refusals": recover_the_refusals(stage)}
 
 
 def run_well(stage: Stage) -> None:
@@ -52,10 +64,7 @@ def hear_of_one(stage: Stage) -> str:
 
 def find_the_rest(stage: Stage, example: str) -> str:
     stage.tell("4. Is it the only one? Papayya says what is true of this item, and of how many others. You pick.")
-    printed = stage.run("pull", "--like", example, "--all-tenants", whole=True)
-    if not (offer := re.search(r'no value for "summary".*\n.*--probe ([\w-]+)', printed)):
-        raise Derailed("`papayya pull --like` did not propose the blank summary.")
-    return offer[1]
+    return _pick(stage, example, 'no value for "summary"')
 
 
 def show_the_episode(stage: Stage, episode: str) -> None:
@@ -83,8 +92,37 @@ def release(stage: Stage, probe: str) -> None:
     stage.run("release", "--probe", probe, "--latest", "-y", whole=True)
 
 
+def recover_the_refusals(stage: Stage) -> dict[str, Any]:
+    stage.tell("10. Wednesday. A more cautious model ships. Nothing is blank, and again every item is ok.")
+    _show_change(stage, FIXED, CAUTIOUS)
+    stage.run("deploy", CAUTIOUS)
+    stage.run("run", WEDNESDAY, *AGENT)
+    example = declined(stage.folder)[0]
+    stage.tell(
+        f"11. A customer got a polite refusal for {example}. Papayya reads what the item says, and finds the rest."
+    )
+    probe = _pick(stage, example, "declines")
+    stage.run("pull", "--probe", probe, "--out", "refusals")
+    affected = _total(stage, probe)
+    stage.tell('12. Answering "N/A" makes the refusals go away. That is no fix, and verify says why.')
+    _show_change(stage, CAUTIOUS, DISGUISED)
+    stage.run("verify", "--fixtures", "refusals", "--agent-module", DISGUISED, expect=1)
+    stage.tell("13. Going back to the earlier model is one. Prove it, and re-drive the refusals, five of them first.")
+    stage.run("verify", "--fixtures", "refusals", "--agent-module", FIXED, "--repeat", "auto")
+    stage.run("deploy", FIXED)
+    stage.run("release", "--probe", probe, "--latest", "--canary", "5", "-y")
+    return take_stock(stage, probe, affected)
+
+
+def _pick(stage: Stage, example: str, said: str) -> str:
+    printed = stage.run("pull", "--like", example, "--all-tenants", whole=True)
+    if not (offer := re.search(rf"every item [^\n]*{said}.*?--probe ([\w-]+)", printed, re.DOTALL)):
+        raise Derailed(f"`papayya pull --like` made no proposal that says: {said}.")
+    return offer[1]
+
+
 def take_stock(stage: Stage, probe: str, affected: int) -> dict[str, Any]:
-    (listed,) = stage.ask("releases", "list")["releases"]
+    listed = stage.ask("releases", "list")["releases"][0]
     recovered, left = listed["counts"]["recovered"], _total(stage, probe)
     if recovered != affected or left:
         raise Derailed(f"Only {recovered:,} of {affected:,} items recovered, and {left:,} still wait.")

@@ -15,6 +15,7 @@ NAMES = (
     "selection",
     "storage",
     "memory",
+    "checks",
     "busy",
     "recording",
     "instrument",

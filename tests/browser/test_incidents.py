@@ -127,3 +127,29 @@ def test_by_flag_on_a_phone(page, server):
     expect(page.locator("ins").first).to_have_text(f"{wrong[0]}.")
     press(page, "Accept")
     sees(page, "54 left to review")
+
+
+def test_from_a_phrase_to_a_release(page, server):
+    record(server, 20, "A fine day.", tags={"prompt": "v6"})
+    declined = record(server, 6, "Well, I am SORRY <b>to</b> say no.", tags={"prompt": "v7"})
+    deploy_the_fix(server)
+    follow(page, "Triage")
+    bar = page.get_by_label("Search by content")
+
+    bar.fill("is:fenced OR tag.pro")
+    expect(page.locator("datalist option[value='is:fenced OR tag.prompt:v7']")).to_have_count(1)
+    bar.fill('output.sumary:~"sorry"')
+    bar.press("Enter")
+    sees(page, 'Did you mean "output.summary"?')
+    bar.fill('output.summary:~"sorry <b>"')
+    bar.press("Enter")
+    expect(page.locator(".pp-line mark")).to_have_text(["SORRY <b>"] * 6)
+    follow(page, declined[0])
+    expect(page.locator("mark").first).to_have_text("SORRY <b>")
+    page.go_back()
+
+    follow(page, "See them as a cohort")
+    sees(page, "100% have tag.prompt:v7, against 0%")
+    press(page, "Continue to release, at any outcome")
+    press(page, "Release up to 6 items")
+    sees(page, "Recovered6")

@@ -50,6 +50,8 @@ def test_the_demo_recovers_what_the_bug_broke_and_leaves_a_server_to_repeat_it_o
 
         assert result["items"] == 2000
         assert result["affected"] == result["recovered"] == without_full_stop > 0
+        assert result["refusals"]["affected"] == result["refusals"]["recovered"] == len(files.declined(folder)) > 5
+        assert 'summary is "N/A" in' in transcript.read_text()
         assert "expect_" not in (folder / files.BUGGY).read_text()
         assert f"$ papayya release --probe {result['probe']} " in transcript.read_text()
         assert f"{result['episode']} (open)" in transcript.read_text()
@@ -58,7 +60,7 @@ def test_the_demo_recovers_what_the_bug_broke_and_leaves_a_server_to_repeat_it_o
 
         printed = [line[2:] for line in transcript.read_text().splitlines() if line.startswith("$ papayya verify")]
         repeated = [run([*PAPAYYA, *shlex.split(line)[1:]], cwd=folder, env=plain_env()) for line in printed]
-        assert [attempt.code for attempt in repeated] == [1, 0]
+        assert [attempt.code for attempt in repeated] == [1, 0, 1, 0]
 
         url = result["admin_url"].removesuffix("/admin/")
         assert login(url, result["username"], result["password"]).get("/admin/ledger/item/").status_code == 200

@@ -7,12 +7,9 @@ from pathlib import Path
 import pytest
 
 from papayya.core.doubts import luck
-from papayya.core.doubts.examining import doubt_about, examine, sameness
-from papayya.core.doubts.profiles import profile_of
-from papayya.core.grading import grade
-from papayya.core.validation import clean_record
 from papayya.sdk.loading import load_agents
 from replay.releases.models import RecentAnswers, Release
+from tests.doubts import false_doubts
 from tests.factories import RecordFactory, store
 from tests.replay.releases import support as releases
 from tests.sdk.support import execute, python, write
@@ -242,22 +239,6 @@ def test_a_release_on_unchanged_code_says_that_it_is_a_retry(project, cli):
     releases.deploy(project, "v2")
     store(project, [RecordFactory(output="", agent_version="v1")])
     assert "retry" not in cli("release", "--agent", "summarizer", "--latest", "--dry-run").err
-
-
-def false_doubts(rows, seed):
-    """Half of a model's outputs are the healthy ones. The others are the fix, twenty at a time, for blank answers."""
-    records = [clean_record(RecordFactory(input=row["input"], output=row["output"])) for row in rows]
-    random.Random(seed).shuffle(records)
-    healthy, fixes = records[: len(records) // 2][:300], records[len(records) // 2 :]
-    profile, doubted = profile_of("summarizer", healthy, ["output"]), 0
-    for start in range(0, len(fixes), 20):
-        examined = [
-            examine(profile, fix, grade(fix), fix | {"steps": [{"label": "output", "output": ""}]})
-            for fix in fixes[start : start + 20]
-        ]
-        same = sameness(examined)
-        doubted += sum(bool(each.doubt or doubt_about(each.likenesses, same)) for each in examined)
-    return doubted / len(fixes)
 
 
 def test_healthy_real_outputs_are_hardly_ever_doubted(shared_data):

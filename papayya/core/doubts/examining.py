@@ -20,7 +20,7 @@ from papayya.core.record import OUTPUT, Record
 from papayya.core.text import clip, counted
 from papayya.core.traits import TRAITS
 
-HARDLY_EVER = 0.01
+HARDLY_EVER = 0.005
 _FAR = 4  # times outside the healthy sizes
 _FEWEST_SAME, _BY_CHANCE = 3, 0.01
 _VARIED = 0.1  # a field whose commonest value has a larger share is a label
