@@ -100,7 +100,7 @@ def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[tuple[Any, .
 
 def _adapter(field: Any) -> Callable[[Any], Any] | None:
     kind = (field.target_field if field.is_relation else field).get_internal_type()
-    if kind not in ("DateTimeField", "UUIDField", "JSONField", "DecimalField"):
+    if kind not in ("DateTimeField", "UUIDField", "JSONField", "DecimalField") and not hasattr(field, "from_db_value"):
         return None
     database = connections[DEFAULT_DB_ALIAS]  # `connection` is a proxy that costs a lookup a call
     if kind in ("DateTimeField", "UUIDField") and database.vendor == "postgresql":

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from papayya.core.conditions import Condition, ItemCondition
 from papayya.core.expressions.document import LINE, PATH, TEXT, VALUE
 from papayya.core.facts import Facts, ItemFacts
-from papayya.ledger.models import Item, SearchDocument, Shape, Step
+from papayya.ledger.models import Item, SearchLines, Shape, Step
 from recovery.models import Probe
 
 _MOST_ITEMS, _FEWEST_ITEMS, _MOST_STEPS = 2_000, 300, 20_000
@@ -52,7 +52,7 @@ class Peers:
         return self._by_key[item.pk]
 
     def read_answers(self, label: str) -> None:
-        documents = SearchDocument.objects.filter(item__among=self._by_key).values_list("item", "lines")
+        documents = SearchLines.objects.filter(item__among=self._by_key).values_list("item", "text")
         for item, lines in documents.iterator(100):
             own = [line for line in lines.split(LINE) if line.startswith(label + PATH)]
             text = "".join(VALUE + line.partition(TEXT)[2] for line in own if TEXT in line)

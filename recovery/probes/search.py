@@ -165,7 +165,11 @@ def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
 def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     example = search.example
     notes: list[str] = []
-    if not include_triaged and not Item.objects.filter(untriaged(example.project), pk=example.pk).exists():
+    if (
+        example.triage
+        and not include_triaged
+        and not Item.objects.filter(untriaged(example.project), pk=example.pk).exists()
+    ):
         said = f"The example is triaged ({example.triage}), so it is not counted. Add "
         notes.append(Message(said, term("include_triaged", True), " to count it."))
     if not search.since <= (at := example.created_at) < search.until:

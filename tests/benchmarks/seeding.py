@@ -34,11 +34,9 @@ def multiply(url, originals, total, texts=True):
         }
         copy("ledger_item", "id", item)
         copy("ledger_step", "item_id", {})
-        for table in ("ledger_itemrecord", "ledger_searchdocument") * texts:
+        for table in ("ledger_itemrecord", "ledger_searchdocument", "ledger_searchlines") * texts:
             copy(table, "item_id", {})
         database.execute(f"UPDATE ledger_sequence SET last = {last + total - had}")
         database.execute("UPDATE drift_cursor SET sequence = (SELECT last FROM ledger_sequence)")
         database.execute("SELECT setval(pg_get_serial_sequence('ledger_item', 'id'), max(id)) FROM ledger_item")
-        database.execute(
-            "VACUUM ANALYZE ledger_item, ledger_step, ledger_shape, ledger_shapepath, ledger_searchdocument"
-        )
+        database.execute("VACUUM ANALYZE")

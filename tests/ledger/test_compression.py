@@ -3,9 +3,11 @@ import json
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
+from django.db.models.functions import Length
 
 from papayya.core import compression, limits
-from papayya.ledger.models import Item, ItemRecord
+from papayya.ledger.models import Item, ItemRecord, SearchLines
 from papayya.ledger.recording import compressing
 from papayya.operations.erasing import erase_items
 from papayya.operations.models import Purge
@@ -77,3 +79,23 @@ def test_a_purge_of_payloads_leaves_them_in_neither_column(project, old, calls):
     row = ItemRecord.objects.get()
     assert (len(row.load()["steps"]), "messages" in row.body) == (calls + 1, False)
     assert bool(row.plain) != bool(row.compressed)
+
+
+def test_the_answers_of_a_long_conversation_are_searched_whole_and_erased(api, project):
+    long = conversation(calls=6)
+    long["steps"][3]["output"] += " Ünïcode at the end"
+    items = store(project, [long, conversation(1, calls=6), conversation(2, calls=1)])
+
+    def found(where):
+        return sorted(item["item_id"] for item in api.get("/api/v1/items/", {"where": where}).json()["results"])
+
+    assert found('step.chat:~"üNÏcode at the END"') == ["chat-0"]
+    assert found('-step.chat:~"ünïcode"') == ["chat-1", "chat-2"]
+    assert "ünïcode" in items[0].lines.text
+    if connection.vendor == "sqlite":
+        assert (
+            SearchLines.objects.values_list(Length("text"), flat=True).get(pk=items[0].pk)
+            < len(items[0].lines.text) / 2
+        )
+    erase_items(Purge(project=project, payloads_only=True), [item.pk for item in items])
+    assert not SearchLines.objects.exists()

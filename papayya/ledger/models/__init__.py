@@ -6,7 +6,7 @@ from papayya.ledger.models.items import AppendedStep, Item, ItemRecord, Layout, 
 from papayya.ledger.models.memberships import Membership
 from papayya.ledger.models.projects import ApiKey, AuditEntry, Project, Sequence, Usage
 from papayya.ledger.models.rates import Rate, Repricing
-from papayya.ledger.models.search import Backfill, Scan, ScanResult, SearchDocument
+from papayya.ledger.models.search import Backfill, Scan, ScanResult, SearchDocument, SearchLines
 from papayya.ledger.models.tags import ItemTag, Tag
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "Scan",
     "ScanResult",
     "SearchDocument",
+    "SearchLines",
     "Sequence",
     "Shape",
     "ShapePath",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from django.db import models
 from django.utils import timezone
 
+from papayya.ledger.models.fields import CompressedText
 from papayya.ledger.models.items import Item
 from papayya.ledger.models.projects import Project
 
@@ -18,7 +19,13 @@ class SearchDocument(models.Model):
     unread = models.TextField()
     output = models.TextField()
     input_shape = models.TextField()  # see `search.index.input_shape`
-    lines = models.TextField()  # last, since SQLite reads a row's columns in order
+
+
+class SearchLines(models.Model):
+    """The rest of that document. It is most of the bytes and few searches read it, so it has a table of its own."""
+
+    item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="lines", db_constraint=False)
+    text = CompressedText()
 
 
 class Backfill(models.Model):

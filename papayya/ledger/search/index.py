@@ -13,7 +13,7 @@ from papayya.core.jsontext import view
 from papayya.core.record import Record
 from papayya.core.traits import TRAITS
 from papayya.ledger import bulk
-from papayya.ledger.models import ScanResult, SearchDocument
+from papayya.ledger.models import ScanResult, SearchDocument, SearchLines
 
 # It rises with any trait's version. Add to it when a document would be spelt differently.
 VERSION = 1 + sum(trait.version - 1 for trait in TRAITS.values())
@@ -28,7 +28,7 @@ def columns_of(record: Record) -> dict[str, Any] | None:
     return {
         "version": VERSION,
         "output": output,
-        "lines": lines,
+        "text": lines,
         "unread": unread,
         "input_size": size_of(record["input"]) if known else None,
         "input_shape": input_shape(record["input"]) if known else "",
@@ -46,10 +46,13 @@ def input_shape(given: Any) -> str:
 
 def write(documents: Mapping[int, dict[str, Any] | None], *, replacing: Collection[int] = ()) -> None:
     erase(replacing)
-    bulk.insert_rows(SearchDocument, [{"item_id": item, **columns} for item, columns in documents.items() if columns])
+    rows = [{"item_id": item, **columns} for item, columns in documents.items() if columns]
+    for model in (SearchDocument, SearchLines):
+        bulk.insert_rows(model, rows)  # each takes its own columns
 
 
 def erase(items: Collection[int]) -> None:
     if items:
         SearchDocument.objects.filter(item__among=items).delete()
+        SearchLines.objects.filter(item__among=items).delete()
         ScanResult.objects.filter(item__among=items).delete()

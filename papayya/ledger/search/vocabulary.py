@@ -90,7 +90,11 @@ def _check_answer(term: Value, scope: Scope, as_written: str = "") -> None:
     pattern += replace(term, operator=terms.CONTAINS).path_pattern + document.VALUE
     shapes = Shape.objects.filter(agent__in=scope.agents, label=term.label)
     may_be_unlisted = "*" in term.shape_path or shapes.filter(partial=True).exists()
-    if not as_written and may_be_unlisted and _documents(scope).filter(lines__regex=pattern).exists():
+    if (
+        not as_written
+        and may_be_unlisted
+        and _documents(scope).filter(item__lines__text__whole__regex=pattern).exists()
+    ):
         return
     if as_written:
         raise _never(f'the field "{path}" in its "{term.label}" step', path, listed[:_MOST])
