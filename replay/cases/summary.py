@@ -31,8 +31,8 @@ class Summary:
 
     @property
     def definition(self) -> str:
-        symptom = "" if "where" in self.case.terms else symptom_sentence(self.case.symptom)
-        return terms_in_words(self.case.terms) + (f": {symptom}" if symptom else "")
+        symptom = symptom_sentence(self.case.symptom)
+        return terms_in_words(self.case.terms) + (f" ({symptom})" if symptom else "")
 
     @property
     def fixed_in(self) -> list[dict[str, Any]]:

@@ -3,6 +3,8 @@ import uuid
 from papayya.ledger import quota
 from papayya.runner import runs
 from papayya.runner.queue import Lease
+from papayya.site.admin.display import url_of
+from tests.console.support import press, see, signed_in
 from tests.replay.releases.support import GOOD, bad_items, deploy, execute, results, start
 
 
@@ -37,3 +39,14 @@ def test_a_release_is_not_cancelled_as_a_run(project, api):
 
     assert (response.status_code, len(execute())) == (409, 1)
     assert "papayya releases cancel" in response.text
+
+
+def test_a_run_is_cancelled_from_its_agents_page(project):
+    agent = deploy(project).agent
+    run, staff = started(project, 3), signed_in("releaser", project)
+    assert "has 3 items to go" in see(staff, url_of(agent))
+    assert signed_in("triager", project).post(url_of(run, "cancel")).status_code == 403
+
+    page = press(staff, url_of(run, "cancel"))
+
+    assert ("Cancelled 3 items" in page, "to go" in see(staff, url_of(agent)), execute()) == (True, False, [])

@@ -1,14 +1,15 @@
 from __future__ import annotations
 
-from django.db.models import Max
+from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from papayya.console.dashboard.figures import Figures
+from papayya.core.text import counted
 from papayya.intake import visibility
-from papayya.ledger.models import Agent, AgentVersion
-from papayya.runner import readiness, workers
-from papayya.site.admin.access import project_of
-from papayya.site.admin.views import page, page_of, render
+from papayya.ledger.models import Agent, AgentVersion, Item, Run
+from papayya.runner import cancelling, readiness, workers
+from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.views import operation, page, page_of, render
 
 _ROWS = 8
 _A_PAGE = 25
@@ -46,5 +47,17 @@ def detail(request: HttpRequest, agent: Agent) -> HttpResponse:
             (each, each.home == AgentVersion.Home.WORKER and workers.is_connected(each)) for each in versions[:_ROWS]
         ],
         "version_count": agent.versions.count(),
+        "runs": _unfinished_runs(agent),
     }
     return render(request, "admin/dashboard/agent.html", str(agent), row=agent, **context)
+
+
+@operation("release", Run.objects)
+def cancel_run(request: HttpRequest, run: Run) -> str:
+    cancelled = cancelling.cancel(run, actor=actor_of(request))
+    return f"Cancelled {counted(cancelled, 'item')}. Items that had already started will finish."
+
+
+def _unfinished_runs(agent: Agent) -> QuerySet[Run]:
+    runs = Run.objects.filter(origin=Item.Origin.RUN, version__agent=agent, jobs__held=False)
+    return runs.annotate(left=Count("jobs")).order_by("pk")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Count, Exists, F, OuterRef, Q, Subquery
 from django.urls import reverse
 from django.utils import timezone
 
@@ -16,7 +16,7 @@ from papayya.ledger.models import Item, Project
 from papayya.site.admin.display import COUNT_CAP, capped, percent, url_of
 from papayya.site.admin.links import feed_url
 from recovery.drift.models import Episode, Silence
-from recovery.standing import one_row_each, outstanding, untriaged
+from recovery.standing import attempts, handed_back, one_row_each, outstanding, untriaged
 from recovery.triage.actions import feed
 from replay.cases import counts
 from replay.cases.models import Case, CaseItem
@@ -40,7 +40,7 @@ class Concern(NamedTuple):
 def concerns(project: Project) -> list[Concern]:
     return [
         concern
-        for kind in (_cases, _silences, _episodes, _releases, _items, _models, _losses, _refusals)
+        for kind in (_cases, _silences, _episodes, _releases, _left_behind, _items, _models, _losses, _refusals)
         for concern in kind(project)
     ]
 
@@ -98,6 +98,26 @@ def _releases(project: Project) -> Iterator[Concern]:
     if (more := waiting.count() - _NAMED) > 0:
         link = reverse("admin:releases_release_changelist")
         yield Concern("warn", "rocket_launch", counted(more, "more release"), "", link)
+
+
+def _left_behind(project: Project) -> Iterator[Concern]:
+    """An item that still shows its symptom can be graded ok, and is then in no triage feed."""
+    members = Member.objects.filter(
+        release__in=project.releases.filter(state__in=ENDED),
+        verdict=Member.Verdict.STILL_NOT_OK,
+        before_outcome=Item.Outcome.OK,
+        after_outcome=Item.Outcome.OK,
+    )
+    if not members.exists():
+        return
+    sources = Item.objects.filter(handed_back(project), pk__in=members.values("source"), in_cases=None)
+    latest = sources.annotate(release=Subquery(attempts().values("membership__release")[:1]))
+    left = dict(latest.values_list("release").annotate(Count("pk")).order_by())
+    for release in project.releases.filter(pk__in=left, state__in=ENDED).order_by("-pk")[:_NAMED]:
+        text = f"Release {str(release)[:8]} left {counted(left[release.pk], 'item')} outstanding"
+        yield Concern(
+            "warn", "replay", text, "They ended ok, and still show the symptom", url_of(release), release.ended_at
+        )
 
 
 def _items(project: Project) -> Iterator[Concern]:

@@ -120,7 +120,7 @@ class Plan:
             "existing": Release.objects.filter(preview=self.preview).first(),
             "releasable": sum(entry["items"] for entry in versions),
             "skipped": skipped,
-            "effect_steps": effect_steps(items) if versions else [],
+            "effect_steps": effect_steps(self.preview.project, items) if versions else [],
             "versions": versions,
             "quota_remaining": quota.remaining(self.preview.project),
             "estimated_cost": cost,

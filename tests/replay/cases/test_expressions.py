@@ -2,11 +2,14 @@ import pytest
 
 from papayya.ledger.search import scans
 from papayya.operations import purging
+from papayya.sdk.loading import load_agents
 from recovery.probes.search import search_like
 from replay.cases import actions
 from replay.cases.summary import Summary
+from tests.factories import RecordFactory, store
+from tests.recovery.checks.test_checks import AGENT, CHECK, module
 from tests.replay.cases.support import counts, open_case, release, state, traffic
-from tests.replay.releases.support import GOOD, deploy
+from tests.replay.releases.support import GOOD, deploy, execute
 
 SORRY = {"output": {"summary": "I'm sorry, but I can't help with that request."}}
 
@@ -81,3 +84,26 @@ def test_a_case_whose_selection_is_now_refused_says_so_and_stops_no_other(projec
     assert (counts(broken)[0], counts(sound)[0]) == (1, 2)
     assert "is not watched" in Summary(broken).watch
     assert actions.resolve(broken, reason="Enough.", actor="tests").state == "resolved"
+
+
+def test_a_case_of_a_check_is_judged_and_watched_by_that_check(project, cli):
+    def invoices(*given):
+        store(project, [RecordFactory(input=lines, output={"total": sum(lines[:2])}) for lines in given])
+        cli("check", "run", "adds_up")
+
+    def fix(lines):
+        cli("release", "--case", id, "--latest", "-y", "--no-wait")
+        execute(load_agents(module(AGENT, CHECK, lines=lines))["summarizer"].execute)
+        return cli("cases", "show", id, "--json").json["outstanding"]
+
+    module(CHECK)
+    deploy(project)
+    invoices([1, 2], [3, 4], [5, 6, 7], [8, 9, 1])
+    id = cli("cases", "open", "--title", "Sums", "--where", "check:adds_up", "--json").json["case"]
+    assert (fix(lines=2), fix(lines=3)) == (2, 0)
+    assert cli("cases", "resolve", id).code == 0
+
+    invoices([2, 3], [4, 5, 6])
+
+    shown = cli("cases", "show", id, "--json").json
+    assert (shown["state"], shown["recovered"], shown["outstanding"]) == ("regressed", 2, 1)

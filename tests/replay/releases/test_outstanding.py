@@ -66,15 +66,17 @@ def test_flagged_items_are_outstanding_after_a_crash_and_then_a_rejected_fix(pro
     assert "12 items are flagged" in admin_client.get("/admin/").text
 
 
-def test_hollow_items_are_all_offered_after_a_failed_canary(project):
+def test_hollow_items_are_all_offered_after_a_failed_canary(project, admin_client):
     items = make_items(project, 9, **HOLLOW)
     selection = like(items[0]).selection
     controls.cancel(released(project, preview_of(project, **selection), HOLLOW, canary=4), actor="tests")
 
     assert offered(project, **selection) == set(items)
+    assert "left 4 items outstanding" in admin_client.get("/admin/").text
     afresh = like(Item.objects.get(pk=items[0].pk))
     assert afresh.count == len(offered(project, **afresh.selection))
     assert released(project, preview_of(project, **selection), GOOD).members.filter(verdict="recovered").count() == 9
+    assert "outstanding" not in admin_client.get("/admin/").text
 
 
 @pytest.mark.parametrize("way", ["cohort", "again", "feed"])
