@@ -13,6 +13,7 @@ from typing import Any
 
 from papayya.core.errors import Refused
 from papayya.sdk.agents import Agent
+from papayya.sdk.recording.recorded import NoRecording
 
 _DJANGO_UNREADY = ("AppRegistryNotReady", "ImproperlyConfigured")
 _SET_UP_DJANGO = "Name a module that sets DJANGO_SETTINGS_MODULE, calls django.setup(), and then imports your agents."
@@ -35,6 +36,9 @@ def load_module(target: str | Path) -> ModuleType:
             code="missing_import",
             module=error.name,
         ) from error
+    except NoRecording as error:
+        advice = "Under --recorded, only a call that an agent makes can be answered. Move it into the agent."
+        raise Refused(f"{text} calls a provider as it is imported. {advice}", code="load_failed") from error
     except (Exception, SystemExit) as error:
         advice = _SET_UP_DJANGO if type(error).__name__ in _DJANGO_UNREADY else "Fix that first."
         raise Refused(f"{text} could not be loaded: {_where(error)}. {advice}", code="load_failed") from error

@@ -35,7 +35,8 @@ def provider(monkeypatch):
     for name in ("OPENAI", "ANTHROPIC", "GEMINI"):
         monkeypatch.setenv(f"{name}_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    for name in ("ANTHROPIC_BASE_URL", "OLLAMA_API_BASE"):
+        monkeypatch.setenv(name, server.url)
     monkeypatch.setattr(tools, "safe", set())
     monkeypatch.setattr(tools, "effects", set())
     yield server

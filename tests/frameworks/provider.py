@@ -77,7 +77,6 @@ class Provider:
             ("/api/chat", self._ollama),
             ("/converse", self._converse),
             ("/invoke", self._invoke),
-            ("/embeddings", self._embeddings),
         ):
             if part in path:
                 return speak(streamed, call)
@@ -202,11 +201,6 @@ class Provider:
         deltas = [frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": p}}) for p in self._pieces()]
         ending = [frame("messageStop", stop), frame("metadata", counts)]
         return 200, FRAMES, [frame("messageStart", {"role": "assistant"}), *deltas, *ending]
-
-    def _embeddings(self, streamed, call):
-        data = [{"object": "embedding", "index": 0, "embedding": [0.5] * 8}]
-        usage = {"prompt_tokens": 100, "total_tokens": 100}
-        return whole({"object": "list", "model": "text-embedding-3-small", "data": data, "usage": usage})
 
 
 def whole(body, status=200):

@@ -15,6 +15,7 @@ from google import genai
 import papayya
 from papayya.core.record import error_of, output_of
 from papayya.ledger.costs.prices import Pricer
+from tests.frameworks.provider import whole
 from tests.frameworks.support import KEY, calls, holds, reason, verified
 from tests.sdk.support import execute, labels
 
@@ -172,6 +173,16 @@ async def litellm_async_stream_to_anthropic(url, text):
 
 
 @way
+def litellm_to_ollama(url, text):
+    return litellm.completion("ollama_chat/deepseek-r1:8b", asked(text), api_base=url).choices[0].message.content
+
+
+@way
+def litellm_to_gemini(url, text):
+    return litellm.completion("gemini/gemini-2.5-flash", asked(text), api_base=url).choices[0].message.content
+
+
+@way
 def litellm_stream_to_bedrock(url, text):
     keys = {"aws_access_key_id": "made-up", "aws_secret_access_key": KEY, "aws_region_name": "us-east-1"}
     return of_chunks(litellm.completion(f"bedrock/{ON_BEDROCK}", asked(text), api_base=url, stream=True, **keys))
@@ -232,7 +243,7 @@ def test_a_call_is_one_priced_step_and_is_replayed_by_its_request(name, provider
     assert (error_of(again.record), again.verdict, output_of(again.record)) == (None, "still_ok", provider.text)
     edited = verified(agent_of(name, provider, "Where was {}?"), record)
     assert (edited.verdict, '"Where is A-1?" is now "Where was A-1?"' in edited.reason) == ("no_verdict", True)
-    assert len(provider.requests) == 1
+    assert len([path for path, _, _ in provider.requests if path != "/api/show"]) == 1
     assert "papayya:" not in capsys.readouterr().err
 
 
@@ -251,11 +262,51 @@ def test_a_compressed_reply_is_read(name, provider):
     assert calls(execute(agent_of(name, provider), "A-1"))[0]["answer"] == provider.text
 
 
-def test_an_embedding_has_a_label_of_its_own(provider, project):
-    @papayya.agent
-    def embedder(text):
-        return gpt(provider.url).embeddings.create(model="text-embedding-3-small", input=text).data[0].embedding
+VECTOR = [0.5] * 8
+TITAN = {"modelId": "amazon.titan-embed-text-v2:0", "body": '{"inputText": "A-1"}'}
 
-    record = execute(embedder, "A-1")
-    assert (labels(record), Pricer(project).cost(*calls(record)) > 0) == (["embed", "output"], True)
-    assert output_of(verified(embedder, record).record) == [0.5] * 8
+
+def gemini_embedding(url):
+    with gemini(url) as client:
+        return client.models.embed_content(model="gemini-embedding-001", contents="A-1").embeddings[0].values
+
+
+@pytest.mark.parametrize(
+    ("call", "reply", "label"),
+    [
+        (
+            lambda url: gpt(url).embeddings.create(model="m", input="A-1").data[0].embedding,
+            {"object": "list", "data": [{"embedding": VECTOR}], "usage": {"prompt_tokens": 1}},
+            "embed",
+        ),
+        (gemini_embedding, {"embeddings": [{"values": VECTOR}]}, "embed"),
+        (
+            lambda url: ollama.Client(url).embed("m", "A-1").embeddings[0],
+            {"model": "m", "embeddings": [VECTOR]},
+            "embed",
+        ),
+        (
+            lambda url: json.load(bedrock(url).invoke_model(**TITAN)["body"])["embedding"],
+            {"embedding": VECTOR, "inputTextTokenCount": 1},
+            "embed",
+        ),
+        (
+            lambda url: gpt(url).completions.create(model="m", prompt="A-1").choices[0].text,
+            {"model": "m", "choices": [{"text": "It left.", "finish_reason": "stop"}]},
+            "llm",
+        ),
+        (
+            lambda url: ollama.Client(url).generate("m", "A-1").response,
+            {"model": "m", "response": "It left.", "done": True},
+            "llm",
+        ),
+    ],
+    ids=["openai", "gemini", "ollama", "bedrock", "completions", "generate"],
+)
+def test_embeddings_and_plain_completions_are_read_and_replayed(call, reply, label, provider):
+    provider.script = [whole(reply)]
+    agent = papayya.agent(lambda: call(provider.url), name="a")
+    record = execute(agent)
+    answer = output_of(record)
+    assert (labels(record), calls(record)[0]["answer"]) == ([label, "output"], [answer] if label == "embed" else answer)
+    assert (output_of(verified(agent, record).record), len(provider.requests)) == (answer, 1)

@@ -83,6 +83,6 @@ def test_a_release_pays_only_for_the_bad_call_and_defers_the_tool(provider, serv
     flags = ("--latest", "--reuse-recorded", "--effects", "defer", "-y", "--json")
     released = server.cli("release", "--agent", "support", *flags)
 
-    assert (released.code, released.json["recovered"]) == (0, 1), released
+    assert (released.code, released.json["counts"]["recovered"]) == (0, 1), released
     assert (len(provider.requests), log.read_text()) == (3, "ran ")
     assert "A-1 was sent on Monday." in str(provider.requests[-1])

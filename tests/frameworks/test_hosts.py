@@ -1,5 +1,6 @@
 """Agents inside a web framework and a pool of processes."""
 
+import flask
 import openai
 import pytest
 from fastapi import FastAPI
@@ -43,6 +44,14 @@ def test_an_item_lasts_until_the_body_of_its_streaming_response_ends(body, provi
     assert [reason(record) for record in (good, broken, cut)] == ["ok", "error:LookupError", "llm_stop_reason:length"]
     assert (labels(good), "".join(output_of(good))) == (["llm", "output"], provider.text)
     assert (verified(support, good).verdict, len(provider.requests)) == ("still_ok", 3)
+
+
+def test_so_it_does_under_flask(provider, sent):
+    app = flask.Flask(__name__)
+    app.get("/orders/<order>")(papayya.agent(lambda order: flask.Response(pieces(order)), name="support"))
+    provider.cut = True
+    assert app.test_client().get("/orders/A-1").text == provider.text
+    assert reason(*sent()) == "llm_stop_reason:length"
 
 
 def test_an_agent_in_a_script_runs_and_is_recorded_under_joblib_and_cloudpickle(tmp_path, wire, provider):

@@ -10,6 +10,8 @@ from langchain_core.messages import ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.providers.google import GoogleProvider
 
 import papayya
 from papayya.core.record import output_of
@@ -138,6 +140,20 @@ def test_a_redrive_makes_a_call_again_if_the_step_that_passed_its_answer_on_was_
     repeated = execute(papayya.agent(lambda: ask().text, name="a"))
     assert (reason(wrapped), reusable(wrapped, None)) == ("conservation:field:a", [])
     assert (len(reusable(repeated, None)), reusable(repeated, {"flagged_output": provider.text})) == (1, [])
+
+
+def test_the_ids_that_a_framework_makes_up_for_tool_calls_are_ignored(provider):
+    model = GoogleModel("gemini-2.5-flash", provider=GoogleProvider(api_key=KEY, base_url=provider.url))
+    assistant = pydantic_ai.Agent(model, tools=[send])
+
+    @papayya.agent
+    async def support():
+        return (await assistant.run("Where is A-1?")).output
+
+    record = execute(support)
+    result = verified(support, record)
+    assert (result.verdict, len(provider.requests)) == ("still_ok", 2)
+    assert result.record["steps"][2]["input"] != record["steps"][2]["input"]
 
 
 def test_a_tool_that_reads_and_updates_langgraphs_state_is_replayed(provider):

@@ -27,7 +27,7 @@ from papayya.sdk.integrations import bodies, endpoints, model_call
 from tests.frameworks.provider import FRAMES, events, frame, whole
 from tests.frameworks.support import ASKED, KEY, calls, holds, reason, verified
 from tests.frameworks.test_clients import ON_BEDROCK, WAYS, agent_of, bedrock, gemini, gpt
-from tests.sdk.support import chat, chat_chunks, execute, labels, python, write
+from tests.sdk.support import chat, chat_chunks, execute, labels, python, save_fixture, write
 
 BUSY = whole({"error": {"message": "Try later.", "code": 503, "status": "UNAVAILABLE"}}, 503)
 
@@ -298,8 +298,26 @@ def test_a_path_that_cannot_be_recorded_is_named_and_is_blocked_under_recorded(c
     assert (result.stopped, named in result.reason, len(provider.requests)) == (True, True, 1)
 
 
+def test_a_call_at_import_is_blocked_and_explained(provider, tmp_path, offline_cli):
+    save_fixture(tmp_path / "fixtures", execute(papayya.agent(lambda: "Yes.", name="a")))
+    write(tmp_path / "agent.py", "import openai; openai.OpenAI().models.list()")
+    result = offline_cli("verify", "--recorded")
+    assert (result.code, "calls a provider as it is imported" in result.err, provider.requests) == (2, True, [])
+
+
+def test_litellms_question_to_ollama_is_blocked_and_costs_no_verdict(provider):
+    def agent():
+        with contextlib.suppress(ConnectionError):
+            httpx.post(f"{provider.url}/api/show", json={"name": "m"}, headers={"User-Agent": "litellm/1"})
+        return "Yes."
+
+    agent = papayya.agent(agent)
+    assert (verified(agent, execute(agent)).verdict, len(provider.requests)) == ("still_ok", 1)
+
+
 def test_a_provider_is_known_by_its_host_too():
     assert endpoints.is_to_a_provider("https://api.openai.com/v1/images/generations", "curl")
+    assert not endpoints.is_to_a_provider("https://api.openai.com/v1/traces/ingest", "Agents/Python")
     assert not endpoints.is_to_a_provider("https://api.openai.com.example/v1/orders", "curl")
 
 

@@ -1,10 +1,13 @@
-"""Amazon Bedrock's Converse."""
+"""Amazon Bedrock's Converse, and Titan's embeddings."""
 
 from papayya.core.providers.common import Body, has, joined, last, mapping, mappings, reply_of
 from papayya.core.record import Llm
 
 
 def read_reply(body: Body) -> Llm | None:
+    if "inputTextTokenCount" in body and "embedding" in body:
+        usage = {"input_tokens": body["inputTextTokenCount"], "output_tokens": 0}
+        return reply_of("aws", None, usage, None, [body["embedding"]])
     if "stopReason" not in body or not has(body, "output", "usage"):
         return None
     blocks = mappings(mapping(mapping(body.get("output")).get("message")).get("content"))

@@ -3,10 +3,15 @@
 from papayya.core.providers.common import STOPS, Body, first, has, joined, last, mapping, mappings, reply_of
 from papayya.core.record import Llm
 
+_OF_EMBEDDINGS = {"embedding", "embeddings", "metadata", "usageMetadata", "usage_metadata", "sdk_http_response"}
 _OF_AN_INTERACTION = {"id", "status", "model", "created", "updated", "role", "steps", "outputs", "output_text", "usage"}
 
 
 def read_reply(body: Body) -> Llm | None:
+    embeddings = mappings(body.get("embeddings") or [body.get("embedding")])
+    if embeddings and body.keys() <= _OF_EMBEDDINGS and all(type(each.get("values")) is list for each in embeddings):
+        vectors = [each["values"] for each in embeddings]
+        return reply_of("google", None, first(body, "usageMetadata", "usage_metadata"), None, vectors)
     return _interaction(body) if _is_interaction(body) else _generated([body])
 
 

@@ -64,7 +64,8 @@ def recognise(method: str, url: str, content: Any) -> Request | None:
 
 
 def is_to_a_provider(url: str, user_agent: str | None) -> bool:
-    return bool(_CLIENTS.match(user_agent or "") or _HOSTS.match(url))
+    """The Agents SDK's upload of its traces is telemetry, and runs on a thread of its own."""
+    return bool(_CLIENTS.match(user_agent or "") or _HOSTS.match(url)) and not url.endswith("/traces/ingest")
 
 
 def tools_offered(body: dict[str, Any]) -> list[str]:

@@ -52,7 +52,11 @@ def begin(method: str, url: str, headers: Any, content: Callable[[], Any]) -> Mo
                 credentials.remember(headers.get(name, "").rpartition(" ")[2])
     if request:
         return start(lambda: request, is_retry=headers.get("x-stainless-retry-count") != "0")
-    if endpoints.is_to_a_provider(url, headers.get("user-agent")):
+    if url.endswith("/api/show") and headers.get("user-agent", "").startswith("litellm/"):
+        # LiteLLM asks Ollama about a model, often from a thread of its own, and goes on if there is no answer.
+        if unrecorded().answers == "recorded":
+            raise ConnectionRefusedError("Under --recorded, Papayya lets no request reach a provider.")
+    elif endpoints.is_to_a_provider(url, headers.get("user-agent")):
         unseen(f"{method} {clip(url.partition('?')[0].split('/', 3)[-1], 80)}", quietly=method == "GET")
     return None
 
