@@ -17,6 +17,7 @@ from papayya.ledger.search import index
 from papayya.ledger.tagging import erase_tags
 from papayya.operations.models import Purge
 from recovery.cohorts.forgetting import forget_quotes
+from recovery.drift.forgetting import forget_episodes_quotes
 from recovery.models import Preview, PreviewMember
 from replay.cases.forgetting import forget_case_quotes
 from replay.releases.models import Member
@@ -40,6 +41,7 @@ def erase_items(job: Purge, keys: list[int]) -> None:
     quoting.filter(~Q(reason=F("redrive__reason")), ~Q(reason="")).update(reason="")
     forget_quotes(job.project, keys)
     forget_case_quotes(job.project, keys)
+    forget_episodes_quotes(job.project, keys)
     Member.objects.filter(source__in=keys, symptom__has_key="where").update(symptom=None)
     if job.payloads_only:
         for stored in ItemRecord.objects.filter(item__in=keys).iterator(10):

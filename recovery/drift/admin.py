@@ -10,16 +10,18 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from papayya.core.errors import Refused
+from papayya.core.expressions.terms import Term
 from papayya.core.text import counted
 from papayya.ledger.models import Item
 from papayya.site.admin.access import actor_of, project_of
 from papayya.site.admin.charts import Chart, Mark, Part
-from papayya.site.admin.display import ago, answer_of, badge, percent, when
+from papayya.site.admin.display import ago, badge, percent, when
 from papayya.site.admin.links import cohort_url, pull_command
 from papayya.site.admin.lists import RecordAdmin, column, link, values_filter
 from papayya.site.admin.views import operation, page, render
-from recovery.drift import charts, episodes, scanning
-from recovery.drift.models import Baseline, Cursor, Episode, Heartbeat, Notice, Silence
+from recovery.drift import charts, comparing, episodes, scanning
+from recovery.drift.detector.keys import term_of
+from recovery.drift.models import PURGED, Baseline, Cursor, Episode, Heartbeat, Notice, Silence
 from recovery.drift.silence import expecting
 from recovery.drift.silence.api import ExpectationSerializer
 from recovery.drift.silence.spans import span
@@ -66,12 +68,13 @@ class EpisodeAdmin(_DriftAdmin):
 
 @page("view", Episode.objects)
 def detail(request: HttpRequest, episode: Episode) -> HttpResponse:
-    normal, moved = charts.examples_of(episode)
+    normal, moved = comparing.examples_of(episode)
     terms = {"drift_episode": episode.uuid}
     context = _charts(episode) | {
         "live": episode.state in Episode.LIVE,
-        "examples": [("Normal", normal, _answer(normal, episode)), ("Moved", moved, _answer(moved, episode))],
-        "thresholds": [_threshold(episode, each) for each in episode.conditions[:_THRESHOLDS_SHOWN]],
+        "examples": [("Before", normal, _answer(normal, episode)), ("After", moved, _answer(moved, episode))],
+        "thresholds": [_threshold(episode, term) for term in episode.terms[:_THRESHOLDS_SHOWN]],
+        "in_common": comparing.in_common(episode),
         "cohort": cohort_url(**terms),
         "pull": pull_command(terms),
     }
@@ -212,14 +215,14 @@ def expect(request: HttpRequest, row: Heartbeat) -> str:
     return f"Saved: {expecting.expect(actor=actor_of(request), **stated).expectation}."
 
 
-def _threshold(episode: Episode, condition: str) -> tuple[str, str, float]:
-    entries = [entry for entry in episode.thresholds if entry["condition"] == condition]
+def _threshold(episode: Episode, term: Term) -> tuple[str, str, float]:
+    entries = [e for e in episode.entries if e["condition"] != PURGED and term_of(e["label"], e["condition"]) == term]
     tenants = ("pooled tenants" if entry["tenant"] is None else entry["tenant"] or "no tenant" for entry in entries)
-    return condition, ", ".join(tenants), max(entry["normal_share"] for entry in entries)
+    return str(term), ", ".join(tenants), max(entry["normal_share"] for entry in entries)
 
 
 def _answer(item: Item | None, episode: Episode) -> Any:
-    return answer_of(item.record.load(), episode.label) if item and not item.purged_at else None
+    return comparing.shown_of(item, episode) if item and not item.purged_at else None
 
 
 def _charts(episode: Episode) -> dict[str, Any]:

@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any
+
+from django.conf import settings
 
 from papayya.alerts.outbox import announce
-from papayya.core.conditions import Condition
 from papayya.core.times import iso
+from papayya.site.admin.display import url_of
+from recovery.drift import comparing
 from recovery.drift.models import Episode, Notice, Silence
+from recovery.drift.wording import condition_of, sentence_of, unquoted
 
+IN_COMMON = "in_common"
 _LISTED = 20
 
 
 def opened(episode: Episode) -> None:
-    what = Condition.parse(_safe(episode.conditions[0])).sentence()
-    _announce(
-        episode, "drift.opened", f'Drift in {episode.agent.name}: the "{episode.entries[0]["label"]}" step {what}'
-    )
+    what = sentence_of(unquoted(episode.terms[0])).removeprefix("The ")
+    _announce(episode, "drift.opened", f"Drift in {episode.agent.name}: the {what}", _comparison(episode))
+
+
+def _comparison(episode: Episode) -> dict[str, Any]:
+    """The examples are links, since their answers stay here."""
+    links = [item and settings.PUBLIC_URL + url_of(item) for item in comparing.examples_of(episode)]
+    common = [each.sentence for each in comparing.in_common(episode)]
+    return {IN_COMMON: common, "example_before": links[0], "example_after": links[1]}
 
 
 def closed(episode: Episode) -> None:
     how = "was accepted as the new normal" if episode.state == Episode.State.ACCEPTED else "is normal again"
-    _announce(episode, "drift.closed", f'Drift in {episode.agent.name} is over: the "{episode.label}" step {how}')
+    how = how if episode.terms else "gave text that was since purged"
+    _announce(episode, "drift.closed", f'Drift in {episode.agent.name} is over: the "{episode.label}" step {how}', {})
 
 
 def noticed(notice: Notice) -> None:
@@ -68,13 +79,13 @@ def _announce_silence(silence: Silence, kind: str, title: str) -> None:
     announce(project, key=f"{kind}:{silence.uuid}", kind=kind, title=title, facts=facts, path=path)
 
 
-def _announce(episode: Episode, kind: str, title: str) -> None:
+def _announce(episode: Episode, kind: str, title: str, more: dict[str, Any]) -> None:
     facts = {
         "episode": str(episode.uuid),
         "agent": episode.agent.name,
         "step": episode.label,
         "state": str(episode.state),
-        "conditions": list(dict.fromkeys(map(_safe, episode.conditions)))[:_LISTED],
+        "conditions": list(dict.fromkeys(condition_of(unquoted(term)) for term in episode.terms))[:_LISTED],
         "tenants": [tenant or None for tenant in episode.tenants[:_LISTED]],
         "tenant_count": len(episode.tenants),
         "items": episode.count,
@@ -84,12 +95,8 @@ def _announce(episode: Episode, kind: str, title: str) -> None:
         "changed": [
             f"{one['what']} {one['before'] or '(none)'} -> {one['after'] or '(none)'}" for one in episode.changes
         ],
+        **more,
         "pull": f"papayya pull --drift-episode {episode.uuid}",
     }
     path = f"/admin/drift/episode/{episode.uuid}/change/"
     announce(episode.project, key=f"{kind}:{episode.uuid}", kind=kind, title=title, facts=facts, path=path)
-
-
-def _safe(condition: str) -> str:
-    """A check's reason is free text, and may quote the output."""
-    return str(replace(parsed, key="user:…")) if (parsed := Condition.parse(condition)).is_own_check() else condition

@@ -18,6 +18,7 @@ from recovery.drift.scanning import scan
 from recovery.drift.serializers import (
     AcceptSerializer,
     BaselineSerializer,
+    EpisodeDetailSerializer,
     EpisodeSerializer,
     NoticeSerializer,
     ScanSerializer,
@@ -49,9 +50,10 @@ class EpisodeView(mixins.ListModelMixin, ProjectViewSet):
     serializer_class = EpisodeSerializer
     filterset_class = EpisodeFilter
 
+    @extend_schema(responses=EpisodeDetailSerializer)
     def retrieve(self, request: Request, id: str) -> Response:
         """One episode, by its id or a unique prefix of it."""
-        return Response(EpisodeSerializer(episodes.find_episode(self.project, id)).data)
+        return Response(EpisodeDetailSerializer(episodes.find_episode(self.project, id)).data)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

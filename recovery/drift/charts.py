@@ -1,4 +1,4 @@
-"""What an episode's page shows beside its numbers: the move over time, and an item from each side of it."""
+"""What an episode's page shows beside its numbers: the move over time."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper, OuterRef, QuerySet, Subquery
 
-from papayya.core.conditions import Condition, Threshold
-from papayya.ledger.models import Item, Step
+from papayya.core.conditions import Threshold
+from papayya.ledger.models import Step
 from recovery.drift.models import Episode
-from recovery.drift.selecting import crossed, items_of, judged_items
+from recovery.drift.selecting import crossed, judged_items
 
 _BEFORE, _AFTER, _POINTS = 1_000, 3_000, 60
 
@@ -44,7 +44,7 @@ class Chart:
 
 
 def chart_of(episode: Episode) -> Chart:
-    first = Condition.parse(episode.conditions[0])
+    first = episode.first_condition
     measure, sign = (first.measure, "-" * first.ceiling) if isinstance(first, Threshold) else (None, "")
     column = measure or "size"
     values = _steps(episode).order_by(sign + column).exclude(**{column: None}).values(column)
@@ -61,14 +61,6 @@ def chart_of(episode: Episode) -> Chart:
     runs = earlier + _runs(after, width)
     points = [_point(run, bool(measure)) for run in runs]
     return Chart(points, len(earlier), measure, episode.threshold, episode.rate_before, _deploys(runs), cut)
-
-
-def examples_of(episode: Episode) -> tuple[Item | None, Item | None]:
-    """The last normal item before the onset, and the first that moved; of one tenant, where there is such a pair."""
-    moved = items_of(episode).order_by("sequence").first()
-    normal = judged_items(episode).filter(sequence__lt=episode.first_sequence).exclude(crossed(episode))
-    normal = normal.filter(outcome=Item.Outcome.OK).order_by("-sequence")
-    return (moved and normal.filter(tenant=moved.tenant).first()) or normal.first(), moved
 
 
 def _steps(episode: Episode) -> QuerySet[Step]:

@@ -83,7 +83,7 @@ def _share(episode: Episode, until: int) -> float:
         items = items.filter(tenant__in=episode.tenants)
     marked = items.annotate(hit=ExpressionWrapper(crossed(episode), BooleanField())).order_by("-sequence")
     hits = list(marked.values_list("hit", flat=True)[:_RATED])
-    return round(sum(hits) / max(1, len(hits)), 6)
+    return round(sum(map(bool, hits)) / max(1, len(hits)), 6)
 
 
 def _item(project: Project, sequence: int) -> tuple[int | None, datetime]:

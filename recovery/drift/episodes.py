@@ -53,16 +53,16 @@ def accept(episode: Episode, *, actor: str, tenants: Sequence[str] | None = None
     store = Store(episode.agent_id)
     detector = store.detector()
     _check_tenants(episode, store, tenants or ())
-    ended = detector.accept(episode.label, episode.number, tenants)
+    live, through = detector.find(episode.label, episode.number), cursor.get().sequence
+    ended = detector.accept(live, through, tenants)
     store.writes(detector).save()
     audit.note(episode.project, actor, "episode.accept", episode, **({"tenants": tenants} if tenants else {}))
     if not ended:
-        live, through = detector.touched[episode.label, episode.number], cursor.get().sequence
         episode_rows.record(episode_rows.row_of(episode.project, episode.agent_id, live, through, through))
         episode.refresh_from_db()
         return episode
     episode.state, episode.closed_at = Episode.State.ACCEPTED, timezone.now()
-    episode.last_sequence = cursor.get().sequence
+    episode.last_sequence = through
     episode.save(update_fields=["state", "closed_at", "last_sequence"])
     alerts.closed(episode)
     return episode

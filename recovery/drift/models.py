@@ -8,10 +8,15 @@ from django.db import models
 from django.utils import timezone
 
 from papayya.core.conditions import Condition
+from papayya.core.expressions.terms import Meets, Term
 from papayya.core.text import counted
 from papayya.ledger.models import Agent, Item, Project
+from recovery.drift.detector.keys import term_of
 from recovery.drift.detector.limits import NEEDED
 from recovery.drift.silence.spans import span
+from recovery.drift.wording import sentence_of
+
+PURGED = "purged"  # in place of a condition that quoted items whose values are gone
 
 
 class Cursor(models.Model):
@@ -124,9 +129,20 @@ class Episode(models.Model):
         return list(dict.fromkeys(entry["condition"] for entry in self.thresholds))
 
     @property
+    def terms(self) -> list[Term]:
+        """Its conditions, each once, without those that a purge has erased."""
+        named = dict.fromkeys((entry["label"], entry["condition"]) for entry in self.entries)
+        return [term_of(label, condition) for label, condition in named if condition != PURGED]
+
+    @property
+    def first_condition(self) -> Condition | None:
+        """None if that is about a value or a phrase."""
+        return next((term.condition for term in self.terms[:1] if isinstance(term, Meets)), None)
+
+    @property
     def threshold(self) -> int | None:
         """That of the first condition, if it has one."""
-        argument = Condition.parse(self.conditions[0]).argument
+        argument = self.first_condition and self.first_condition.argument
         return argument if isinstance(argument, int) else None
 
     @property
@@ -136,7 +152,7 @@ class Episode(models.Model):
 
     @property
     def sentence(self) -> str:
-        return f'The "{self.entries[0]["label"]}" step {Condition.parse(self.conditions[0]).sentence()}'
+        return sentence_of(self.terms[0]) if self.terms else f'The "{self.label}" step gave text that was since purged'
 
 
 class Notice(models.Model):

@@ -1,4 +1,4 @@
-"""The next stretch of a project's finished items, in order, as facts. It opens no payload."""
+"""The next stretch of a project's finished items, in order, as facts and searchable text. It opens no record."""
 
 from __future__ import annotations
 
@@ -9,17 +9,31 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from papayya.core import limits
-from papayya.core.facts import Facts
-from papayya.ledger.models import Item, Project, Shape, Step
+from papayya.core.facts import Facts, ItemFacts
+from papayya.core.record import OUTPUT
+from papayya.ledger.models import Item, Project, SearchDocument, Shape, Step
+from recovery.drift.detector.content.answers import Answers, answers_by_label
+from recovery.drift.detector.content.effort import Effort
 from recovery.drift.detector.samples import Profile, Sample, measures_of
 
 ITEMS = 2_000
 _STEPS = 2 * limits.STEPS_PER_ITEM
-_OF_ITEM = ("item__sequence", "item__agent", "item__tenant", "item__version__name", "item__model")
+_OF_ITEM = (
+    "item__sequence",
+    "item__agent",
+    "item__tenant",
+    "item__version__name",
+    "item__model",
+    "item__cost",
+    "item__duration_ms",
+)
 
 
 class Arrival(NamedTuple):
     agent: int
+    sequence: int
+    tenant: str
+    answers: dict[str, Answers] | None  # by label; None if the item has no search document
     samples: dict[str, Sample]  # by label, in the order of their last steps
     models: dict[str, str]  # by label: the model that the step itself was answered by
 
@@ -28,6 +42,7 @@ class Arrival(NamedTuple):
 class Stretch:
     through: int  # its last sequence number
     rows: list[Any]
+    answers: dict[int, dict[str, Answers]]  # by sequence number
 
     def agents(self) -> list[int]:
         return list(dict.fromkeys(row[1] for row in self.rows))
@@ -36,27 +51,36 @@ class Stretch:
         return {row[2] for row in self.rows}
 
     def arrivals(self) -> Iterator[Arrival]:
-        shapes = Shape.objects.prefetch_related("layout").in_bulk({row[5] for row in self.rows})
+        shapes = Shape.objects.prefetch_related("layout").in_bulk({row[len(_OF_ITEM)] for row in self.rows})
         profiles: dict[tuple[Any, ...], Profile] = {}
-        for (sequence, agent, tenant, version, last_model), rows in groupby(self.rows, itemgetter(0, 1, 2, 3, 4)):
+        for of_item, rows in groupby(self.rows, itemgetter(*range(len(_OF_ITEM)))):
+            sequence, agent, tenant, version, last_model, cost, duration_ms = of_item
             by_label: dict[str, tuple[list[Any], list[Facts]]] = {}
-            models = {}
+            models, every_step = {}, []
             for *_, shape_id, variants, size, count, model, billable in rows:
                 shape = shapes[shape_id]
                 ids, steps = by_label[shape.label] = by_label.pop(shape.label, ([], []))
                 ids.append((shape_id, variants))
                 steps.append(shape.facts(size, count, variants))
+                every_step.append(steps[-1])
                 if model and billable and not shape.error_type:
                     models[shape.label] = model
-            samples = {}
+            samples, answers = {}, self.answers.get(sequence)
             for label, (ids, steps) in by_label.items():
                 if (key := tuple(ids)) not in profiles:
                     profiles[key] = Profile(list(dict(zip(ids, steps, strict=True)).values()))
-                model = models.get(label, last_model)
+                profile, model = profiles[key], models.get(label, last_model)
+                own = answers.get(label) if answers and not (label == OUTPUT and steps[-1].echo) else None
+                values = own.values(profile.paths) if own else {}
                 samples[label] = Sample(
-                    sequence, tenant, version or "", model, profiles[key], steps, measures_of(steps)
+                    sequence, tenant, version or "", model, profile, steps, measures_of(steps), own, values
                 )
-            yield Arrival(agent, samples, models)
+            if (output := samples.get(OUTPUT)) and not output.profile.failed:  # a failure explains the steps it lacks
+                runs = {label: len(steps) for label, (_, steps) in by_label.items() if label != OUTPUT}
+                samples[OUTPUT] = output._replace(
+                    item=ItemFacts(every_step, cost, duration_ms), effort=Effort(runs, cost, duration_ms)
+                )
+            yield Arrival(agent, sequence, tenant, answers, samples, models)
 
 
 def read(project: Project, after: int, last: int) -> Stretch:
@@ -68,4 +92,6 @@ def read(project: Project, after: int, last: int) -> Stretch:
     if len(rows) > _STEPS:
         through = rows[-1][0] - 1  # the last item may be cut, so it waits for the next stretch
         rows = [row for row in rows if row[0] <= through]
-    return Stretch(through, rows)
+    documents = SearchDocument.objects.filter(item__project=project, item__sequence__range=(after + 1, through))
+    lines = documents.exclude(item__origin=Item.Origin.RELEASE).values_list("item__sequence", "lines").iterator(100)
+    return Stretch(through, rows, {sequence: answers_by_label(text) for sequence, text in lines})

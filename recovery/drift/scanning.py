@@ -65,12 +65,12 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
     tenants = stretch.tenants()
     stores = {agent: Store(agent, tenants) for agent in stretch.agents()}
     detectors = {agent: store.detector() for agent, store in stores.items()}
-    swaps = [swap for arrival in stretch.arrivals() for swap in _fold(detectors[arrival.agent], arrival)]
+    swaps = [swap for one in stretch.arrivals() for swap in _fold(stores[one.agent], detectors[one.agent], one)]
     writes = [store.writes(detectors[agent]) for agent, store in stores.items()]
     episodes = [
         episode_rows.row_of(project, agent, live, cursor.sequence, stretch.through)
         for agent, detector in detectors.items()
-        for live in detector.touched.values()
+        for live in detector.changed
     ]
     large = {agent: watcher.own for agent, store in stores.items() if (watcher := store.watcher(OUTPUT))}
     heartbeats = arrivals.count(project, cursor.sequence, stretch.through, large)
@@ -90,7 +90,9 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
     return True
 
 
-def _fold(detector: Detector, arrival: Arrival) -> Iterator[Swap]:
+def _fold(store: Store, detector: Detector, arrival: Arrival) -> Iterator[Swap]:
+    if arrival.answers is not None:
+        store.ledger.hear(arrival.sequence, arrival.tenant, arrival.answers)
     for label, visit in detector.observe(arrival.samples).items():
         sample, history = visit.sample, visit.watcher.model_history
         if label in arrival.models and (before := history.replaced_by(sample.model, sample.version)):

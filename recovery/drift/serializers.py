@@ -1,14 +1,22 @@
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from papayya.core.conditions import Condition
+from papayya.core.text import clip
+from papayya.ledger.models import Item
 from papayya.site.api.views import OptionalText, Strict
+from recovery.drift import comparing
 from recovery.drift.detector import limits
-from recovery.drift.models import Baseline, Episode
+from recovery.drift.detector.keys import term_of
+from recovery.drift.models import PURGED, Baseline, Episode
+from recovery.drift.selecting import where_of
+from recovery.drift.wording import sentence_of
+
+_EXAMPLE_CHARS = 300
 
 
 class ItemName(OptionalText):
@@ -23,6 +31,7 @@ class ThresholdSerializer(serializers.Serializer):
     tenant = OptionalText()
     label = serializers.CharField(help_text="The step that the condition is about.")  # type: ignore[assignment]
     condition = serializers.CharField()
+    where = OptionalText(help_text="The condition as an expression.")
     sentence = serializers.CharField()
     normal_share = serializers.FloatField(help_text="The share of normal items that meet the condition too.")
 
@@ -40,6 +49,7 @@ class EpisodeSerializer(serializers.Serializer):
     state = serializers.ChoiceField(Episode.State.values)
     sentence = serializers.CharField()
     conditions = serializers.ListField(child=serializers.CharField())
+    where = serializers.SerializerMethodField(help_text="Its conditions as one expression, for any tenant and time.")
     tenants = serializers.ListField(child=OptionalText(read_only=False), help_text="Null is the items with no tenant.")
     more_tenants = serializers.BooleanField(help_text="True if more tenants are affected than `tenants` lists.")
     count = serializers.IntegerField(help_text="The items that it selects, as of the last scan.")
@@ -61,11 +71,41 @@ class EpisodeSerializer(serializers.Serializer):
 
     @extend_schema_field(ThresholdSerializer(many=True))
     def get_thresholds(self, episode: Episode) -> Any:
-        entries = [
-            entry | {"pooled": entry["tenant"] is None, "sentence": Condition.parse(entry["condition"]).sentence()}
-            for entry in episode.entries
-        ]
+        entries = []
+        for entry in episode.entries:
+            term = None if entry["condition"] == PURGED else term_of(entry["label"], entry["condition"])
+            said = (
+                sentence_of(term).removeprefix(f'The "{entry["label"]}" step ') if term else "gave text that was purged"
+            )
+            entries.append(entry | {"pooled": entry["tenant"] is None, "where": term, "sentence": said})
         return ThresholdSerializer(entries, many=True).data
+
+    def get_where(self, episode: Episode) -> str | None:
+        return where_of(episode) or None
+
+
+class ExampleSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    item_id = OptionalText()
+    answer = serializers.CharField(allow_null=True, help_text="The start of its answer at the step. Null if purged.")
+
+
+class EpisodeDetailSerializer(EpisodeSerializer):
+    in_common = serializers.SerializerMethodField(help_text="What else sets its items apart from the agent's others.")
+    examples = serializers.SerializerMethodField(help_text="A normal item as `before`, and one of its own as `after`.")
+
+    def get_in_common(self, episode: Episode) -> list[str]:
+        return [each.sentence for each in comparing.in_common(episode)]
+
+    @extend_schema_field(serializers.DictField(child=ExampleSerializer(allow_null=True)))
+    def get_examples(self, episode: Episode) -> dict[str, Any]:
+        examples = zip(("before", "after"), comparing.examples_of(episode), strict=True)
+        return {name: item and _example(item, episode) for name, item in examples}
+
+
+def _example(item: Item, episode: Episode) -> dict[str, Any]:
+    answer = None if item.purged_at else json.dumps(comparing.shown_of(item, episode), ensure_ascii=False)
+    return {"id": item.uuid, "item_id": item.item_id or None, "answer": answer and clip(answer, _EXAMPLE_CHARS)}
 
 
 class AcceptSerializer(Strict):

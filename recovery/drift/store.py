@@ -14,11 +14,10 @@ from papayya.ledger import bulk
 from recovery.drift.detector import limits, stored
 from recovery.drift.detector.agents import Detector
 from recovery.drift.detector.baselines import BaselineState
+from recovery.drift.detector.keys import MEASURES, TIGHT
 from recovery.drift.detector.live_episodes import LiveEpisode
-from recovery.drift.detector.rates import TIGHT
-from recovery.drift.detector.samples import MEASURES
 from recovery.drift.detector.watchers import POOLED, Watcher
-from recovery.drift.inputs import StoredInputs
+from recovery.drift.lookback import StoredLedger
 from recovery.drift.models import AgentWatch, Baseline, Watch
 
 
@@ -75,22 +74,20 @@ class Store:
     def __init__(self, agent: int, tenants: Collection[str] = ()) -> None:
         self.agent = agent
         self.unwatched_steps = 0
+        self.ledger = StoredLedger(agent)
         self._baselines = _StoredBaselines(agent, tenants)
         self._watchers: dict[str, Watcher] = {}
         self._keys: dict[str, int | None] = dict(Watch.objects.filter(agent=agent).values_list("label", "pk"))
         self._episodes = AgentWatch.objects.filter(agent=agent).values_list("state", flat=True).first()
 
     def detector(self) -> Detector:
-        if self._episodes:
-            episodes = [LiveEpisode.load(saved) for saved in stored.loads(self._episodes)["episodes"]]
-        else:
-            states = Watch.objects.filter(agent=self.agent).order_by("pk").values_list("label", "state")
-            episodes = [
-                LiveEpisode.of_one_step(label, saved)
-                for label, state in states
-                for saved in stored.loads(state).get("stories", ())
-            ]
-        return Detector(episodes, self.watcher, StoredInputs(self.agent))
+        detector = Detector.load(stored.loads(self._episodes) if self._episodes else {}, self.watcher, self.ledger)
+        if not self._episodes:
+            for label, state in Watch.objects.filter(agent=self.agent).order_by("pk").values_list("label", "state"):
+                detector.episodes += [
+                    LiveEpisode.of_one_step(label, one) for one in stored.loads(state).get("stories", ())
+                ]
+        return detector
 
     def watcher(self, label: str, declares: bool = False) -> Watcher | None:
         """None for a label past the limit."""
@@ -105,7 +102,7 @@ class Store:
         return self._watchers.get(label)
 
     def writes(self, detector: Detector) -> Writes:
-        episodes = stored.versioned({"episodes": detector.episodes})
+        episodes = stored.versioned(detector)
         writes = Writes(self.agent, self.unwatched_steps, None if episodes == self._episodes else episodes)
         for label, watcher in self._watchers.items():
             named = {"agent_id": self.agent, "label": label}

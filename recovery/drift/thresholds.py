@@ -8,8 +8,7 @@ from django.db.models import Q
 
 from papayya.ledger.models import Agent
 from recovery.drift.detector import stored
-from recovery.drift.detector.rates import TIGHT
-from recovery.drift.detector.samples import MEASURES
+from recovery.drift.detector.keys import MEASURES, TIGHT
 from recovery.drift.models import Baseline
 
 

@@ -79,6 +79,12 @@ def show(id: Id, as_json: output.Json = False) -> None:
         "detected": _moment(episode["detected_at"], episode["detected_item_id"]),
         "ended": episode["closed_at"] and _moment(episode["closed_at"], None),
         "changed": "; ".join(changes) or "neither the version nor the model",
+        "in common": "; ".join(episode["in_common"]),
+        **{
+            name: one and f"{one['item_id'] or one['id']}: {one['answer'] or '(purged)'}"
+            for name, one in episode["examples"].items()
+        },
+        "where": episode["where"],
     }
     for name, text in lines.items():
         if text:

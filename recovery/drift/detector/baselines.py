@@ -10,9 +10,10 @@ from typing import Any
 
 from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, evidence
+from recovery.drift.detector.keys import LOOSE, MEASURES, TIGHT, accounts_for, family_of, is_exact, whole_of
 from recovery.drift.detector.limits import NEEDED
-from recovery.drift.detector.rates import LOOSE, TIGHT, Rates, family_of, fit, is_exact
-from recovery.drift.detector.samples import MEASURES, Sample, crosses, parse
+from recovery.drift.detector.rates import Rates, fit
+from recovery.drift.detector.samples import Sample, crosses
 from recovery.drift.detector.tracks import Track
 
 BLOCK = 50
@@ -63,7 +64,7 @@ class BaselineState:
         """Learn these families again from the next items, and go on watching the rest meanwhile."""
         self.held, self.fresh = Counts(), Counts()
         if self.rates:
-            self.relearning = list(dict.fromkeys([*self.relearning, *families]))
+            self.relearning = list(dict.fromkeys([*self.relearning, *map(whole_of, families)]))
         for family in families:
             self.track.forget(family)
 
@@ -89,25 +90,32 @@ class BaselineState:
                         self.track.forget(measure)
             self.held, self.fresh = self.fresh, Counts()
 
-    def freeze(self, key: str, since: int) -> tuple[str, float, float] | None:
-        """Returns an episode's condition as text, its normal rate and that rate's bound. Drops unlearned items."""
-        family, condition = family_of(key), key
-        if self.rates is None or (family in MEASURES and family not in self.rates.levels):
+    def is_relearning(self, key: str) -> bool:
+        return any(accounts_for(family, whole_of(family_of(key))) for family in self.relearning)
+
+    def freeze(self, label: str, key: str, since: int, quote: str) -> tuple[str, float, float] | None:
+        """Returns an episode's condition as text, its normal rate and that rate's bound. Drops unlearned items.
+
+        `quote` is the condition of a value or a phrase, which no baseline knows.
+        """
+        family = family_of(key)
+        if self.rates is None:
             return None
-        if family in MEASURES:
+        if family in self.rates.levels:
             level = self._level(self.rates, family, since)
-            key, condition = f"{family}:{level}", f"{family}:{self.rates.levels[family][level]}"
+            key, quote = f"{family}:{level}", f"{family}:{self.rates.levels[family][level]}"
+        if not (condition := quote or self.rates.condition(label, key)):
+            return None
         if not self.relearning:
             self.held, self.fresh = Counts(), Counts()
         self.track.forget(family)
         return condition, self.rates.rate(key), self.rates.bound(key)
 
     def _adopt(self) -> None:
-        self.learned().graft(self.fresh, [parse(family) for family in self.relearning if is_exact(family)])
+        self.learned().graft(self.fresh, self.relearning)
         self.rates, self.absorbed = fit(self.learned()), int(self.fresh.items)
         self.fresh, self.relearning = Counts(), []
-        for measure in MEASURES:
-            self.track.forget(measure)
+        self.track.gauges = {key: gauge for key, gauge in self.track.gauges.items() if is_exact(key)}
 
     def _level(self, rates: Rates, measure: str, since: int) -> str:
         """The tight threshold selects fewer normal items, so it is taken unless it would leave out moved ones."""

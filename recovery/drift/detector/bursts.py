@@ -5,54 +5,63 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol
 
+from recovery.drift.detector.content.phrases import Said, comes_in_topics
 from recovery.drift.detector.cusum import RESTLESS, Hit
-from recovery.drift.detector.samples import MEASURES, UNMEASURED
+from recovery.drift.detector.keys import MEASURES
+from recovery.drift.detector.ledger import Ledger, words_of
+from recovery.drift.detector.samples import UNMEASURED
 from recovery.drift.detector.tracks import Onset
 
 _TOPICS = 2  # a change that outlasts this many topics is a change
-_LONGEST = 150  # hits; so is one whose new inputs are here to stay
+LONGEST = 150  # hits; so is one whose new inputs are here to stay
 _SHARED_WORDS = 3
 _UNCOMMON = 0.3  # of the earlier inputs
 _GAP = 5  # items between two hits of one topic
 _BATCH = 25
 _BLOCKY = 3.0
-_FAR = 4  # times past the threshold, which no topic explains
+FAR, EXTREME = 4, 10  # times past a threshold: more than earlier blocks explain, and more than any topic does
 
 
-class Inputs(Protocol):
-    """The words of items' inputs, by sequence number. They are asked for only when an alarm is about to be raised."""
-
-    def of(self, sequences: Sequence[int]) -> list[frozenset[str]]: ...
-
-    def before(self, sequence: int) -> list[frozenset[str]]: ...
-
-
-def is_topical(onset: Onset, inputs: Inputs) -> bool:
+def is_topical(onset: Onset, ledger: Ledger) -> bool:
     """Whether the evidence comes down to one or two runs of items whose inputs share words that others lack."""
-    earlier = inputs.before(onset.sequence)
-    counted = Counter(word for words in earlier for word in words)
-    common = {word for word, count in counted.items() if count > _UNCOMMON * len(earlier)}
+    earlier = _earlier(onset, ledger)
+    common = _common(earlier)
     runs: list[list[Hit]] = []
     shared: frozenset[str] = frozenset()
-    for hit, words in zip(onset.hits, inputs.of([hit.sequence for hit in onset.hits]), strict=True):
+    for hit, words in zip(onset.hits, ledger.inputs([hit.sequence for hit in onset.hits]), strict=True):
         shared &= words
         if len(shared) >= _SHARED_WORDS and hit.tick - runs[-1][-1].tick <= _GAP:
             runs[-1].append(hit)
         else:
             shared = words - common
             runs.append([hit])
-    topics = sorted((run for run in runs if 2 <= len(run) < _LONGEST), key=len)[-_TOPICS:]
+    topics = sorted((run for run in runs if 2 <= len(run) < LONGEST), key=len)[-_TOPICS:]
     rest = [hit for run in runs if run not in topics for hit in run]
     return bool(earlier and topics) and onset.evidence_of(rest) < RESTLESS
 
 
-def is_usual_swing(onset: Onset, measure: str, threshold: int, history: list[int]) -> bool:
-    """Whether the baseline's own values came in blocks, and this move has so far lasted no longer than a block may."""
+def is_passing_phrase(onset: Onset, earlier: Sequence[Said], ledger: Ledger) -> bool:
+    """Where answers have gone by topic before, a phrase must last, and not be in one solid run."""
+    is_brief_or_solid = onset.items < 2 * _BATCH or len(onset.hits) > 0.8 * onset.items
+    return is_topical(onset, ledger) or (is_brief_or_solid and comes_in_topics(earlier))
+
+
+def is_from_the_input(text: str, onset: Onset, ledger: Ledger) -> bool:
+    """Whether a word of a value or a phrase is new in the items' inputs too, as a customer's name would be."""
+    new = words_of(text) - _common(_earlier(onset, ledger))
+    inputs = ledger.inputs([hit.sequence for hit in onset.hits])
+    return any(2 * sum(word in words for words in inputs) > len(inputs) for word in new)
+
+
+def excess_of(onset: Onset, measure: str, threshold: int) -> float:
+    """How many times past the threshold its sizes typically are."""
     middle = statistics.median(hit.value for hit in onset.hits)
-    if middle > threshold * _FAR if MEASURES[measure].ceiling else middle * _FAR < threshold:
-        return False
+    return middle / max(threshold, 1) if MEASURES[measure].ceiling else threshold / max(middle, 1)
+
+
+def is_usual_swing(onset: Onset, history: list[int]) -> bool:
+    """Whether the baseline's own values came in blocks, and this move has so far lasted no longer than a block may."""
     values = [value for value in history if value != UNMEASURED]
     median = statistics.median(values)
     clumping = clumping_of([value > median for value in values])
@@ -64,3 +73,13 @@ def clumping_of(bits: Sequence[bool]) -> float:
     share = sum(bits) / len(bits)
     sums = [sum(bits[start : start + _BATCH]) for start in range(0, len(bits) - _BATCH + 1, _BATCH)]
     return statistics.pvariance(sums) / (_BATCH * share * (1 - share)) if sums and 0 < share < 1 else 0.0
+
+
+def _earlier(onset: Onset, ledger: Ledger) -> list[frozenset[str]]:
+    tenants = {hit.tenant for hit in onset.hits}
+    return ledger.inputs_before(onset.sequence, tenants.pop() if len(tenants) == 1 else None)
+
+
+def _common(inputs: list[frozenset[str]]) -> set[str]:
+    counted = Counter(word for words in inputs for word in words)
+    return {word for word, count in counted.items() if count > _UNCOMMON * len(inputs)}

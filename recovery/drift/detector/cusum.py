@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from math import log, log1p
+from math import log, log1p, sqrt
 from typing import NamedTuple
 
 THRESHOLD = 11.0  # for a rare condition; see `is_alarming`
 RESTLESS = THRESHOLD / 2  # above it, nothing is learned
 _ODDS = [(odds - 1, log(odds)) for odds in (3, 10, 30, 100)]  # the rises that the bank of sums looks for
 _HITS_KEPT = 200
+_SURE_AT = 2_000
+_Z = 1.645  # one-sided 95%
 _BURST_ENDS = 10  # items with no hit
 
 
@@ -79,16 +81,23 @@ class Recovery:
     heard: int  # the tick of its last item
     rate: float  # since the onset, leaving out the recovery so far
     sum: float = 0.0
+    turns: int = 0  # from a hit to a miss, or back
+    last: bool = True
+    fitful: bool = False  # its hits have come in fits, so a lull says less
 
-    def add(self, hit: bool, normal: float) -> None:
+    def add(self, hit: bool, normal: float, *, by_topic: bool) -> None:
+        """`by_topic` says that whether the condition holds may depend on what an item is about."""
         self.items += 1
         self.hits += hit
+        self.turns, self.last = self.turns + (hit != self.last), hit
         # Against a rate of 100%, four good items would close it. A partial fix must not pass for a whole one.
         moved = max(3 * normal / (1 + 2 * normal), min(self.rate, normal + (1 - normal) / 4))
         step = log(normal / moved) if hit else log((1 - normal) / (1 - moved))
-        self.sum = min(2 * THRESHOLD, max(0.0, self.sum + step))
+        self.sum = min(2 * THRESHOLD, max(0.0, self.sum + step / (3 if self.fitful and by_topic else 1)))
         if not self.sum:
             self.rate = self.hits / self.items
+            chance = 2 * self.rate * (1 - self.rate)
+            self.fitful = self.turns >= 10 and self.turns < chance * (self.items - 3 * sqrt(self.items))
 
 
 def is_alarming(top: float, normal: float) -> bool:
@@ -103,3 +112,11 @@ def evidence(hits: int, items: int, normal: float) -> float:
     misses = max(0, items - hits)
     rate = hits / (hits + misses)
     return hits * log(rate / normal) + (misses * log((1 - rate) / (1 - normal)) if misses else 0)
+
+
+def upper_bound(hits: float, items: float) -> float:
+    """Wilson's score interval. It narrows no further after 2,000 items, since real rates wander a little."""
+    if items > _SURE_AT:
+        hits, items = hits * _SURE_AT / items, _SURE_AT
+    spread = _Z * sqrt(max(0, hits * (items - hits)) / items + _Z**2 / 4)
+    return min(0.999, (hits + _Z**2 / 2 + spread) / (items + _Z**2))

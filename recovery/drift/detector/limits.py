@@ -10,3 +10,4 @@ REASONS = 100  # verdicts and errors whose rate a baseline remembers
 CONDITIONS = 40  # of an episode
 NAMED_TENANTS = 500  # of an episode
 IMPLIED = 100  # conditions of a step that an episode explains without selecting by them
+VALUED_FIELDS = 30  # whose values a baseline watches

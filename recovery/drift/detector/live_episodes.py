@@ -7,10 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recovery.drift.detector import limits
-from recovery.drift.detector.cusum import THRESHOLD, Recovery
+from recovery.drift.detector.cusum import RESTLESS, THRESHOLD, Recovery, evidence
+from recovery.drift.detector.keys import (
+    MEASURES,
+    PHRASE,
+    TRAIT,
+    accounts_for,
+    family_of,
+    is_exact,
+    kind_of,
+    parse,
+    term_of,
+)
 from recovery.drift.detector.pool import AGREEING
-from recovery.drift.detector.rates import family_of
-from recovery.drift.detector.samples import accounts_for, parse
 from recovery.drift.detector.watchers import POOLED, Alarm, Visit
 
 PATIENCE = 2_000  # items of the step; an episode waits no longer than this for a silent tenant
@@ -39,6 +48,20 @@ class Part:
     def is_about(self, family: str, tick: int) -> bool:
         return family in self.recoveries and tick - self.last_hit <= PATIENCE
 
+    def drop(self, conditions: Collection[str]) -> None:
+        for frozen in self.scopes.values():
+            for family in [family for family, (text, _, _) in frozen.items() if text in conditions]:
+                del frozen[family]
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Let go of the scopes that have no condition left, and of the conditions that have no scope."""
+        self.scopes = {scope: frozen for scope, frozen in self.scopes.items() if frozen}
+        self.unsettled = {scope: calm for scope, calm in self.unsettled.items() if scope in self.scopes}
+        kept = {family for frozen in self.scopes.values() for family in frozen}
+        self.recoveries = {family: one for family, one in self.recoveries.items() if family in kept}
+        self.over = self.over or not kept
+
     def take(self, scope: str, met: dict[str, bool], tick: int) -> None:
         if any(met.values()):
             self.last_hit, self.unsettled[scope] = tick, [0, tick]
@@ -47,7 +70,8 @@ class Part:
             if self.unsettled[scope][0] >= _CALM:
                 del self.unsettled[scope]
         for family, crossed in met.items():
-            self.recoveries[family].add(crossed, self.scopes[scope][family][2])
+            by_topic = not is_exact(family) or kind_of(family) == TRAIT
+            self.recoveries[family].add(crossed, self.scopes[scope][family][2], by_topic=by_topic)
             self.recoveries[family].heard = tick
         self.over = (
             not any(met.values())
@@ -81,13 +105,18 @@ class LiveEpisode:
         part = {name: saved.pop(name) for name in ("last_hit", "scopes", "recoveries", "unsettled")} | {"over": False}
         return cls.load(saved | {"label": label, "moved_until": saved["detected"], "parts": {label: part}})
 
-    def select_by(self, label: str, visit: Visit, alarm: Alarm) -> None:
+    @property
+    def families(self) -> list[str]:
+        """Those by which it selects."""
+        return [family for part in self.parts.values() for family in part.recoveries]
+
+    def select_by(self, visit: Visit, alarm: Alarm) -> None:
         """Take in the items that meet an alarm's condition, as it stands now for each of the alarm's scopes."""
-        watcher, onset, family = visit.watcher, alarm.onset, family_of(alarm.key)
+        label, watcher, onset, family = visit.label, visit.watcher, alarm.onset, family_of(alarm.key)
         part, tick = self.parts.setdefault(label, Part()), watcher.shared.tick
         if family not in part.recoveries:
-            if sum(len(one.recoveries) for one in self.parts.values()) >= limits.CONDITIONS:
-                return self.imply(label, visit, alarm)
+            if len(self.families) >= limits.CONDITIONS:
+                return self.imply(visit, alarm)
             part.recoveries[family] = Recovery(onset.items, len(onset.hits), tick, len(onset.hits) / onset.items)
         if onset.sequence < self.first:
             self.first, self.changes = onset.sequence, onset.changes or self.changes
@@ -96,10 +125,14 @@ class LiveEpisode:
             baseline = watcher.baseline(scope)
             hits = [hit for hit in onset.hits if watcher.scope_of(hit.tenant) == scope]
             hits = list({h.sequence: h for h in (*hits, *baseline.track.since(alarm.key, onset.sequence))}.values())
-            if (frozen := baseline.freeze(alarm.key, onset.sequence)) is None:
+            if (frozen := baseline.freeze(label, alarm.key, onset.sequence, alarm.quote)) is None:
                 continue
+            if kind_of(family) == PHRASE:
+                frozen = (alarm.quote, onset.hits[0].rate, onset.hits[0].bound)
             if scope == POOLED and not any(POOLED in one.scopes for one in self.parts.values()):
-                self.outside = [*watcher.own, *watcher.pool.unlike(frozen[0], {hit.tenant for hit in hits})]
+                limits_ = baseline.rates.limits if baseline.rates else {}
+                limit = parse(frozen[0]).threshold if family in MEASURES else limits_.get(family, 0)
+                self.outside = [*watcher.own, *watcher.pool.unlike(family, limit, {hit.tenant for hit in hits})]
             part.scopes.setdefault(scope, {})[family] = list(frozen)
             if len(hits) > 1:  # one item does not keep the episode waiting for its tenant
                 part.unsettled[scope] = [0, tick]
@@ -109,11 +142,39 @@ class LiveEpisode:
             self.recent = sorted({*self.recent, *(hit.sequence for hit in hits)})[-RECENT:]
         self.moved_until = max(self.moved_until, onset.hits[-1].sequence)
         watcher.shared.forget(family)
+        part.tidy()
         return None
 
-    def imply(self, label: str, visit: Visit, alarm: Alarm) -> None:
+    @property
+    def is_vague(self) -> bool:
+        """Whether it selects only by sizes, and some normal items have them too."""
+        frozen = [
+            (family, rate)
+            for p in self.parts.values()
+            for one in p.scopes.values()
+            for family, (_, rate, _) in one.items()
+        ]
+        return all(family in MEASURES for family, _ in frozen) and any(rate for _, rate in frozen)
+
+    def is_explained_by(self, alarm: Alarm) -> bool:
+        """Whether its items, without the alarm's, are about as many as normally meet its conditions."""
+        rest = set(self.recent) - {hit.sequence for hit in alarm.onset.hits}
+        items = max(one.items for part in self.parts.values() for one in part.recoveries.values())
+        bound = max(bound for p in self.parts.values() for one in p.scopes.values() for _, _, bound in one.values())
+        return len(self.recent) < RECENT and evidence(len(rest), items - len(alarm.onset.hits), bound) < RESTLESS / 2
+
+    def sharpen(self, visit: Visit, alarm: Alarm) -> None:
+        """Select by the alarm's condition in place of all the others."""
+        parts, recent = self.parts, self.recent
+        self.parts = {label: Part(implied=[*part.implied, *part.recoveries]) for label, part in parts.items()}
+        self.recent = []
+        self.select_by(visit, alarm)
+        if not self.families:
+            self.parts, self.recent = parts, recent
+
+    def imply(self, visit: Visit, alarm: Alarm) -> None:
         """From now on, only the items that the episode does not select count towards this alarm."""
-        part, family = self.parts.setdefault(label, Part()), family_of(alarm.key)
+        part, family = self.parts.setdefault(visit.label, Part()), family_of(alarm.key)
         if family not in part.implied:
             part.implied = [*part.implied[1 - limits.IMPLIED :], family]
         visit.watcher.sift(alarm, set(self.recent))
@@ -128,7 +189,7 @@ class LiveEpisode:
             sample, scope, tick = visit.sample, visit.scope, visit.watcher.shared.tick
             if scope == POOLED and sample.tenant in self.outside:
                 continue
-            met = {family: sample.meets(parse(text)) for family, (text, _, _) in part.scopes[scope].items()}
+            met = {family: sample.meets(term_of(label, text)) for family, (text, _, _) in part.scopes[scope].items()}
             if any(met.values()) or (not sample.profile.failed and self._speaks_for(part, scope, sample.tenant, tick)):
                 part.take(scope, met, tick)
                 selected, last = selected or any(met.values()), sample
@@ -148,11 +209,7 @@ class LiveEpisode:
             self.tenants.pop(tenant, None)
             for part in self.parts.values():
                 part.scopes.pop(tenant, None)
-                part.unsettled.pop(tenant, None)
-        for part in self.parts.values():
-            kept = {family for frozen in part.scopes.values() for family in frozen}
-            part.recoveries = {family: one for family, one in part.recoveries.items() if family in kept}
-            part.over = part.over or not kept
+                part.tidy()
 
     def _name(self, tenant: str) -> None:
         if tenant in self.tenants or len(self.tenants) < limits.NAMED_TENANTS:

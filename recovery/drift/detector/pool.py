@@ -15,12 +15,14 @@ from papayya.core.paths import BLANK
 from recovery.drift.detector import limits
 from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, Hit
-from recovery.drift.detector.rates import Rates, family_of
-from recovery.drift.detector.samples import MEASURES, Sample, crosses, parse
+from recovery.drift.detector.keys import MEASURES, family_of, is_exact, is_fault, is_never_right, parse
+from recovery.drift.detector.rates import Rates
+from recovery.drift.detector.samples import Sample, crosses
 from recovery.drift.detector.tracks import Onset, Track
 
 AGREEING = 3
 KNOWN = 5  # items, before which a tenant is a newcomer
+_WELL_KNOWN = 15
 USUAL = 0.5  # a condition that held for this share of a tenant's items is just how that tenant is
 _HITS_ALONE = 8  # of one tenant, with no agreement, before it is set apart
 _STRAYS = 20
@@ -74,20 +76,24 @@ class Pool:
         """It proves nothing. But should large tenants' sizes turn out to have moved just then, it is one of them."""
         self.strays = [*self.strays[1 - _STRAYS :], [key, hit]]
 
-    def personal(self, key: str, hit: Hit, sample: Sample, track: Track) -> Hit:
-        """The hit with what is usual for its tenant, leaving out the tenant's hits that are still under suspicion."""
+    def personal(self, key: str, hit: Hit, sample: Sample, track: Track, limit: float) -> tuple[Hit, bool]:
+        """The hit with what is usual for its tenant, and whether the tenant has simply always been so."""
         if (counts := self.learners.get(hit.tenant)) is None:
-            return hit._replace(newcomer=True)
+            return hit._replace(newcomer=True), False
         suspect = [one for one in track.since(key, 0) if one.tenant == hit.tenant]
-        newcomer = suspect[0].newcomer if suspect else counts.items < KNOWN
-        if suspect and not newcomer:
-            usual = suspect[0].usual
-        elif newcomer and _is_never_right(key, hit, sample):
+        newcomer, is_wrong = (
+            (suspect[0].nth if suspect else counts.items) < KNOWN,
+            _is_wrong_for_anyone(key, hit, sample),
+        )
+        if newcomer and is_wrong:
             usual = 0.0
+        elif suspect and (is_wrong or suspect[0].nth >= _WELL_KNOWN):  # its hits under suspicion teach nothing
+            usual = suspect[0].usual
         else:
-            usual = counts.times(parse(key)) / (counts.items + 1)
+            usual = counts.times(key, limit) / (counts.items + 1)
         lull = max(0, int(counts.items) - suspect[-1].nth - 1) if suspect else 0
-        return hit._replace(usual=usual, newcomer=newcomer, nth=int(counts.items), lull=lull)
+        is_habit = usual >= USUAL and (newcomer or not suspect)
+        return hit._replace(usual=usual, newcomer=newcomer, nth=int(counts.items), lull=lull), is_habit
 
     def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int, tick: int) -> list[tuple[str, int]]:
         """The hits that count. Sizes are ignored while half or more of the pool's items come from one tenant."""
@@ -121,22 +127,16 @@ class Pool:
         track.sift(measure, lambda hit: hit.tenant != tenant)
         return None
 
-    def unlike(self, condition: str, moved: Collection[str]) -> list[str]:
+    def unlike(self, family: str, limit: float, moved: Collection[str]) -> list[str]:
         """The tenants that normally meet one of the pool's conditions. Those whose sizes moved rejoin the pool."""
-        parsed = parse(condition)
         for measures in self.apart.values():
-            if parsed.name in measures and measures[parsed.name].moved:
-                del measures[parsed.name]
+            if family in measures and measures[family].moved:
+                del measures[family]
         self.apart = {tenant: measures for tenant, measures in self.apart.items() if measures}
-        found = dict.fromkeys(tenant for tenant, measures in self.apart.items() if parsed.name in measures)
+        found = dict.fromkeys(tenant for tenant, measures in self.apart.items() if family in measures)
         for tenant, counts in self.learners.items():
-            if counts.items >= KNOWN and tenant not in moved:
-                if parsed.name in MEASURES:
-                    times = float(sum(crosses(parsed.name, v, parsed.threshold) for v in counts.values(parsed.name)))
-                else:
-                    times = counts.times(parsed)
-                if times >= USUAL * counts.items:
-                    found[tenant] = None
+            if counts.items >= KNOWN and tenant not in moved and counts.times(family, limit) >= USUAL * counts.items:
+                found[tenant] = None
         return list(found)
 
     def _votes(self, measure: str, tick: int) -> list[Onset]:
@@ -145,7 +145,7 @@ class Pool:
 
     def _was_normal(self, tenant: str, measure: str, threshold: int, hits: int) -> bool:
         """Whether the tenant had items before these hits, and they were like the pool's."""
-        values = self.learners[tenant].values(measure) if tenant in self.learners else []
+        values = self.learners[tenant].measured(measure) if tenant in self.learners else []
         crossed = [crosses(measure, value, threshold) for value in values]
         while crossed and hits > 1:  # the last hit has not been learned yet
             hits -= crossed.pop()
@@ -160,12 +160,12 @@ class Pool:
             del self.apart[tenant]
 
 
-def _is_never_right(key: str, hit: Hit, sample: Sample) -> bool:
+def _is_wrong_for_anyone(key: str, hit: Hit, sample: Sample) -> bool:
     """A new tenant may lack a field. It may not fail, or be given an empty one that no other tenant is."""
-    condition = parse(key)
-    if isinstance(condition, FieldCondition):
-        return not hit.rate and sample.profile.paths.get(condition.key) == BLANK
-    return condition.is_fault
+    if is_exact(key) and isinstance(condition := parse(key), FieldCondition):
+        is_null = sample.answers is not None and sample.answers.is_null(condition.key)
+        return not hit.rate and sample.profile.paths.get(condition.key) == BLANK and not is_null
+    return is_fault(key) or (not hit.rate and is_never_right(key))
 
 
 def _load_onset(saved: Any) -> Onset | None:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+import re
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from papayya.core.conditions import Condition, Threshold, kinds, outcomes_of
-from papayya.core.facts import Facts
+from papayya.core.conditions import ItemCondition, outcomes_of
+from papayya.core.expressions.document import LINE, PATH
+from papayya.core.expressions.terms import Meets, Term, Value
+from papayya.core.facts import Facts, ItemFacts
 from papayya.core.paths import ABSENT, FILLED, STATES
+from recovery.drift.detector.content.answers import Answers
+from recovery.drift.detector.content.effort import Effort
+from recovery.drift.detector.keys import MEASURES, TRAIT, TYPE, kind_of
 
-MEASURES = {kind.name: kind for kind in kinds(Threshold)}
 _VALUES = attrgetter(*(kind.measure for kind in MEASURES.values()))
 UNMEASURED = -1
-parse = lru_cache(maxsize=4_096)(Condition.parse)
 
 
 class Profile:
@@ -27,7 +30,11 @@ class Profile:
         self.partial = all(step.partial for step in steps)
         self.failed = all(step.error_type for step in steps)
         self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared if path))
-        self.events = {str(event): event for step in steps for event in outcomes_of(step)}
+        events = [event for step in steps for event in outcomes_of(step)]
+        of_a_part = {event.wider() for event in events if event.name == TRAIT}  # these say it of the whole again
+        self.events = {str(event): event for event in events if event not in of_a_part}
+        self.read = any(step.marks is not None for step in steps)
+        self.types = frozenset(mark for step in steps for mark in step.marks or () if kind_of(mark) == TYPE)
         self.paths = {
             path: max((step.paths.get(path, FILLED if step.partial else ABSENT) for step in steps), key=STATES.index)
             for path in sorted({path for step in steps for path in step.paths if path})
@@ -44,9 +51,19 @@ class Sample(NamedTuple):
     profile: Profile
     steps: Sequence[Facts]
     measures: Sequence[int]  # in the order of MEASURES
+    answers: Answers | None = None  # None where they are another step's, or were not kept
+    values: Mapping[str, Mapping[str, float | None]] = {}  # see `Answers.values`
+    item: ItemFacts | None = None  # these two only for an `output` that did not fail
+    effort: Effort | None = None
 
-    def meets(self, condition: Condition) -> bool:
-        return any(map(condition.holds, self.steps))
+    def meets(self, term: Term) -> bool:
+        if isinstance(term, Value):
+            lines = self.answers.lines if self.answers else ()
+            return any(re.match(term.pattern, f"{LINE}{term.label}{PATH}{line}{LINE}") for line in lines)
+        assert isinstance(term, Meets)
+        if isinstance(term.condition, ItemCondition):
+            return bool(self.item and term.condition.holds_in(self.item, term.label))
+        return any(map(term.condition.holds, self.steps))
 
 
 def measures_of(steps: Sequence[Facts]) -> list[int]:
@@ -57,13 +74,6 @@ def measures_of(steps: Sequence[Facts]) -> list[int]:
         (max if kind.ceiling else min)((value for value in values if value is not None), default=UNMEASURED)
         for kind, values in zip(MEASURES.values(), zip(*map(_VALUES, steps), strict=True), strict=True)
     ]
-
-
-def accounts_for(family: str, other: str) -> bool:
-    """Whether one family of keys makes the other no news, as a blank field does the fields inside it."""
-    if family == other or family in MEASURES or other in MEASURES:
-        return family == other
-    return parse(family).covers(parse(other))
 
 
 def crosses(measure: str, value: int, threshold: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from papayya.core.conditions import KINDS
 from recovery.drift.detector import limits
 from recovery.drift.detector.cusum import Gauge, Hit, evidence
-from recovery.drift.detector.rates import family_of
+from recovery.drift.detector.keys import family_of, kind_of
 from recovery.drift.detector.samples import Sample
 
 _AWAY = 100  # items; a version or model that comes back sooner is taking turns, and has not changed
@@ -61,7 +61,7 @@ class Track:
     def settle(self) -> float:
         """Drop the gauges that are at rest, and the weakest of too many reasons. Returns the highest sum."""
         sums = {key: top for key, gauge in self.gauges.items() if (top := gauge.at(self.tick)) > 0}
-        reasons = [key for key in sums if KINDS[key.partition(":")[0]].open_ended]
+        reasons = [key for key in sums if kind_of(key) not in KINDS or KINDS[kind_of(key)].open_ended]
         for key in sorted(reasons, key=sums.__getitem__)[: -limits.REASONS]:
             del sums[key]
         self.gauges = {key: self.gauges[key] for key in sums}
@@ -81,7 +81,9 @@ class Track:
 
     def onset(self, key: str) -> Onset:
         """The start that explains the key's hits best."""
-        hits = self.gauges[key].hits
+        return self.onset_of(self.gauges[key].hits)
+
+    def onset_of(self, hits: list[Hit]) -> Onset:
         normal = min(0.999, sum(max(hit.rate, hit.bound / 30) for hit in hits) / len(hits))
         scores = [evidence(len(hits) - at, self.tick - hit.tick + 1, normal) for at, hit in enumerate(hits)]
         best = max(scores)

@@ -9,13 +9,28 @@ from typing import Any, NamedTuple
 from recovery.drift.detector import bursts, limits
 from recovery.drift.detector.baselines import BLOCK, BaselineState
 from recovery.drift.detector.cusum import RESTLESS, Hit, is_alarming
+from recovery.drift.detector.keys import (
+    ABSENT_STEP,
+    MEASURES,
+    TIGHT,
+    TRAIT,
+    VALUE,
+    family_of,
+    is_exact,
+    is_fault,
+    is_never_right,
+    kind_of,
+    path_of,
+)
+from recovery.drift.detector.ledger import Ledger
 from recovery.drift.detector.model_changes import ModelHistory
-from recovery.drift.detector.pool import USUAL, Pool
-from recovery.drift.detector.rates import TIGHT, family_of, is_exact
-from recovery.drift.detector.samples import MEASURES, Sample, accounts_for, parse
+from recovery.drift.detector.pool import Pool
+from recovery.drift.detector.samples import Sample
 from recovery.drift.detector.tracks import Onset, Track
 
 POOLED = "\0"  # as a scope, which is otherwise a tenant; no tenant's name can hold it
+_LATELY = 64
+_STARK = 5  # times the normal odds
 _OWN_PART = 3.0  # the sum that makes a tenant part of a change that several showed together
 
 
@@ -23,6 +38,7 @@ class Alarm(NamedTuple):
     key: str
     onset: Onset
     scopes: list[str]
+    quote: str = ""  # the condition of a value or a phrase
 
 
 @dataclass(slots=True)
@@ -30,6 +46,7 @@ class Visit:
     """One item at one step, while it is being judged."""
 
     watcher: Watcher
+    label: str
     sample: Sample
     scope: str
     baseline: BaselineState
@@ -50,6 +67,8 @@ class Watcher:
     shared: Track = field(default_factory=Track)
     model_history: ModelHistory = field(default_factory=ModelHistory)
     opened: int = 0  # the episodes that were named after this step
+    # For fields with many values: path: {bucket: [shared tick, its scope's tick, sequence, tenant]}, the latest last.
+    lately: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
     # Not saved with the rest.
     _fetch: Callable[[str], BaselineState] = lambda scope: BaselineState()
@@ -58,7 +77,15 @@ class Watcher:
     @classmethod
     def load(cls, saved: dict[str, Any], fetch: Callable[[str], BaselineState]) -> Watcher:
         pool, shared = Pool.load(saved["pool"]), Track.load(saved["shared"])
-        return cls(saved["own"], pool, shared, ModelHistory(**saved["serving"]), saved["opened"], fetch)
+        return cls(
+            saved["own"],
+            pool,
+            shared,
+            ModelHistory(**saved["serving"]),
+            saved["opened"],
+            saved.get("lately", {}),
+            fetch,
+        )
 
     @property
     def changed(self) -> dict[str, BaselineState]:
@@ -73,21 +100,23 @@ class Watcher:
             self._baselines[scope] = self._fetch(scope)
         return self._baselines[scope]
 
-    def visit(self, sample: Sample) -> Visit:
+    def visit(self, label: str, sample: Sample) -> Visit:
         scope = self.scope_of(sample.tenant)
         baseline = self.baseline(scope)
         for track in (self.shared, baseline.track):
             track.advance(sample)
             if not track.tick % BLOCK:
                 track.settle()
-        return Visit(self, sample, scope, baseline)
+        return Visit(self, label, sample, scope, baseline)
 
     def hits(self, visit: Visit) -> list[tuple[str, int]]:
         """The keys that hold for the item and are being watched, each with its size or count."""
         baseline, sample = visit.baseline, visit.sample
         hits = baseline.rates.hits(sample) if baseline.rates else []
         if baseline.relearning:
-            hits = [hit for hit in hits if not any(accounts_for(f, family_of(hit[0])) for f in baseline.relearning)]
+            hits = [hit for hit in hits if not baseline.is_relearning(hit[0])]
+        if sample.values:
+            hits = [hit for hit in hits if not hit[0].startswith(VALUE) or self._recurs(visit, hit[0])]
         if visit.scope == POOLED and baseline.rates:
             for key, value in hits if hits and self.own and self.pool.is_new(sample.tenant) else ():
                 if key.endswith(f":{TIGHT}"):
@@ -95,19 +124,19 @@ class Watcher:
             hits = self.pool.screen(sample.tenant, hits, baseline.absorbed, baseline.track.tick)
         return hits
 
-    def weigh(self, visit: Visit, key: str, value: int, *, known: bool, inputs: bursts.Inputs | None) -> Alarm | None:
+    def weigh(self, visit: Visit, key: str, value: int, *, known: bool, ledger: Ledger) -> Alarm | None:
         """Add one hit to its sums. `known` says that a live episode has its condition, for other tenants."""
         rates, track = visit.baseline.rates, visit.baseline.track
         assert rates is not None
         measured, pooled = family_of(key) in MEASURES, visit.scope == POOLED
         hit = self._hit(visit, key, value)
         if pooled and not measured:
-            hit = self.pool.personal(key, hit, visit.sample, track)
-            if hit.usual >= USUAL and not (known and hit.newcomer):
+            hit, is_habit = self.pool.personal(key, hit, visit.sample, track, rates.limits.get(key, 0))
+            if is_habit and not (known and hit.newcomer):
                 visit.personal = True
                 return None
         alone, together = track.add(key, hit), 0.0
-        visit.unusual = visit.unusual or rates.is_rare(key)
+        visit.unusual = visit.unusual or (rates.is_rare(key) and kind_of(key) != VALUE)
         visit.restless = visit.restless or (alone > RESTLESS and not measured)
         if not (pooled and measured) and len(self.own) + (pooled or bool(self.pool.learners)) > 1:
             together = self.shared.add(key, hit._replace(tick=self.shared.tick))
@@ -124,7 +153,11 @@ class Watcher:
             onset, scopes = agreed, [visit.scope]
         else:
             return None
-        if not known and self._is_burst(visit, key, onset, inputs):
+        if not known and kind_of(key) == VALUE and not _is_stark(onset):
+            for one in (track, self.shared) if onset.items >= BLOCK else ():
+                one.forget(key)  # a mix wanders, and the baseline is to follow it
+            return None
+        if not known and self._is_burst(visit, key, onset, ledger):
             for gauges in (track.gauges, self.shared.gauges):
                 if key in gauges:
                     gauges[key].burst = True
@@ -173,6 +206,25 @@ class Watcher:
         for family in families:
             self.shared.forget(family)
 
+    def _recurs(self, visit: Visit, key: str) -> bool:
+        """Most values of a field with many come only once. One gets sums, from its first item, when it comes again."""
+        rates, sample, track, path = visit.baseline.rates, visit.sample, visit.baseline.track, path_of(key)
+        if not rates or not rates.values[path][1] or key in rates.rates:
+            return True
+        lately, bucket = self.lately.setdefault(path, {}), key.split(":")[1]
+        first = lately.pop(bucket, None)
+        recurs = first is not None or key in track.gauges
+        lately[bucket] = [] if recurs else [self.shared.tick, track.tick, sample.sequence, sample.tenant]
+        if len(lately) > _LATELY:
+            del lately[next(iter(lately))]
+        if first and key not in track.gauges and key not in self.shared.gauges:
+            hit = Hit(first[1], first[2], first[3], 0, 0, rates.bound(key), newcomer=self.pool.is_new(first[3]))
+            if self.scope_of(hit.tenant) == visit.scope and hit.tick < track.tick:
+                track.add(key, hit)
+            if len(self.own) + bool(self.pool.learners) > 1:
+                self.shared.add(key, hit._replace(tick=first[0]))
+        return recurs
+
     def _separate(self, tenant: str, baseline: BaselineState) -> BaselineState:
         self.pool.leave(tenant)
         self.own[tenant], self._baselines[tenant] = None, baseline
@@ -183,16 +235,26 @@ class Watcher:
         assert rates is not None
         return Hit(visit.baseline.track.tick, sample.sequence, sample.tenant, value, rates.rate(key), rates.bound(key))
 
-    def _is_burst(self, visit: Visit, key: str, onset: Onset, inputs: bursts.Inputs | None) -> bool:
-        """A deploy at the onset settles it, and no topic excuses a failure or what has never been seen before."""
-        if onset.changes or (is_exact(key) and (parse(key).is_fault or not onset.hits[-1].rate)):
+    def _is_burst(self, visit: Visit, key: str, onset: Onset, ledger: Ledger) -> bool:
+        """A deploy at the onset settles it, and no topic excuses a failure, or a field that was never blank before."""
+        rates, (kind, _, level) = visit.baseline.rates, key.partition(":")
+        if not rates or onset.changes or is_fault(key):
             return False
-        measure, _, level = key.partition(":")
-        if measure in MEASURES and visit.scope != POOLED and visit.baseline.rates:
-            threshold, history = visit.baseline.rates.levels[measure][level], visit.baseline.learned().values(measure)
-            if bursts.is_usual_swing(onset, measure, threshold, history):
+        if is_exact(key) and not onset.hits[-1].rate and (kind not in (TRAIT, ABSENT_STEP) or is_never_right(key)):
+            return False
+        if kind in MEASURES:
+            if (excess := bursts.excess_of(onset, kind, rates.levels[kind][level])) > bursts.EXTREME:
+                return False
+            history = visit.baseline.learned().measured(kind) if visit.scope != POOLED and excess < bursts.FAR else []
+            if history and bursts.is_usual_swing(onset, history):
                 return True
-        return inputs is not None and bursts.is_topical(onset, inputs)
+        if kind == VALUE:
+            if onset.items < min(bursts.LONGEST, 5 * rates.values[path_of(key)][2]):
+                return True
+            value = ledger.value(visit.sample.sequence, visit.label, path_of(key), key.split(":")[1])
+            if value is None or (type(value.operand) is str and bursts.is_from_the_input(value.operand, onset, ledger)):
+                return True
+        return bursts.is_topical(onset, ledger)
 
     def _alarm(self, key: str, onset: Onset, scopes: list[str]) -> Alarm:
         """Add the items of other scopes that are too few to show anything alone, but are plainly the same."""
@@ -215,3 +277,8 @@ class Watcher:
         """The scopes of those hits, each with its own highest sum."""
         tracks = {scope: self.baseline(scope).track for scope in self._scopes(hits)}
         return {scope: track.gauges[key].at(track.tick) for scope, track in tracks.items() if key in track.gauges}
+
+
+def _is_stark(onset: Onset) -> bool:
+    normal, now = sum(hit.rate for hit in onset.hits) / len(onset.hits), len(onset.hits) / onset.items
+    return now * (1 - normal) >= _STARK * normal * (1 - now)

@@ -26,7 +26,7 @@ def change(seed, before, after):
 class Stream:
     def __init__(self):
         self.watcher, self.items = Watcher(), 0
-        self.detector = Detector([], lambda label, declares: self.watcher)
+        self.detector = Detector(_watcher=lambda label, declares: self.watcher)
 
     def add(self, blank=0, size=100, tenant="acme", version="", model=""):
         self.items += 1
@@ -42,7 +42,7 @@ class Stream:
     @property
     def episodes(self):
         """Closed ones too."""
-        return list(self.detector.touched.values())
+        return self.detector.changed
 
 
 def alarms(stream_bits, stop_after=None):

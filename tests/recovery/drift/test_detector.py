@@ -163,7 +163,7 @@ def test_any_traffic_leaves_sound_episodes_that_can_be_stored(seed):
             size = round(median * chance.random()) if median else None
             stream.add(int(chance.random() < blank), size, chance.choice(tenants), version=f"v{stream.items // 900}")
         if stream.detector.episodes and chance.random() < 0.3:
-            stream.detector.accept("output", chance.choice(stream.detector.episodes).number)
+            stream.detector.accept(chance.choice(stream.detector.episodes), stream.items)
         saved = stored.versioned(stream.watcher)
         assert stored.versioned(Watcher.load(stored.loads(saved), None)) == saved
 

@@ -5,13 +5,14 @@ import pytest
 from papayya.alerts.models import Alert
 from papayya.core.errors import Refused
 from papayya.ledger.models import AuditEntry, Item
-from recovery.drift.charts import chart_of, examples_of
+from recovery.drift.charts import chart_of
+from recovery.drift.comparing import examples_of
 from recovery.drift.detector import limits
 from recovery.drift.episodes import accept, acknowledge, find_episode, items_of, parts_of, symptom_of
 from recovery.drift.models import Baseline, Episode
 from recovery.drift.scanning import scan
 from tests.factories import ProjectFactory, RecordFactory
-from tests.recovery.drift.support import BLANK, GOOD, feed, ids_of, records, send, texts
+from tests.recovery.drift.support import BLANK, GOOD, feed, filler, ids_of, records, send, texts
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ ROWS = {"rows": [{"amount": 1}] * 10, "place": {"city": "Oslo"}}
         ({"output": ROWS, "checks": [{"reason": "rude"}]}, ["verdict:user:rude"]),
         ({"output": ROWS | {"rows": [{"amount": 1}] * 2}}, ["below_count_floor:8"]),
         ({"output": ROWS | {"rows": [{"amount": None}] * 10}}, ["field_blank:rows[].amount"]),
-        ({"output": ROWS | {"place": {"city": "x" * 50}}}, ["above_size_ceiling:17"]),
+        ({"output": ROWS | {"place": {"city": filler(70)}}}, ["above_size_ceiling:17"]),
         ({"output": ROWS | {"place": None}}, ["field_blank:place"]),
     ],
 )
@@ -82,7 +83,7 @@ def test_a_step_that_is_renamed_as_it_breaks_still_shows_in_the_output(project):
     feed(project, [GOOD] * 200, steps=[{"label": "ask", "output": GOOD}])
     feed(project, [BLANK] * 10, steps=[{"label": "ask-again", "output": BLANK}])
 
-    assert Episode.objects.get().label == "output"
+    assert Episode.objects.get().conditions == ["step_absent:ask", "field_blank:summary"]
 
 
 def test_one_bad_turn_of_a_loop_counts(project):
@@ -109,8 +110,8 @@ def test_a_size_episode_selects_what_crossed_its_frozen_threshold_and_nothing_el
 
 def test_tenants_share_an_episode_and_each_keeps_its_own_threshold(project):
     for tenant, size in (("long", 1_000), ("short", 100), ("well", 50)):
-        feed(project, ["x" * size] * 200, [tenant])
-    feed(project, ["x" * 300, "x" * 20, "x" * 50] * 10, ["long", "short", "well"])
+        feed(project, [filler(size)] * 200, [tenant])
+    feed(project, [filler(300), filler(20), filler(50)] * 10, ["long", "short", "well"])
 
     episode = Episode.objects.get()
     assert (episode.tenants, episode.count) == (["long", "short"], 20)
@@ -135,7 +136,7 @@ def test_a_large_tenant_for_which_a_blank_is_normal_stays_out_of_the_pools_episo
 
 
 def test_unrelated_faults_are_separate_episodes(project, episode):
-    feed(project, [GOOD | {"summary": "x" * 500}] * 10)
+    feed(project, [GOOD | {"summary": filler(500)}] * 10)
 
     assert [e.conditions for e in Episode.objects.order_by("pk")] == [episode.conditions, ["above_size_ceiling:37"]]
 
@@ -167,17 +168,17 @@ def test_accepting_makes_it_normal_and_arms_the_baseline_again(project):
     def run(text, count):
         return feed(project, [text] * count, steps=[{"label": "ask", "output": text}])
 
-    run("x" * 500, 200)
-    run("x" * 100, 10)
+    run(filler(500), 200)
+    run(filler(100), 10)
     episode = accept(Episode.objects.get(), actor="user:ops")
     baseline = Baseline.objects.filter(label="ask", tenant="acme")
     assert (baseline.get().relearning, baseline.get().seen) == (["below_size_floor"], 0)
 
-    run("x" * 100, 200)
+    run(filler(100), 200)
     assert (Episode.objects.get().state, items_of(episode).count(), baseline.get().size_floor) == ("accepted", 10, 80)
     assert AuditEntry.objects.get(action="episode.accept").actor == "user:ops"
 
-    run("x" * 10, 5)
+    run(filler(10), 5)
     assert Episode.objects.get(state="open").conditions == ["below_size_floor:80"]
 
 
@@ -190,7 +191,7 @@ def test_an_episode_is_found_by_a_prefix_and_only_in_its_project(project, episod
 
 def test_the_chart_shows_the_onset_the_threshold_and_the_deploy(project):
     start = datetime(2026, 8, 1, tzinfo=UTC)
-    batch = records(["x" * 500] * 200, agent_version="v1") + records(["x" * 50] * 20, agent_version="v2")
+    batch = records([filler(500)] * 200, agent_version="v1") + records([filler(50)] * 20, agent_version="v2")
     ids = send(project, [r | {"created_at": (start + timedelta(minutes=n)).isoformat()} for n, r in enumerate(batch)])
     scan(project)
     episode = Episode.objects.get()

@@ -10,7 +10,7 @@ from recovery.drift.episodes import accept, items_of
 from recovery.drift.models import Baseline, Episode
 from recovery.drift.scanning import scan
 from tests.factories import RecordFactory
-from tests.recovery.drift.support import BLANK, GOOD, feed, ids_of, records, send, texts
+from tests.recovery.drift.support import BLANK, GOOD, feed, filler, ids_of, records, send, texts
 
 SMALL = [f"t{n}" for n in range(20)]
 
@@ -50,15 +50,15 @@ def test_items_that_only_a_later_step_shows_are_in_the_cohort_too(project):
     def parse(reply):
         return {"summary": "" if reply.startswith("?") else reply}
 
-    call_and_parse(project, ["x" * 50] * 200, parse)
+    call_and_parse(project, [filler(50)] * 200, parse)
     ids = call_and_parse(project, [""] * 6 + ["?" * 50], parse)
 
     assert ids_of(items_of(Episode.objects.get())) == ids
 
 
 def test_a_later_fault_among_an_episodes_items_is_told_by_itself(project):
-    feed(project, [{"text": "x" * 100, "tag": "a"}] * 200 + [{"text": "x" * 500, "tag": "a"}] * 50)
-    bad = feed(project, [{"text": "x" * 500, "tag": ""}] * 10)
+    feed(project, [{"text": filler(100), "tag": "a"}] * 200 + [{"text": filler(500), "tag": "a"}] * 50)
+    bad = feed(project, [{"text": filler(500), "tag": ""}] * 10)
 
     _, second = Episode.objects.order_by("pk")
     assert ids_of(items_of(second)) == bad
@@ -161,16 +161,16 @@ def test_the_rate_is_that_of_the_cohort_whichever_condition_selected_an_item(pro
 @pytest.fixture
 def longer(project):
     """Answers grew for two tenants while a third, and the small ones, were quiet."""
-    feed(project, ["x" * 100] * 200, SMALL)
-    feed(project, ["x" * 100] * 600, ["acme", "globex", "quiet"])
-    feed(project, ["x" * 500] * 20, ["acme", "globex"])
+    feed(project, [filler(100)] * 200, SMALL)
+    feed(project, [filler(100)] * 600, ["acme", "globex", "quiet"])
+    feed(project, [filler(500)] * 20, ["acme", "globex"])
     return Episode.objects.get()
 
 
 def test_what_is_accepted_is_accepted_for_tenants_that_were_quiet(project, longer):
     accept(longer, actor="user:ops")
-    feed(project, ["x" * 500] * 260, ["quiet"])
-    feed(project, ["x" * 500] * 260, SMALL)
+    feed(project, [filler(500)] * 260, ["quiet"])
+    feed(project, [filler(500)] * 260, SMALL)
 
     assert Episode.objects.get().state == "accepted"
     assert Baseline.objects.get(tenant="quiet").size_ceiling == 625
@@ -183,7 +183,7 @@ def test_accepting_for_some_tenants_leaves_the_others_in_the_episode_and_watched
     left = cli("drift", "accept", str(longer), "--tenant", "acme", "--json").json
     assert (left["state"], left["tenants"], left["count"]) == ("open", ["globex"], 10)
     assert accept(longer, actor="user:ops", tenants=["globex"]).state == "accepted"
-    feed(project, ["x" * 500] * 30, ["acme", "globex", "quiet"])
+    feed(project, [filler(500)] * 30, ["acme", "globex", "quiet"])
 
     assert Episode.objects.get(state="open").tenants == ["quiet"]
 
@@ -200,7 +200,7 @@ def test_a_small_tenant_can_be_given_a_normal_of_its_own(project):
 
 @pytest.mark.parametrize("after", [0, 250], ids=["while relearning", "afterwards"])
 def test_only_what_was_accepted_is_relearned(project, after):
-    long = {"summary": "x" * 500}
+    long = {"summary": filler(500)}
     feed(project, [GOOD] * 300 + [long] * 10)
     accept(Episode.objects.get(), actor="user:ops")
     feed(project, [long] * after)

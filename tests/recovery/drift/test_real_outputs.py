@@ -33,7 +33,7 @@ def bring(project, shared_data):
 
 def test_a_model_that_stops_showing_its_work_is_caught_within_ten_items(bring):
     bring("maths.gpt-4-0314")
-    assert not Episode.objects.exists()
+    assert [episode.sentence for episode in Episode.objects.all()] == []
 
     new = bring("maths.gpt-4-0613")
 

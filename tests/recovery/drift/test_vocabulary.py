@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from papayya.core.conditions import Condition
 from papayya.core.facts import Facts
 from papayya.core.paths import STATES
-from recovery.drift.detector.rates import Rates, family_of
-from recovery.drift.detector.samples import MEASURES, Profile, Sample, measures_of
+from recovery.drift.detector.keys import MEASURES, family_of
+from recovery.drift.detector.rates import Rates
+from recovery.drift.detector.samples import Profile, Sample, measures_of
 
 PATHS = ["a", "b", "b.c"]
 FIELD_KEYS = [f"{name}:{path}" for name in ("field_missing", "field_blank") for path in PATHS]
