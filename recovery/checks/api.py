@@ -34,12 +34,12 @@ class Named(Strict):
         return identifier(name, "name")
 
 
-class Registration(Named):
+class CheckRegistration(Named):
     question = serializers.CharField(default="", allow_blank=True, help_text="A judge's.")
     watch = serializers.BooleanField(default=False, help_text="Note where watching begins, the first time.")
 
 
-class Registered(serializers.Serializer):
+class CheckRegistered(serializers.Serializer):
     watched_after = serializers.IntegerField(allow_null=True, help_text="The `after` at which to watch from.")
 
 
@@ -147,10 +147,12 @@ class CheckView(mixins.ListModelMixin, ProjectViewSet):
     lookup_url_kwarg, lookup_value_converter = "name", "path"
     scopes = {"list": "read", "retrieve": "read", "create": "operate"}
 
-    @extend_schema(request=Registration, responses={200: Registered})
+    @extend_schema(request=CheckRegistration, responses={200: CheckRegistered})
     def create(self, request: Request) -> Response:
         """Register a version of a check. From now on, `check:NAME` selects by its findings."""
-        return Response(Registered(findings.register(self.project, actor=self.actor, **self.body(Registration))).data)
+        return Response(
+            CheckRegistered(findings.register(self.project, actor=self.actor, **self.body(CheckRegistration))).data
+        )
 
     @extend_schema(responses=CheckDetail)
     def retrieve(self, request: Request, name: str) -> Response:

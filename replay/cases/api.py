@@ -10,7 +10,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from papayya.core.verdicts import Symptom
 from papayya.ledger.serializers import ItemSerializer, for_listing
+from papayya.site.api.documents import Json
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict, Usd
 from recovery.cohorts.terms import Terms
 from recovery.standing import Standing
@@ -69,7 +71,7 @@ class CaseSerializer(serializers.Serializer):
     state = serializers.ChoiceField(Case.State.values, source="case.state")
     owner = serializers.CharField(source="case.owner")
     selection = Terms(source="case.terms")
-    symptom = serializers.JSONField(source="case.symptom", allow_null=True)
+    symptom = Json(Symptom, source="case.symptom", allow_null=True)
     onset_at = serializers.DateTimeField(source="case.onset_at", allow_null=True)
     created_at = serializers.DateTimeField(source="case.created_at")
     resolved_at = serializers.DateTimeField(source="case.resolved_at", allow_null=True, help_text="The latest time.")

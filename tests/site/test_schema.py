@@ -151,7 +151,7 @@ def test_the_replies_of_a_whole_recovery_in_both_dialects(project, schema, call)
     assert call("patch", run, {"status": "failed", "error": "boom"})["status"] == "failed"
     assert call("post", "/v1/durable/signals", {"item_id": "a"})["note"]
     assert call("post", "/v1/traces", export(span("ab" * 16, 1, attributes=model_call()))) == {}
-    assert call("post", "/v1/traces", {"resource_spans": []})["message"]
+    assert call("post", "/v1/traces", {"resourceSpans": "malformed"}, format="json")["message"]
 
 
 def test_the_reports_of_damaged_runs(project, call, tmp_path):
