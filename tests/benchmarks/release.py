@@ -18,19 +18,21 @@ ITEMS, WORKFLOWS = 10_000, 1_000
 
 def throughput():
     """Each round is on a new installation, so that earlier rounds' re-drives are not in it."""
-    agents = {"no-op items": servers.NO_OP, "items of three no-op steps": servers.THREE_STEPS}
+    agents = {
+        "no-op items": servers.NO_OP,
+        "items of three no-op steps": servers.THREE_STEPS,
+        "such items at concurrency=2": servers.THREE_STEPS.replace('name="bench"', 'name="bench", concurrency=2'),
+    }
     figures = defaultdict(list)
     for _ in range(REPEATS):
         for name, source in agents.items():
             with incident(source) as served:
                 figures[name].append(ITEMS / seconds(partial(release_all, served)))
                 figures["dbos"].append(dbos_queue(served.postgres.database("dbos")))
-    no_op, steps = (
-        show(f"release of {ITEMS:,} {name} to a finished diff", figures[name], "a second") for name in agents
-    )
     theirs = show("DBOS queue, workflows of three no-op steps", figures["dbos"], "a second")
-    target("no-op items against DBOS", no_op / theirs, least=10)
-    target("items of three steps against DBOS", steps / theirs, least=10)
+    for name in agents:
+        ours = show(f"release of {ITEMS:,} {name} to a finished diff", figures[name], "a second")
+        target("against DBOS", ours / theirs, least=10)
 
 
 @contextmanager

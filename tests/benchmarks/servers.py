@@ -59,7 +59,7 @@ class Served:
     def post(self, route, **body):
         response = self.http.post(route, json=body)
         assert response.is_success, response.text
-        return response.json()
+        return response.json() if response.content else None
 
     def ingest(self, records, batch=1_000):
         for start in range(0, len(records), batch):

@@ -82,7 +82,7 @@ def sharing():
             samples = [release(served, agent, count) for _ in range(REPEATS)]
             return show(f"an agent that {agent}, on {workers}", samples, "items a second")
 
-        computing, waiting = partial(measure, "computes", 400), partial(measure, "waits", 1_200)
+        computing, waiting = partial(measure, "computes", 300), partial(measure, "waits", 1_200)
         alone = computing("one worker"), waiting("one worker")
         add_worker(served, "second")
         target("computing, two workers against one", computing("two workers") / alone[0], least=1.6)

@@ -50,14 +50,17 @@ def examine(
 ) -> Examined:
     """With no profile, or one of few items, only the traits that are hardly ever right raise a doubt."""
     given = record.get("input_ref", record.get("input"))
-    found, before = Examined(_digest(given if given is not None else record["id"])), original and grade(original)
+    found, before = Examined(_digest(given if given is not None else record["id"])), None
     steps: dict[str, Any] = {OUTPUT: None, **(profile["steps"] if profile else {})}
     in_input = " ".join(" ".join(input_of(record).texts).lower().split())
     for label, healthy in steps.items():
         if (new := parts_of(record, after, label)) is None:
             continue
-        old = parts_of(original, before, label) if original and before else None
         healthy = healthy if healthy and healthy["items"] >= FEWEST_HEALTHY else None
+        if not healthy and not any(part.words & _SUSPECT for part in new.values()):
+            continue  # nothing could raise a doubt, so the original need not be graded
+        before = before or (grade(original) if original else None)
+        old = parts_of(original, before, label) if original and before else None
         for path, part in _to_examine(label, new, old, healthy, allowed):
             name = _name(label, path)
             found.doubt = found.doubt or _unlike(name, part, healthy, path)
