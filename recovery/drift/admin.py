@@ -24,7 +24,7 @@ from recovery.drift.detector.keys import term_of
 from recovery.drift.models import PURGED, Baseline, Cursor, Episode, Heartbeat, Notice, Silence
 from recovery.drift.silence import expecting
 from recovery.drift.silence.api import ExpectationSerializer
-from recovery.drift.silence.spans import span
+from recovery.drift.wording import span
 
 _SCAN_SECONDS = 10
 _THRESHOLDS_SHOWN = 12

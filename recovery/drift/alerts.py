@@ -30,9 +30,10 @@ def _comparison(episode: Episode) -> dict[str, Any]:
 
 
 def closed(episode: Episode) -> None:
+    what = f'the check "{episode.checks[0]}"' if episode.checks else f'the "{episode.label}" step'
     how = "was accepted as the new normal" if episode.state == Episode.State.ACCEPTED else "is normal again"
     how = how if episode.terms else "gave text that was since purged"
-    _announce(episode, "drift.closed", f'Drift in {episode.agent.name} is over: the "{episode.label}" step {how}', {})
+    _announce(episode, "drift.closed", f"Drift in {episode.agent.name} is over: {what} {how}", {})
 
 
 def noticed(notice: Notice) -> None:

@@ -1,18 +1,15 @@
 from __future__ import annotations
 
-from typing import Any
-
-from django.db.models import Case, OuterRef, QuerySet, Subquery, When
-from django_filters import rest_framework as filters
+from django.db.models import Case, OuterRef, Subquery, When
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from papayya.ledger.lookup import find_agent
 from papayya.site.api.views import ProjectViewSet, Strict
 from recovery.drift import episodes
+from recovery.drift.filters import AgentFilter, EpisodeFilter
 from recovery.drift.models import Baseline, Episode, Notice, Watch
 from recovery.drift.scanning import scan
 from recovery.drift.serializers import (
@@ -25,21 +22,6 @@ from recovery.drift.serializers import (
 )
 
 _SCAN_SECONDS = 10
-
-
-class AgentFilter(filters.FilterSet):
-    agent = filters.CharFilter(method="by_agent", strip=False)
-
-    def by_agent(self, rows: QuerySet[Any], name: str, agent: str) -> QuerySet[Any]:
-        """An unknown agent is refused, since an empty list would read as good news."""
-        return rows.filter(agent=find_agent(self.request.auth.project, agent))
-
-
-class EpisodeFilter(AgentFilter):
-    state = filters.ChoiceFilter(
-        choices=Episode.State.choices,
-        error_messages={"invalid_choice": f"It must be one of {', '.join(Episode.State.values)}."},
-    )
 
 
 class EpisodeView(mixins.ListModelMixin, ProjectViewSet):

@@ -14,11 +14,12 @@ from papayya.core.text import clip, suggestion
 from papayya.ledger import audit
 from papayya.ledger.lookup import find_by_prefix
 from papayya.ledger.models import Project
-from recovery.drift import alerts, episode_rows
+from recovery.drift import alerts
 from recovery.drift.detector import limits
 from recovery.drift.models import Cursor, Episode
+from recovery.drift.scans import episode_rows
+from recovery.drift.scans.store import Store
 from recovery.drift.selecting import items_of, parts_of, symptom_of
-from recovery.drift.store import Store
 
 __all__ = ["accept", "acknowledge", "find_episode", "items_of", "parts_of", "symptom_of"]
 

@@ -10,8 +10,8 @@ from papayya.ledger import audit
 from papayya.ledger.models import Item, Project
 from recovery.drift import alerts
 from recovery.drift.models import PURGED, Cursor, Episode
+from recovery.drift.scans.store import Store
 from recovery.drift.selecting import meeting, period_of
-from recovery.drift.store import Store
 from recovery.drift.wording import is_quote
 
 

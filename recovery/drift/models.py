@@ -8,13 +8,12 @@ from django.db import models
 from django.utils import timezone
 
 from papayya.core.conditions import Condition
-from papayya.core.expressions.terms import Meets, Term
+from papayya.core.expressions.terms import Found, Meets, Term
 from papayya.core.text import counted
 from papayya.ledger.models import Agent, Item, Project
 from recovery.drift.detector.keys import term_of
 from recovery.drift.detector.limits import NEEDED
-from recovery.drift.silence.spans import span
-from recovery.drift.wording import sentence_of
+from recovery.drift.wording import sentence_of, span
 
 PURGED = "purged"  # in place of a condition that quoted items whose values are gone
 
@@ -24,6 +23,7 @@ class Cursor(models.Model):
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
     sequence = models.BigIntegerField(default=0)
+    finding = models.BigIntegerField(default=0, db_default=0)  # the key of the last watched finding that was read
     revision = models.BigIntegerField(default=0)
     scanned_at = models.DateTimeField(null=True, blank=True)
 
@@ -135,8 +135,13 @@ class Episode(models.Model):
         return [term_of(label, condition) for label, condition in named if condition != PURGED]
 
     @property
+    def checks(self) -> list[str]:
+        """The names of the user's checks that it selects by."""
+        return [term.name for term in self.terms if isinstance(term, Found)]
+
+    @property
     def first_condition(self) -> Condition | None:
-        """None if that is about a value or a phrase."""
+        """None if that is about a value, a phrase or a check."""
         return next((term.condition for term in self.terms[:1] if isinstance(term, Meets)), None)
 
     @property

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
@@ -17,13 +19,13 @@ from django.utils import timezone
 
 from papayya.core.record import OUTPUT
 from papayya.ledger.models import Project, Sequence
-from recovery.drift import episode_rows, notices, reading
 from recovery.drift.detector.agents import Detector
 from recovery.drift.models import Cursor
-from recovery.drift.notices import Swap
-from recovery.drift.reading import Arrival
+from recovery.drift.scans import episode_rows, findings, notices, reading
+from recovery.drift.scans.notices import Swap
+from recovery.drift.scans.reading import Arrival
+from recovery.drift.scans.store import Store
 from recovery.drift.silence import arrivals, checking
-from recovery.drift.store import Store
 
 project_scanned = Signal()  # with `project`, at the end of a scan
 
@@ -56,6 +58,13 @@ def scan(project: Project, *, seconds: float | None = None, give_way: bool = Fal
     scanned.behind = max(0, last - cursor.sequence)
     if not scanned.behind:
         checking.check(project, now)
+        while rows := findings.read(cursor):
+            if not _scan_findings(project, cursor, rows, scanned) and give_way:
+                break
+            cursor.refresh_from_db()
+            if seconds is not None and time.monotonic() - started >= seconds:
+                scanned.behind = len(findings.read(cursor))
+                break
     project_scanned.send(Project, project=project)
     return scanned
 
@@ -66,28 +75,51 @@ def _scan_stretch(project: Project, cursor: Cursor, last: int, scanned: Scanned)
     stores = {agent: Store(agent, tenants) for agent in stretch.agents()}
     detectors = {agent: store.detector() for agent, store in stores.items()}
     swaps = [swap for one in stretch.arrivals() for swap in _fold(stores[one.agent], detectors[one.agent], one)]
+    large = {agent: watcher.own for agent, store in stores.items() if (watcher := store.watcher(OUTPUT))}
+    heartbeats = arrivals.count(project, cursor.sequence, stretch.through, large)
+    with _saving(project, cursor, stores, detectors, scanned, sequence=stretch.through) as is_saved:
+        if is_saved:
+            arrivals.save(heartbeats)
+            scanned.notices += notices.record(project, swaps)
+            scanned.items += stretch.through - cursor.sequence
+    return is_saved
+
+
+def _scan_findings(project: Project, cursor: Cursor, rows: list[Any], scanned: Scanned) -> bool:
+    stores = {agent: Store(agent) for agent in dict.fromkeys(row["agent"] for row in rows)}
+    detectors = {agent: store.detector() for agent, store in stores.items()}
+    for agent, store in stores.items():
+        findings.fold(store, detectors[agent], [row for row in rows if row["agent"] == agent])
+    with _saving(project, cursor, stores, detectors, scanned, finding=rows[-1]["pk"]) as is_saved:
+        return is_saved
+
+
+@contextmanager
+def _saving(
+    project: Project,
+    cursor: Cursor,
+    stores: dict[int, Store],
+    detectors: dict[int, Detector],
+    scanned: Scanned,
+    **to: int,
+) -> Iterator[bool]:
+    """Move the cursor and save what was learned, in one transaction. Gives False if another has moved it first."""
     writes = [store.writes(detectors[agent]) for agent, store in stores.items()]
     episodes = [
-        episode_rows.row_of(project, agent, live, cursor.sequence, stretch.through)
+        episode_rows.row_of(project, agent, live, cursor.sequence, to.get("sequence", cursor.sequence))
         for agent, detector in detectors.items()
         for live in detector.changed
     ]
-    large = {agent: watcher.own for agent, store in stores.items() if (watcher := store.watcher(OUTPUT))}
-    heartbeats = arrivals.count(project, cursor.sequence, stretch.through, large)
     with transaction.atomic():
         unchanged = Cursor.objects.filter(project=project, revision=cursor.revision)
-        if not unchanged.update(sequence=stretch.through, revision=F("revision") + 1, scanned_at=timezone.now()):
-            return False
-        for rows in writes:
-            rows.save()
-        arrivals.save(heartbeats)
-        for episode in episodes:
-            opened, closed = episode_rows.record(episode)
-            scanned.opened += opened
-            scanned.closed += closed
-        scanned.notices += notices.record(project, swaps)
-    scanned.items += stretch.through - cursor.sequence
-    return True
+        if is_first := bool(unchanged.update(revision=F("revision") + 1, scanned_at=timezone.now(), **to)):
+            for rows in writes:
+                rows.save()
+            for episode in episodes:
+                opened, closed = episode_rows.record(episode)
+                scanned.opened += opened
+                scanned.closed += closed
+        yield is_first
 
 
 def _fold(store: Store, detector: Detector, arrival: Arrival) -> Iterator[Swap]:

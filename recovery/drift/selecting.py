@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from papayya.core.conditions import Threshold
-from papayya.core.expressions.terms import COMPARISONS, Meets, Term, Value
+from papayya.core.expressions.terms import COMPARISONS, Found, Meets, Term, Value
 from papayya.core.verdicts import Symptom
-from papayya.ledger.models import Item, Step
+from papayya.ledger.models import Check, Item, Step
 from papayya.ledger.search.queries import Scope, filters
 from recovery.drift.detector.keys import COST, DURATION, RUNS, term_of
 from recovery.drift.models import PURGED, Episode
@@ -24,7 +24,7 @@ def symptom_of(episode: Episode, tenant: str | None = None) -> Symptom:
     """Thresholds differ by tenant. With no tenant given, this uses the lowest floor and the highest ceiling."""
     by_scope = _by_scope(episode)
     scope = tenant if tenant in by_scope else None
-    return _symptom(by_scope[scope] if tenant is not None and scope in by_scope else _outermost(episode))
+    return _symptom(episode, by_scope[scope] if tenant is not None and scope in by_scope else _outermost(episode))
 
 
 def where_of(episode: Episode) -> str:
@@ -37,13 +37,15 @@ def parts_of(episode: Episode) -> list[tuple[Q, Symptom]]:
     alike: dict[tuple[Term, ...], list[str | None]] = {}
     for scope, terms in _by_scope(episode).items():
         alike.setdefault(tuple(terms), []).append(scope)
-    return [(_among(episode, scopes), _symptom(terms)) for terms, scopes in alike.items()]
+    return [(_among(episode, scopes), _symptom(episode, terms)) for terms, scopes in alike.items()]
 
 
 def judged_items(episode: Episode) -> QuerySet[Item]:
     """Every item, of any time, that the episode's baselines are about."""
     labels = {entry["label"] for entry in episode.entries}
-    ran = Exists(Step.objects.filter(item=OuterRef("pk"), shape__label__in=labels))
+    ran = Q(Exists(Step.objects.filter(item=OuterRef("pk"), shape__label__in=labels)))
+    for name in episode.checks:
+        ran |= filters(Found(name), Scope(episode.project_id, [episode.agent_id])).read
     return _originals(episode).filter(_among(episode, _by_scope(episode)), ran)
 
 
@@ -105,11 +107,16 @@ def _family_of(term: Term) -> tuple[object, float]:
     return term, 0
 
 
-def _symptom(terms: Iterable[Term]) -> Symptom:
+def _symptom(episode: Episode, terms: Iterable[Term]) -> Symptom:
     symptom: Symptom = {}
     for term in terms:
         if isinstance(term, Meets):
             symptom.setdefault("signs", []).append({"label": term.label, "condition": str(term.condition)})
         else:
             symptom["where"] = f"{symptom['where']} OR {term}" if "where" in symptom else str(term)
+        if isinstance(term, Found):
+            current = Check.objects.filter(project=episode.project_id, name=term.name).values_list(
+                "name", "current__name"
+            )
+            symptom.setdefault("checks", {}).update(current)
     return symptom

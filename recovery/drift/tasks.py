@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from django.conf import settings
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -9,6 +9,7 @@ from papayya.ledger.models import Project, Sequence
 from papayya.site.celery import after_commit, app, periodic
 from recovery.drift.models import Cursor
 from recovery.drift.scanning import scan
+from recovery.drift.scans import findings
 from recovery.drift.silence import checking
 
 _TURN_SECONDS = 5
@@ -20,7 +21,9 @@ def scan_projects() -> None:
     Cursor.objects.filter(sequence=last).update(scanned_at=timezone.now())  # or an idle project would look forgotten
     scanned = Subquery(Cursor.objects.filter(project=OuterRef("project")).values("sequence"))
     behind = Sequence.objects.filter(last__gt=Coalesce(scanned, 0)).values_list("project", flat=True)
-    for project in {*behind, *checking.waiting().values_list("agent__project", flat=True).distinct()}:
+    judged = Cursor.objects.filter(Exists(findings.watched(OuterRef("project"), OuterRef("finding"))))
+    due = checking.waiting().values_list("agent__project", flat=True).distinct()
+    for project in {*behind, *due, *judged.values_list("project", flat=True)}:
         after_commit(scan_project, project)
 
 

@@ -1,17 +1,20 @@
-"""An episode's conditions in words, with or without what they quote of the answers."""
+"""Drift in words: conditions, with or without what they quote of the answers, and lengths of time."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from papayya.core.expressions.terms import CONTAINS, EQUALS, Meets, Term, Value, quoted
+from papayya.core.expressions.terms import CONTAINS, EQUALS, Found, Meets, Term, Value, quoted
 
+UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _HIDDEN = "…"
 
 
 def sentence_of(term: Term) -> str:
     if isinstance(term, Meets):
         return f'The "{term.label}" step {term.condition.sentence()}'
+    if isinstance(term, Found):
+        return f'The check "{term.name}" objects to more items'
     assert isinstance(term, Value)
     operand = str(term.operand) if term.is_numeric else quoted(term.operand)
     if term.operator == CONTAINS:
@@ -39,3 +42,12 @@ def unquoted(term: Term) -> Term:
     if isinstance(term, Meets) and term.condition.is_own_check():
         return replace(term, condition=replace(term.condition, key=f"user:{_HIDDEN}"))
     return term
+
+
+def span(seconds: int) -> str:
+    """Such as `30m` or `1d12h`."""
+    parts = []
+    for unit, size in UNITS.items():
+        count, seconds = divmod(seconds, size)
+        parts += [f"{count}{unit}"] * bool(count)
+    return "".join(parts) or "0s"

@@ -11,8 +11,7 @@ from typing import Any
 
 from papayya.core.expressions.terms import ANSWER, CONTAINS, Value
 from papayya.core.record import OUTPUT
-from recovery.drift.detector import bursts, keys
-from recovery.drift.detector.content import phrases
+from recovery.drift.detector import bursts, keys, phrases
 from recovery.drift.detector.cusum import RESTLESS
 from recovery.drift.detector.keys import family_of, is_exact, kind_of, path_of
 from recovery.drift.detector.ledger import Ledger

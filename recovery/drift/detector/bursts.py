@@ -6,10 +6,10 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
-from recovery.drift.detector.content.phrases import Said, comes_in_topics
 from recovery.drift.detector.cusum import RESTLESS, Hit
 from recovery.drift.detector.keys import MEASURES
 from recovery.drift.detector.ledger import Ledger, words_of
+from recovery.drift.detector.phrases import Said, comes_in_topics
 from recovery.drift.detector.samples import UNMEASURED
 from recovery.drift.detector.tracks import Onset
 

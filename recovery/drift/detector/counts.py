@@ -40,19 +40,21 @@ class Counts:
     efforts: Any = None  # `Efforts`
 
     def __post_init__(self) -> None:
-        self.marks = Counter(self.marks)
+        self.marks = self.marks if type(self.marks) is Counter else Counter(self.marks)
         self.series += [[] for _ in range(len(self.series), len(MEASURES))]  # stored counts may predate a kind
         self.values = {path: Values(**saved) for path, saved in self.values.items()}
         self.efforts = Efforts(**self.efforts or {})
 
     def add(self, sample: Sample) -> None:
         self.items += 1
-        self.marks.update(sample.profile.marks or _mark(sample.profile))
+        marks = self.marks
+        for mark in sample.profile.marks or _mark(sample.profile):
+            marks[mark] = marks.get(mark, 0) + 1
         for values, value in zip(self.series, sample.measures, strict=True):
             if values or value != UNMEASURED:
                 values.append(value)
         for path, found in sample.values.items():
-            if learned := self._values_at(path):
+            if learned := self.values.get(path) or self._values_at(path):
                 learned.add(found)
         if sample.effort:
             self.efforts.add(sample.effort)
@@ -85,15 +87,15 @@ class Counts:
     def graft(self, newer: Counts, families: Iterable[str]) -> None:
         """Take what `newer` says of these families, and of all that follows from them, in place of what was learned."""
         self.series, self.values, self.efforts = newer.series, newer.values, newer.efforts
-        for family in filter(keys.is_exact, families):
-            condition = parse(family)
-            if isinstance(condition, FieldCondition) or condition.name == keys.TYPE:
+        for family in families:
+            condition = parse(family) if keys.is_exact(family) else None
+            if condition and (isinstance(condition, FieldCondition) or condition.name == keys.TYPE):
                 for mark in [mark for mark in self.marks if _is_within(mark, condition.path)]:
                     del self.marks[mark]
                 for mark in [mark for mark in newer.marks if _is_within(mark, condition.path)]:
                     self.marks[mark] = newer.marks[mark]
                     self.marks[_OLDER + _path_of(mark)] = max(0, self.marks[_COMPLETE] - newer.marks[_COMPLETE])
-            elif condition.name not in keys.OF_AN_ITEM:
+            elif EVENT + family in newer.marks or EVENT + family in self.marks:
                 self.marks[EVENT + family] = round(newer.times(family) * self.items / newer.items, 3)
 
     def times(self, key: str, limit: float = 0) -> float:
@@ -108,7 +110,7 @@ class Counts:
         if kind in (keys.BELOW, keys.ABOVE):
             beyond = any(n < limit for n in values.lows) if kind == keys.BELOW else any(n > limit for n in values.highs)
             return values.items * beyond
-        if kind != keys.PHRASE and isinstance(condition := parse(key), FieldCondition):
+        if keys.is_exact(key) and isinstance(condition := parse(key), FieldCondition):
             return sum(self.lacking(condition.key)[0][state] for state in condition.states)
         return self.marks[(TYPED if kind == keys.TYPE else EVENT) + key]
 

@@ -49,16 +49,19 @@ class Gauge:
         misses = hit.tick - 1 - self.hits[-1].tick if self.hits else 0
         if self.burst and misses >= _BURST_ENDS:
             self.sums, self.burst = [0.0] * len(_ODDS), False
-        sums, carried = [], False
+        sums, carried, bound, usual = [], False, hit.bound, hit.usual
         for old, (excess, gain) in zip(self.sums, _ODDS, strict=True):
-            cost = log1p(hit.bound * excess)
-            left = old - misses * cost
-            carried = carried or left > 0
-            if hit.usual > hit.bound:  # its tenant's items are charged at that tenant's rate
-                cost += (log1p(hit.usual * excess) - cost) * (1 + hit.lull)
-            sums.append(max(left, 0) + gain - cost)
+            cost = log1p(bound * excess)
+            if (left := old - misses * cost) > 0:
+                carried = True
+            else:
+                left = 0.0
+            if usual > bound:  # its tenant's items are charged at that tenant's rate
+                cost += (log1p(usual * excess) - cost) * (1 + hit.lull)
+            sums.append(left + gain - cost)
         self.sums = sums
-        self.hits = [*self.hits[1 - _HITS_KEPT :], hit] if carried else [hit]
+        del self.hits[: 1 - _HITS_KEPT if carried else None]
+        self.hits.append(hit)
         return max(sums)
 
     def at(self, tick: int) -> float:

@@ -4,6 +4,7 @@ below_size_floor:tight     a threshold that moves as the baseline learns; its tw
 cost_above, duration_above, step_runs_over:LABEL, below:PATH, above:PATH     the same, with one level
 value:BUCKET:PATH          a field has some value. The bucket is 16 bits of a checksum, so it gives nothing away
 phrase:CHECKSUM            a phrase, while an episode selects by it
+    check:NAME                 one of the user's checks objects; its findings are watched as a step of that name
 """
 
 from __future__ import annotations
@@ -18,9 +19,9 @@ MEASURES = {kind.name: kind for kind in kinds(Threshold)}
 TIGHT, LOOSE = "tight", "loose"
 VALUE, BELOW, ABOVE, PHRASE = "value", "below", "above", "phrase"
 ABSENT_STEP, RUNS, COST, DURATION = "step_absent", "step_runs_over", "cost_above", "duration_above"
-TRAIT, TYPE = "is", "type"
+TRAIT, TYPE, CHECK = "is", "type", "check"
 OF_AN_ITEM = (ABSENT_STEP, RUNS, COST, DURATION)
-_INEXACT = (VALUE, BELOW, ABOVE, RUNS, *MEASURES, PHRASE, COST, DURATION)  # the most telling first
+_INEXACT = (CHECK, VALUE, BELOW, ABOVE, RUNS, *MEASURES, PHRASE, COST, DURATION)  # the most telling first
 
 parse = lru_cache(maxsize=4_096)(Condition.parse)
 
@@ -40,7 +41,7 @@ def is_exact(key: str) -> bool:
 
 
 def is_fault(key: str) -> bool:
-    return is_exact(key) and parse(key).is_fault
+    return kind_of(key) == CHECK or (is_exact(key) and parse(key).is_fault)
 
 
 def is_never_right(key: str) -> bool:

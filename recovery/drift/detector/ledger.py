@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 
 from papayya.core.expressions.terms import Value
-from recovery.drift.detector.content.phrases import Said
+from recovery.drift.detector.phrases import Said
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 class Ledger:
-    """Items go by their sequence numbers. This one holds none; `recovery.drift.lookback` reads the database."""
+    """Items go by their sequence numbers. This one holds none; `recovery.drift.scans.lookback` reads the database."""
 
     def inputs(self, sequences: Sequence[int]) -> list[frozenset[str]]:
         """The words of each one's input."""

@@ -40,7 +40,9 @@ class Part:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Part:
-        return cls(**saved | {"recoveries": {family: Recovery(**one) for family, one in saved["recoveries"].items()}})
+        part = cls(**saved)
+        part.recoveries = {family: Recovery(**one) for family, one in saved["recoveries"].items()}
+        return part
 
     def covers(self, scope: str, family: str) -> bool:
         return any(accounts_for(own, family) for own in self.scopes.get(scope, ()))
@@ -97,7 +99,9 @@ class LiveEpisode:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> LiveEpisode:
-        return cls(**saved | {"parts": {label: Part.load(part) for label, part in saved["parts"].items()}})
+        episode = cls(**saved)
+        episode.parts = {label: Part.load(part) for label, part in saved["parts"].items()}
+        return episode
 
     @classmethod
     def of_one_step(cls, label: str, saved: dict[str, Any]) -> LiveEpisode:

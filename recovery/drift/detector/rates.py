@@ -59,7 +59,7 @@ class Rates:
         """A key's condition, with the limit as it stands. None if it has no limit any more."""
         kind = kind_of(key)
         if keys.is_exact(key) or key not in self.limits:
-            return key if keys.is_exact(key) else None
+            return key if keys.is_exact(key) or kind == keys.CHECK else None
         if kind in keys.OF_AN_ITEM:
             return effort.condition_of(key, self.limits[key])
         limit = Decimal(f"{Decimal(str(self.limits[key])).normalize():f}")
@@ -172,7 +172,7 @@ def _fit_types(rates: Rates, counts: Counts) -> None:
 
 def _fit_values(rates: Rates, path: str, learned: Values) -> None:
     items, uncounted, run = learned.items, min(learned.uncounted, learned.items / 2), learned.run
-    if not (learned.many and run):  # such a field names a batch or a day
+    if not (learned.many and run) and not learned.is_rising:  # such fields name a batch, or count the items
         rates.values[path] = [round(upper_bound(uncounted, items), 6), learned.many, round(run, 1)]
         for bucket, count in learned.counts.items():
             if not learned.many or count > max(uncounted, items / 50):

@@ -32,7 +32,7 @@ class Profile:
         self.declared = tuple(dict.fromkeys(path for step in steps for path in step.declared if path))
         events = [event for step in steps for event in outcomes_of(step)]
         of_a_part = {event.wider() for event in events if event.name == TRAIT}  # these say it of the whole again
-        self.events = {str(event): event for event in events if event not in of_a_part}
+        self.events = [*dict.fromkeys(str(event) for event in events if event not in of_a_part)]
         self.read = any(step.marks is not None for step in steps)
         self.types = frozenset(mark for step in steps for mark in step.marks or () if kind_of(mark) == TYPE)
         self.paths = {
@@ -60,7 +60,8 @@ class Sample(NamedTuple):
         if isinstance(term, Value):
             lines = self.answers.lines if self.answers else ()
             return any(re.match(term.pattern, f"{LINE}{term.label}{PATH}{line}{LINE}") for line in lines)
-        assert isinstance(term, Meets)
+        if not isinstance(term, Meets):
+            return str(term) in self.profile.events
         if isinstance(term.condition, ItemCondition):
             return bool(self.item and term.condition.holds_in(self.item, term.label))
         return any(map(term.condition.holds, self.steps))

@@ -69,6 +69,7 @@ class Watcher:
     opened: int = 0  # the episodes that were named after this step
     # For fields with many values: path: {bucket: [shared tick, its scope's tick, sequence, tenant]}, the latest last.
     lately: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    check_version: str = ""  # where it watches a check's findings
 
     # Not saved with the rest.
     _fetch: Callable[[str], BaselineState] = lambda scope: BaselineState()
@@ -76,16 +77,13 @@ class Watcher:
 
     @classmethod
     def load(cls, saved: dict[str, Any], fetch: Callable[[str], BaselineState]) -> Watcher:
-        pool, shared = Pool.load(saved["pool"]), Track.load(saved["shared"])
-        return cls(
-            saved["own"],
-            pool,
-            shared,
-            ModelHistory(**saved["serving"]),
-            saved["opened"],
-            saved.get("lately", {}),
-            fetch,
-        )
+        saved.pop("stories", None)  # format 1 kept the step's episodes here
+        parts: dict[str, Any] = {
+            "pool": Pool.load(saved["pool"]),
+            "shared": Track.load(saved["shared"]),
+            "model_history": ModelHistory(**saved.pop("serving")),
+        }
+        return cls(**saved | parts, _fetch=fetch)
 
     @property
     def changed(self) -> dict[str, BaselineState]:
@@ -115,7 +113,7 @@ class Watcher:
         hits = baseline.rates.hits(sample) if baseline.rates else []
         if baseline.relearning:
             hits = [hit for hit in hits if not baseline.is_relearning(hit[0])]
-        if sample.values:
+        if hits and sample.values:
             hits = [hit for hit in hits if not hit[0].startswith(VALUE) or self._recurs(visit, hit[0])]
         if visit.scope == POOLED and baseline.rates:
             for key, value in hits if hits and self.own and self.pool.is_new(sample.tenant) else ():

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from papayya.ledger.lookup import find_agent
 from papayya.site.api.views import OptionalText, ProjectViewSet, Strict
-from recovery.drift.api import AgentFilter
+from recovery.drift.filters import AgentFilter
 from recovery.drift.models import Heartbeat, Silence
 from recovery.drift.silence.expecting import expect
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -15,9 +16,11 @@ from papayya.ledger import audit
 from papayya.ledger.models import Agent
 from recovery.drift.models import Heartbeat
 from recovery.drift.silence import checking
-from recovery.drift.silence.spans import seconds_of
+from recovery.drift.wording import UNITS
 
 DEFAULT_GRACE = "1h"
+_PART = r"([0-9]{1,8}) ?([wdhms]) ?"
+_LONGEST = 366 * UNITS["d"]
 _UNSTATED = {"period_seconds": None, "schedule": "", "time_zone": "", "grace_seconds": None}
 
 
@@ -51,9 +54,9 @@ def _stated(
     if learn or off:
         return {"mode": Heartbeat.Mode.LEARNED if learn else Heartbeat.Mode.OFF}
     if every:
-        if not (period := seconds_of(every, "every")):
+        if not (period := _seconds(every, "every")):
             raise Refused("A period must be a second or more.", field="every")
-        slack = seconds_of(grace, "grace") if grace else min(period, seconds_of(DEFAULT_GRACE, "grace"))
+        slack = _seconds(grace, "grace") if grace else min(period, _seconds(DEFAULT_GRACE, "grace"))
         return {"mode": Heartbeat.Mode.PERIOD, "period_seconds": period, "grace_seconds": slack}
     if time_zone and time_zone not in (zones := available_timezones()):
         hint = suggestion(time_zone, zones) or " Write it like Europe/Berlin."
@@ -68,5 +71,13 @@ def _stated(
         "mode": Heartbeat.Mode.SCHEDULE,
         "schedule": schedule,
         "time_zone": time_zone or "UTC",
-        "grace_seconds": seconds_of(grace or DEFAULT_GRACE, "grace"),
+        "grace_seconds": _seconds(grace or DEFAULT_GRACE, "grace"),
     }
+
+
+def _seconds(text: str, field: str) -> int:
+    if re.fullmatch(f"(?:{_PART})+", written := text.strip().lower()):
+        seconds = sum(int(number) * UNITS[unit] for number, unit in re.findall(_PART, written))
+        if seconds <= _LONGEST:
+            return seconds
+    raise Refused(f'"{clip(text, 60)}" is not a span of up to a year. Write it like 90s, 30m, 6h or 1d.', field=field)

@@ -1,7 +1,8 @@
 import json
 
 from papayya.alerts.models import Alert
-from recovery.drift import api, reading
+from recovery.drift import api
+from recovery.drift.scans import reading
 from tests.recovery.drift.support import BLANK, GOOD, feed, records, send
 from tests.support import MARKER
 

@@ -1,6 +1,6 @@
 from papayya.alerts.models import Alert
 from recovery.drift.models import Episode, Notice
-from recovery.drift.notices import MOST_FOR_A_VERSION
+from recovery.drift.scans.notices import MOST_FOR_A_VERSION
 from tests.recovery.drift.support import GOOD, feed
 
 

@@ -54,3 +54,28 @@ def test_another_model_with_like_outputs_is_a_notice_and_no_episode(bring, names
 
     assert not Episode.objects.exists()
     assert Notice.objects.count() == 1
+
+
+def after_half_of(project, shared_data, name):
+    """Scan a file of real failures with no word of its models. Returns its later items, and the bad ones among them."""
+    lines = (shared_data / "failures" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    rows = [json.loads(line) for line in lines]
+    items = store(project, [RecordFactory(input=row["input"], output=row["output"]) for row in rows])
+    scan(project)
+    later = [(item, row["bad"]) for item, row in zip(items, rows, strict=True) if row["period"] == "after"]
+    assert not Episode.objects.filter(detected_item__sequence__lt=later[0][0].sequence)
+    return [item for item, _ in later], {item for item, bad in later if bad}
+
+
+@pytest.mark.parametrize("name", ["declines", "loops"])
+def test_an_episodes_cohort_is_the_bad_answers(project, shared_data, name):
+    _, bad = after_half_of(project, shared_data, name)
+
+    cohorts = [set(items_of(episode)) for episode in Episode.objects.all()]
+    assert max(2 * len(cohort & bad) / (len(cohort) + len(bad)) for cohort in cohorts) >= 0.8
+
+
+def test_a_model_that_gives_every_item_one_label_is_caught_within_fifty(project, shared_data):
+    later, _ = after_half_of(project, shared_data, "one-label")
+
+    assert Episode.objects.get().detected_item in later[:50]

@@ -6,10 +6,11 @@ import pytest
 
 from papayya.alerts.models import Alert
 from papayya.ledger.models import Item
-from recovery.drift import episode_rows, reading, tasks
+from recovery.drift import tasks
 from recovery.drift.episodes import accept, items_of
 from recovery.drift.models import Baseline, Cursor, Episode, Notice, Watch
 from recovery.drift.scanning import scan
+from recovery.drift.scans import episode_rows, reading
 from tests.factories import ProjectFactory
 from tests.recovery.drift.support import BLANK, GOOD, feed, records, send, texts
 from tests.support import race

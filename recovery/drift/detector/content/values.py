@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 _FEW, _KEPT = 48, 16  # past the first number of values, a field has many, and only the commonest are counted
 _BLOCKS = 40
+_RECORDS = 30  # of 200 numbers in no order, about 6 are the highest so far
 _LARGEST = 1e30
 
 
@@ -63,9 +65,14 @@ class Values:
         return self.items / max(1, self.items - self.same) if same - chance > (1 - chance) / 3 else 0
 
     @property
+    def is_rising(self) -> bool:
+        """As a counter or a clock is, and so has no range."""
+        return self.rises > _RECORDS
+
+    @property
     def range(self) -> tuple[float, float] | None:
-        """Half as wide again on each side, but not across zero. A counter or a clock has none."""
-        if not self.lows or self.rises > 30:
+        """Half as wide again on each side, but not across zero."""
+        if not self.lows or self.is_rising:
             return None
         outliers = len(self.lows) // 10
         low, high = sorted(self.lows)[outliers], sorted(self.highs)[-1 - outliers]
@@ -79,6 +86,7 @@ class Values:
             self.many = True
 
 
+@lru_cache(maxsize=256)
 def _rounded(number: float, *, up: bool) -> float:
     if abs(number) < 1 / _LARGEST:
         return 0.0

@@ -49,7 +49,7 @@ def row_of(project: Project, agent: int, live: LiveEpisode, after: int, through:
     episode.rate_before = episode.thresholds[0]["normal_share"]
     episode.rate_after = _share(episode, live.moved_until) or episode.rate_after
     scanned = items_of(episode).filter(sequence__lte=through)
-    if selection == (episode.first_sequence, episode.thresholds, episode.outside):
+    if selection == (episode.first_sequence, episode.thresholds, episode.outside) and not episode.checks:
         episode.count += scanned.filter(sequence__gt=after).count()
     else:
         episode.count = scanned.count()

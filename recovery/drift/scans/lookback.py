@@ -16,8 +16,8 @@ from papayya.core.expressions.document import spelt
 from papayya.core.expressions.terms import ANSWER, EQUALS, Subject, Value, path_from
 from papayya.ledger.models import Agent, Item, ItemRecord
 from recovery.drift.detector.content.answers import Answers, answers_by_label, bucket_of
-from recovery.drift.detector.content.phrases import REMEMBERED, Said
 from recovery.drift.detector.ledger import Ledger, words_of
+from recovery.drift.detector.phrases import REMEMBERED, Said
 
 _EARLIER = 100
 _SEARCHED = 100_000  # of the project's items, to find those
@@ -43,8 +43,8 @@ class StoredLedger(Ledger):
     def said(self, label: str) -> list[Said]:
         if self._heard and not self._is_loaded:
             self._is_loaded = True
-            earlier = self._items().filter(sequence__lt=self._heard[0], document__isnull=False)
-            rows = earlier.order_by("-sequence").values_list("sequence", "tenant", "document__lines")
+            earlier = self._items().filter(sequence__lt=self._heard[0], lines__isnull=False)
+            rows = earlier.order_by("-sequence").values_list("sequence", "tenant", "lines__text")
             for sequence, tenant, lines in rows[: REMEMBERED - len(self._heard)].iterator(50):
                 self._heard.appendleft(sequence or 0)
                 for name, one in answers_by_label(lines).items():

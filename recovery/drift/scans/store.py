@@ -17,8 +17,8 @@ from recovery.drift.detector.baselines import BaselineState
 from recovery.drift.detector.keys import MEASURES, TIGHT
 from recovery.drift.detector.live_episodes import LiveEpisode
 from recovery.drift.detector.watchers import POOLED, Watcher
-from recovery.drift.lookback import StoredLedger
 from recovery.drift.models import AgentWatch, Baseline, Watch
+from recovery.drift.scans.lookback import StoredLedger
 
 
 @dataclass

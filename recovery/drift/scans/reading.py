@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from papayya.core import limits
 from papayya.core.facts import Facts, ItemFacts
 from papayya.core.record import OUTPUT
-from papayya.ledger.models import Item, Project, SearchDocument, Shape, Step
+from papayya.ledger.models import Item, Project, SearchLines, Shape, Step
 from recovery.drift.detector.content.answers import Answers, answers_by_label
 from recovery.drift.detector.content.effort import Effort
 from recovery.drift.detector.samples import Profile, Sample, measures_of
@@ -52,6 +53,7 @@ class Stretch:
 
     def arrivals(self) -> Iterator[Arrival]:
         shapes = Shape.objects.prefetch_related("layout").in_bulk({row[len(_OF_ITEM)] for row in self.rows})
+        facts_of = lru_cache(_STEPS)(lambda shape, variants, size, count: shapes[shape].facts(size, count, variants))
         profiles: dict[tuple[Any, ...], Profile] = {}
         for of_item, rows in groupby(self.rows, itemgetter(*range(len(_OF_ITEM)))):
             sequence, agent, tenant, version, last_model, cost, duration_ms = of_item
@@ -61,7 +63,7 @@ class Stretch:
                 shape = shapes[shape_id]
                 ids, steps = by_label[shape.label] = by_label.pop(shape.label, ([], []))
                 ids.append((shape_id, variants))
-                steps.append(shape.facts(size, count, variants))
+                steps.append(facts_of(shape_id, variants, size, count))
                 every_step.append(steps[-1])
                 if model and billable and not shape.error_type:
                     models[shape.label] = model
@@ -92,6 +94,6 @@ def read(project: Project, after: int, last: int) -> Stretch:
     if len(rows) > _STEPS:
         through = rows[-1][0] - 1  # the last item may be cut, so it waits for the next stretch
         rows = [row for row in rows if row[0] <= through]
-    documents = SearchDocument.objects.filter(item__project=project, item__sequence__range=(after + 1, through))
-    lines = documents.exclude(item__origin=Item.Origin.RELEASE).values_list("item__sequence", "lines").iterator(100)
-    return Stretch(through, rows, {sequence: answers_by_label(text) for sequence, text in lines})
+    documents = SearchLines.objects.filter(item__project=project, item__sequence__range=(after + 1, through))
+    lines = documents.exclude(item__origin=Item.Origin.RELEASE).values_list("item__sequence", "text").iterator(100)
+    return Stretch(through, rows, {sequence or 0: answers_by_label(text) for sequence, text in lines})
