@@ -17,7 +17,7 @@ from papayya.evidence.format.reading import Json
 from papayya.evidence.producers.items import Act
 
 _DETAILS = (
-    *("input_loss", "input_digest", "output_loss", "contract", "checks", "llm", "code"),
+    *("input_loss", "input_digest", "output_loss", "contract", "checks", "llm", "code", "objects"),
     *("external", "effect", "stream", "stream_key", "awaited", "returned", "wire", "tool"),
 )
 _ENTRIES: dict[str, Any] = {

@@ -93,6 +93,8 @@ class Recording:
                 act.detail.pop(key, None)
             if same := waiting[_identity(acts, position)]:
                 old = self._acts[was := same.pop()]
+                if "objects" not in old.detail:  # it was recorded before steps had that digest
+                    act.detail.pop("objects", None)
                 paid = ("llm",) if "llm" in act.detail and act.result == old.result else ()
                 act.detail.update({key: old.detail[key] for key in (*_OF_THE_RECORDING, *paid) if key in old.detail})
                 groups[old.detail.get("concurrent")].append((was, position))
