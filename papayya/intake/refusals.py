@@ -45,7 +45,7 @@ def count_refusals(respond: Handler) -> Handler:
 def recent(project: Project) -> list[dict[str, Any]]:
     """By route and cause, the latest first. Requests with no valid key belong to no project, and every one has them."""
     rows = Refusal.objects.filter(Q(project=project) | Q(project=None), last_at__gte=timezone.now() - KEPT)
-    found: dict[tuple[str, str], dict[str, Any]] = {}
+    found: dict[tuple[str, str], Any] = {}
     for row in rows.order_by("-last_at").values("route", "code", "count", "last_at", "last_message", "last_key"):
         found.setdefault((row["route"], row["code"]), row | {"count": 0})["count"] += row["count"]
     return list(found.values())

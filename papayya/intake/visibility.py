@@ -89,7 +89,7 @@ class Aspect:
 def of(agent: Agent) -> list[Aspect]:
     """Over the items that `readiness` counts."""
     keys = [key for key, _ in readiness.recent_items(agent)]
-    items = list(Item.objects.filter(pk__among=keys).values("pk", "origin", "input_problem", "purged_at"))
+    items: list[Any] = list(Item.objects.filter(pk__among=keys).values("pk", "origin", "input_problem", "purged_at"))
     steps = Step.objects.filter(item__among=keys)
     answered = Q(billable=True) & ~Q(shape__outcome=Item.Outcome.FAILED)
     counts = steps.values("item").annotate(
@@ -99,7 +99,7 @@ def of(agent: Agent) -> list[Aspect]:
         # Of two spans for one call, the one that is not billed may have the content.
         seen=Count("pk", filter=(Q(billable=True) | ~Q(model="")) & Q(size__isnull=False)),
     )
-    tallies = {row["item"]: row for row in counts}
+    tallies: dict[int, Any] = {row["item"]: row for row in counts}
     items = [item | tallies[item["pk"]] for item in items if item["pk"] in tallies]
     # An agent that calls a model for only some items lacks nothing in the others.
     calling = [item for item in items if item["calls"]] or items

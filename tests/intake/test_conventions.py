@@ -182,16 +182,30 @@ NAMES = [
     *sorted({name for attributes in CALLS.values() for name in attributes}),
     *("input.value", "output.value", "output.mime_type", "traceloop.entity.input", "papayya.step", "error.type"),
     *("llm.output_messages.0.message", "llm.output_messages.0.message.tool_calls.0", "gen_ai.completion.0.tool_calls"),
+    *("ai.prompt", "ai.response.text", "ai.response.toolCalls", "ai.response.finishReason", "ai.model.provider"),
+    *(f"langfuse.observation.{name}" for name in ("input", "output", "usage_details", "metadata.finish_reason")),
+    *("final_result", "tool_arguments", "gen_ai.usage.total_tokens", "gen_ai.response.id", "tag.tags", "metadata"),
 ]
+DIALECTS = [{"ai.operationId": "ai.generateText.doGenerate"}, {"langfuse.observation.type": "generation"}]
 ODD = [
+    *(
+        {"generations": [[]]},
+        {"generations": [1]},
+        {"role": "assistant", "content": 1, "tool_calls": [{}]},
+        {"input": []},
+    ),
     *("", "\x00", "{", "null", 0, -1, 1.5, True, [], [[]], [{}], {}, {"0": 1}, {"args": 1, "kwargs": 1}),
     *([{"parts": 1}], [{"parts": [{"type": []}, {"type": "tool_call"}], "finish_reason": {}}], [{"content": 1}]),
     *({"choices": [1], "model": 1}, {"output": [{}], "object": "response"}, {"usage": {"input_tokens": 1}}),
 ]
 
 
-@settings(max_examples=300)
-@given(st.sampled_from([*CALLS.values(), INFERENCE]), st.randoms(use_true_random=True), st.sampled_from([0, 0, 2]))
+@settings(max_examples=600)
+@given(
+    st.sampled_from([*CALLS.values(), INFERENCE, *DIALECTS]),
+    st.randoms(use_true_random=True),
+    st.sampled_from([0, 0, 2]),
+)
 def test_no_value_of_an_attribute_costs_a_trace(usual, random, code):
     odd = {name: random.choice(ODD) for name in random.sample(NAMES, 6)}
     request = export(span(new_trace(), 1, attributes=usual | odd, status={"code": code}))

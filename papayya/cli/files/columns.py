@@ -122,8 +122,8 @@ class Columns:
                 elif path and (column := exact.get(start) or folded.get(fold(start))):
                     places.append(Place(field, self._kinds[field], column, tuple(path)))
         for column in exact:
-            if (field := self._tag_field(column)) and field not in self.mapped:
-                places.append(Place(field, Kind.TAG, column))
+            if (tag := self._tag_field(column)) and tag not in self.mapped:
+                places.append(Place(tag, Kind.TAG, column))
         return places
 
     def _tag_field(self, name: str) -> str | None:

@@ -36,7 +36,7 @@ def names_and_input(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _tags(fields: dict[str, Any]) -> dict[str, str]:
     """`tags` is also a usual name for data, such as a list of topics. Only an object of plain values is taken."""
-    given = fields.get("tags")
+    given: Any = fields.get("tags")
     is_flat = type(given) is dict and not any(type(value) in (dict, list) for value in given.values())
     columns = {
         field.removeprefix(TAG_PREFIX): value

@@ -59,7 +59,8 @@ class Numbers:
     @cached_property
     def _decimal_mark(self) -> str:
         """The one that the file's numbers show; nothing if they show neither, or both."""
-        shown, counts, bare = set(), [], False
+        shown: set[str] = set()
+        counts, bare = [], False
         for value, whole in self._cells():
             text = _plain(value) if type(value) is str else ""
             if not (grouped := _GROUPED.fullmatch(text)):

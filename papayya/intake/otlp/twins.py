@@ -25,8 +25,8 @@ def join_twins(project: Project, arrived: dict[str, list[SpanStep]]) -> None:
     known: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)  # by reply, then by name
     rows = LoneCall.objects.filter(project=project, reply__among={reply for _, reply, _ in lone})
     # One side of a call is reported soon after the other, so only the latest of each name can be a twin.
-    for reply, first, span in rows.order_by("pk").values_list("reply", "trace", "span"):
-        known[reply.hex][span["name"]] = span | {"trace": first.hex}
+    for digest, first, span in rows.order_by("pk").values_list("reply", "trace", "span"):
+        known[digest.hex][span["name"]] = span | {"trace": first.hex}
     new = []
     for trace, reply, about in lone:
         span = {"name": jsontext.digest(about["name"])[:16], "start": about["start"], "end": about["end"]}

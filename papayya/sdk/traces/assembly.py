@@ -161,7 +161,8 @@ def _bill_once(spans: Spans, root: SpanStep | None) -> None:
     repeats = list(_ancestors(spans, counted))
     if root and not root["span"]["parent"] and any(step["span"]["parent"] for step in counted):
         repeats.append(root)  # even when a span between them is missing
-    outer, first = {step["span"]["id"] for step in repeats}, {}
+    outer = {step["span"]["id"] for step in repeats}
+    first: dict[str, dict[str, Any]] = {}  # by reply
     for step in counted:
         step["llm"].pop("wrapper", None)
         if step["span"]["id"] not in outer and (reply := step["span"].get("reply")):

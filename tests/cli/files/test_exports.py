@@ -1,5 +1,6 @@
 """Trace exports. `samples/phoenix.*` are downloads from Phoenix; the other rows follow their makers' references."""
 
+import copy
 import csv
 import io
 import json
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from papayya.cli.files.formats import source
 from papayya.core.record import output_of
@@ -270,3 +273,25 @@ def test_a_users_own_log_and_a_mapped_export_are_read_as_plain_rows(cli):
         (False, ""),
         (False, "support"),
     ]
+
+
+ODD = ["", "\x00", "\ud800", "{", '"', "null", 0, -1, 1.5, 2**70, True, None, [], [[]], [{}], [None], {}, {"0": [{}]}]
+USUAL = [*LANGFUSE[:2], trace_row("t1", "{}"), score("t1", 1), *LANGSMITH[:2]]
+USUAL += map(json.loads, (SAMPLES / "phoenix.jsonl").read_text().splitlines()[:2])
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(USUAL), st.randoms(use_true_random=True))
+def test_any_value_in_an_exports_row_is_read_or_refused(offline_cli, row, random):
+    row = copy.deepcopy(row)
+    for holder in [row, *(value for value in row.values() if type(value) is dict and value)]:
+        holder[random.choice(list(holder))] = random.choice(ODD)
+    save("odd.jsonl", "".join(json.dumps(each) + "\n" for each in (LANGSMITH[1], row)))
+
+    assert offline_cli("import", "odd.jsonl", "--dry-run", "--score", "thumbs").code in (0, 1, 2)
+
+
+def test_a_data_frames_columns_may_be_in_any_letter_case(offline_cli):
+    header, _, rows = (SAMPLES / "phoenix.csv").read_text().partition("\n")
+    result = offline_cli("import", save("a.csv", f"{header.upper()}\n{rows}"), "--dry-run", "--json")
+    assert json.loads(result.out)["counts"] == {"ok": 1, "degraded": 2, "failed": 0}

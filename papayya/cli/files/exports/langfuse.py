@@ -111,7 +111,7 @@ def _about(fields: Fields, trace: str, *, outermost: bool) -> Attributes:
 
 def _content(fields: Fields, *, may_be_empty: bool) -> Attributes:
     """Some exports write an empty text for what was never set. It is an empty answer only beside an input."""
-    found = {}
+    found: Attributes = {}
     for side in ("input", "output"):
         value = fields.written(side)
         if value is not None and (value != "" or (may_be_empty and found)):
@@ -134,6 +134,6 @@ def _usage(fields: Fields) -> Any:
 def _score(fields: Fields) -> Score:
     is_label = fields.get("data_type") in ("CATEGORICAL", "TEXT", "CORRECTION")
     value = fields.get("string_value", "value") if is_label else fields.get("value")
-    ids = trace_id(fields.name("trace_id")), span_id(fields.name("observation_id"))
-    about = fields.get("comment"), fields.time("timestamp"), fields.name("id")
-    return Score(*ids, fields.text("name"), value, fields.get("source") != "EVAL", *about)
+    trace, span = trace_id(fields.name("trace_id")), span_id(fields.name("observation_id"))
+    score = Score(trace, span, fields.text("name"), value, fields.get("source") != "EVAL")
+    return score._replace(comment=fields.get("comment"), at=fields.time("timestamp"), id=fields.name("id"))

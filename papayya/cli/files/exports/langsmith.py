@@ -21,7 +21,7 @@ _RAISED = re.compile(r"([A-Za-z_][\w.]*)(?:\(|: )")
 
 def recognises(fields: Fields) -> bool:
     is_run = fields.has("run_type") and fields.has_any("id", "run_id") and fields.has_any("inputs", "trace_id")
-    return is_run or _is_feedback(fields)
+    return (is_run or _is_feedback(fields)) and not fields.has("output")  # which is ours, where LangSmith has outputs
 
 
 def read(fields: Fields) -> Iterator[Span | Score]:
@@ -87,6 +87,6 @@ def _is_feedback(fields: Fields) -> bool:
 
 def _feedback(fields: Fields) -> Score:
     by_person = fields.mapping("feedback_source").get("type") not in ("model", "auto_eval")
-    ids = trace_id(fields.name("trace_id")), span_id(fields.name("run_id"))
-    about = fields.get("comment"), fields.time("created_at"), fields.name("id")
-    return Score(*ids, fields.text("key"), fields.get("score", "value"), by_person, *about)
+    trace, span = trace_id(fields.name("trace_id")), span_id(fields.name("run_id"))
+    score = Score(trace, span, fields.text("key"), fields.get("score", "value"), by_person)
+    return score._replace(comment=fields.get("comment"), at=fields.time("created_at"), id=fields.name("id"))

@@ -84,10 +84,10 @@ def _attributes(fields: Fields) -> Attributes:
     """A data frame has a column for each attribute, or for each group of them."""
     found = _flat(fields.mapping("attributes"))
     for column, value in fields.row.items():
-        if column.startswith(_COLUMN) and (
+        if (name := column.strip().lower()).startswith(_COLUMN) and (
             value != "" if type(value) is str and fields.in_table else not _is_gap(value)
         ):
-            name = column.removeprefix(_COLUMN)
+            name = name.removeprefix(_COLUMN)
             if fields.in_table and not _CONTENT.search(name):
                 value = _typed(value) if "token" in name else cells.payload(value)
             found |= _flat({name: value})
