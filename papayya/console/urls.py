@@ -53,7 +53,7 @@ pages = [
     path("ledger/agent/", agents.agents, name="ledger_agent_changelist"),
     path("ledger/agent/tenants/", agents.tenants, name="ledger_agent_tenants"),
     path("ledger/agent/<object_id>/change/", agents.detail, name="ledger_agent_change"),
-    path("ledger/run/<object_id>/change/", RedirectView.as_view(url="../../../agent/"), name="ledger_run_change"),
+    path("ledger/run/<object_id>/change/", agents.run_items, name="ledger_run_change"),
     path("ledger/run/<object_id>/cancel/", agents.cancel_run, name="ledger_run_cancel"),
     # An item
     path("ledger/item/<object_id>/change/", item.detail, name="ledger_item_change"),

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from papayya.console.dashboard.figures import Figures
 from papayya.core.text import counted
@@ -9,6 +10,7 @@ from papayya.intake import visibility
 from papayya.ledger.models import Agent, AgentVersion, Item, Run
 from papayya.runner import cancelling, readiness, workers
 from papayya.site.admin.access import actor_of, project_of
+from papayya.site.admin.links import feed_url
 from papayya.site.admin.views import operation, page, page_of, render
 
 _ROWS = 8
@@ -50,6 +52,11 @@ def detail(request: HttpRequest, agent: Agent) -> HttpResponse:
         "runs": _unfinished_runs(agent),
     }
     return render(request, "admin/dashboard/agent.html", str(agent), row=agent, **context)
+
+
+@page("view", Run.objects)
+def run_items(request: HttpRequest, run: Run) -> HttpResponse:
+    return redirect(feed_url(triage="any", run=run.uuid))
 
 
 @operation("release", Run.objects)
