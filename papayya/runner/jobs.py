@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Value
 from django.utils import timezone
@@ -33,7 +34,7 @@ def deployed() -> QuerySet[AgentVersion]:
     return AgentVersion.objects.filter(home=AgentVersion.Home.SERVER, bundle__isnull=False)
 
 
-def open_versions(among: QuerySet[AgentVersion]) -> QuerySet[AgentVersion]:
+def open_versions(among: QuerySet[AgentVersion]) -> Any:
     """Those that have room for another lease. Each is annotated with its number of `workers`."""
     live = Q(leases__expires_at__gte=timezone.now())
     return among.annotate(

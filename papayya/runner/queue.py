@@ -80,7 +80,7 @@ class Lease:
             locks.lock_items(self._project)
             won = self._first_due(min(limit, self.most)) if self._rebalance() else []
             Job.objects.filter(pk__among=won).update(lease=self.token, attempts=F("attempts") + 1)
-            answers = redrives_starting.send(Item, keys=won) if won else []
+            answers: Any = redrives_starting.send(Item, keys=won) if won else []
             self._mark_running()
         skipped = {pk for _, keys in answers for pk in keys}
         self._cut_short = len(won) == self.most or bool(skipped)

@@ -9,13 +9,13 @@ from __future__ import annotations
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, OperationalError, connections
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.template.loader import render_to_string
 
 from papayya.core.errors import Refused
@@ -33,10 +33,10 @@ _watchdog: threading.Thread | None = None
 class ReadLimit:
     """The middleware. A streamed response has the whole limit for each of its parts."""
 
-    def __init__(self, respond: Callable[[HttpRequest], HttpResponse]) -> None:
+    def __init__(self, respond: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self._respond = respond
 
-    def __call__(self, request: HttpRequest) -> HttpResponse:
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
         gone = request.META.get("asgi.scope", {}).get(CLIENT_GONE) or threading.Event()
         with _timed(gone):
             response = self._respond(request)
@@ -77,7 +77,7 @@ class _Timer:
     """The time that one request has spent reading. It is a Django `execute_wrapper`."""
 
     def __init__(self, gone: threading.Event) -> None:
-        self.database = connections[DEFAULT_DB_ALIAS]
+        self.database: Any = connections[DEFAULT_DB_ALIAS]
         self.gone = gone
         self.spent = 0.0
         self.interrupted = self.lifted = False
@@ -135,7 +135,7 @@ def _timed(gone: threading.Event) -> Iterator[_Timer]:
         _current.timer = None
 
 
-def _timed_parts(parts: Iterable[bytes], gone: threading.Event) -> Iterator[bytes]:
+def _timed_parts(parts: Any, gone: threading.Event) -> Iterator[bytes]:
     remaining = iter(parts)
     while not gone.is_set():
         with _timed(gone) as timer:

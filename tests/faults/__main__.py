@@ -98,7 +98,7 @@ def play_round(installation, clients, fault, tenant, chance):
 
 
 def run_check(installation, clients):
-    command = [*PAPAYYA, "check", "run", "says_something", "--agent", "summarizer", "--jobs", 8]
+    command = [*PAPAYYA, "check", "run", "says_something", "--agent", "summarizer", "--include-triaged", "--jobs", 8]
     return cli(installation, clients.key, command)
 
 

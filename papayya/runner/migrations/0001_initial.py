@@ -8,12 +8,12 @@ from django.db import migrations, models
 from papayya.site.tables import CreateTables
 
 _UNFINISHED = "sequence IS NULL AND state IN ('queued', 'running') AND origin IN ('run', 'release')"
-_MOVE = [
+_MOVE = (
     f"""INSERT INTO runner_job (item_id, version_id, run_id, priority, held, not_before, attempts)
     SELECT id, version_id, run_id, CASE origin WHEN 'run' THEN 0 ELSE 1 END, held, not_before, attempts
     FROM ledger_item WHERE {_UNFINISHED}""",
     f"UPDATE ledger_item SET state = 'queued' WHERE {_UNFINISHED} AND state = 'running'",
-]
+)
 
 
 class Migration(migrations.Migration):
