@@ -99,7 +99,7 @@ def conversations(context: Any, before: Any, after: Any) -> Any:
 @register.inclusion_tag("admin/parts/results.html")
 def results(cl: Any) -> dict[str, Any]:
     """Each cell is given its column's heading, which a phone shows in place of the table's head."""
-    table = admin_list.result_list(cl)
+    table: dict[str, Any] = admin_list.result_list(cl)
     headings = [
         "" if "action-checkbox" in each["class_attrib"] else capfirst(each["text"]) for each in table["result_headers"]
     ]
