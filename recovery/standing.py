@@ -40,7 +40,7 @@ def standing(project: Project, *, case: UUID | str | None = None) -> Any:
     flags = flagged(project)
     sound = ~flags
     if case:  # in `replay.cases`
-        sound &= ~Exists(Item.objects.filter(pk=OuterRef("pk"), in_cases__case__uuid=case))
+        sound &= ~Q(Exists(Item.objects.filter(pk=OuterRef("pk"), in_cases__case__uuid=case)))
 
     def by_latest_redrive(*good: str) -> Any:
         word = Case(

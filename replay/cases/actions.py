@@ -112,11 +112,12 @@ def resolve(case: Case, *, version: str | None = None, reason: str = "", actor: 
         "resolved_at": timezone.now(),
         "resolved_after": last,
     }
-    changes["fixed_in"] = [versions.fixed_in(agent, version) for agent in case.agents.order_by("name")]
+    changes["fixed_in"] = [versions.fixed_in(case, agent, version) for agent in case.agents.order_by("name")]
     if case.watched_after is None:
         changes |= {"watched_after": last} | ({} if case.problem else onsets.measure(case, define(case)))
     names = ", ".join(dict.fromkeys(fix["version"] for fix in changes["fixed_in"] if fix["version"]))
     text = f"Resolved in {names}" if names else "Resolved"
+    text += "" if any(fix["seen"] for fix in changes["fixed_in"]) else " (not seen yet)"
     text += f", with {counted(left, 'item')} outstanding." if left else "."
     with transaction.atomic():
         fresh = _lock(case)

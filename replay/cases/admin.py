@@ -110,7 +110,7 @@ def detail(request: HttpRequest, case: Case) -> HttpResponse:
         tab = tab if tab in _TABS else "outstanding" if summary.total.outstanding else "recovered"
         items = items.filter(standing__in=_TABS[tab])
     shown = page_of(request, items.prefetch_related("agent", "version").order_by("-created_at", "-pk"), 10)
-    current = (versions.fixed_in(agent, None)["version"] for agent in case.agents.order_by("name"))
+    current = (versions.current(agent) for agent in case.agents.order_by("name"))
     resolving = ResolveForm()
     resolving.fields["version"].widget.attrs["placeholder"] = ", ".join(filter(None, current))
     context = {

@@ -63,6 +63,7 @@ class TenantCounts(CaseCounts):
 class FixedIn(serializers.Serializer):
     agent = serializers.CharField()
     version = OptionalText()
+    seen = serializers.BooleanField(help_text="Whether that version was known when the case was resolved.")
 
 
 class CaseSerializer(serializers.Serializer):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +56,7 @@ class Counts:
     def in_review(self) -> int:
         return self.standings[Standing.IN_REVIEW]
 
-    def spend(self, name: str, group: dict[str, Any]) -> None:
+    def spend(self, name: str, group: Mapping[str, Any]) -> None:
         self.unpriced += group["not_priced"]
         if group["spent"] is not None:
             setattr(self, name, (getattr(self, name) or 0) + round(group["spent"]))

@@ -35,7 +35,7 @@ class Case(models.Model):
     watched_after = models.BigIntegerField(null=True, blank=True)  # its first resolution
     resolved_after = models.BigIntegerField(null=True, blank=True)  # its latest
     resolved_at = models.DateTimeField(null=True, blank=True)
-    fixed_in = models.JSONField(default=list)  # [{"agent", "version", "since"}]; see `versions.py`
+    fixed_in = models.JSONField(default=list)  # [{"agent", "version", "since", "seen"}]; see `versions.py`
 
     cursor = models.BigIntegerField(default=0)  # the last sequence number that it has looked at
     problem = models.TextField(blank=True)  # why its terms could not be read the last time

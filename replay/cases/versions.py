@@ -16,15 +16,26 @@ from replay.cases.models import Case
 _NUMBERED = re.compile(r"v?(\d{1,4}(?:\.\d{1,9})*)")
 
 
-def fixed_in(agent: Agent, name: str | None) -> dict[str, Any]:
-    """An entry of `Case.fixed_in`. The default is the current version, or else the newest that records name."""
-    known = {version.name: version.since for version in _dated(agent)}
-    if not name and agent.current_version:
-        name = agent.current_version.name
-    elif not name and known:
-        numbered = all(map(_number, known))
-        name = max(known, key=_number) if numbered else list(known)[-1]
-    return {"agent": agent.name, "version": name, "since": known.get(name, timezone.now()).isoformat()}
+def current(agent: Agent) -> str | None:
+    """The deployed version, or else the newest that records name."""
+    return agent.current_version.name if agent.current_version else _newest(list(_dated(agent)))
+
+
+def fixed_in(case: Case, agent: Agent, name: str | None) -> dict[str, Any]:
+    """An entry of `Case.fixed_in`. The versions that date from `since` on have the fix."""
+    versions = list(_dated(agent))
+    dates = {version.name: version.since for version in versions}
+    since = dates.get(name or current(agent), timezone.now())
+    # An application that records under its own version names may have had the fix before it was deployed here.
+    recorded = None if name else _newest([version for version in versions if not version.home])
+    if (
+        recorded
+        and dates[recorded] > (case.onset_at or since)
+        and not case.items.filter(version__name=recorded).exists()
+    ):
+        since = min(since, dates[recorded])
+    name = name or current(agent)
+    return {"agent": agent.name, "version": name, "since": since.isoformat(), "seen": name is None or name in dates}
 
 
 def before_the_fix(case: Case) -> Q:
@@ -43,6 +54,11 @@ def before_the_fix(case: Case) -> Q:
 def _dated(agent: Agent) -> Any:
     """Oldest first. A version dates from its latest deploy, so a rollback makes old code the later version."""
     return agent.versions.annotate(since=Coalesce(Max("deployments__at"), "created_at")).order_by("since", "pk")
+
+
+def _newest(versions: list[Any]) -> str | None:
+    names = [version.name for version in versions]
+    return (max(names, key=_number) if all(map(_number, names)) else names[-1]) if names else None
 
 
 def _number(name: str) -> tuple[int, ...]:

@@ -98,14 +98,20 @@ def _find(case: Case, definition: Definition, among: Q) -> dict[str, set[int]]:
     new = {key for items in matching for key in keys(as_sources(items.filter(among)))}
     found: dict[str, set[int]] = {Role.MEMBER: new}
     if is_resolved and new:
-        latest = case.rows.filter(role=Role.MEMBER).aggregate(at=Max("item__created_at"))["at"]
-        early = versions.before_the_fix(case) | Q(sequence__lte=case.resolved_after)
-        early |= Q(created_at__lt=min(latest, case.resolved_at)) if latest else Q()  # its record came late
-        stragglers = keys(Item.objects.filter(early, pk__among=list(new)))
+        stragglers = keys(Item.objects.filter(_from_before_the_fix(case), pk__among=list(new)))
         found = {Role.STRAGGLER: stragglers, Role.SIGHTING: new - stragglers}
     if faulty is not None and case.symptom:
         found[Role.REDRIVE] = keys(faulty.filter(among, origin=Item.Origin.RELEASE))
     return found
+
+
+def _from_before_the_fix(case: Case) -> Q:
+    """By its version, or because it was flagged or recorded only after the case was resolved."""
+    early = versions.before_the_fix(case) | Q(sequence__lte=case.resolved_after)
+    members = case.rows.filter(role=Role.MEMBER, item__created_at__lt=case.resolved_at)
+    for version, latest in members.values_list("item__version").annotate(Max("item__created_at")).order_by():
+        early |= Q(version=version, created_at__lt=latest)
+    return early
 
 
 def _no_longer_flagged(case: Case) -> list[int]:
@@ -125,7 +131,8 @@ def _judge_sightings(case: Case, definition: Definition) -> None:
     )
     if case.matches_before:
         sequences = sequences[-_LATEST_SIGHTINGS:]
-        row = sorted(population.filter(sequence__gte=sequences[0]).values_list("sequence", flat=True))
+        recent = population.filter(sequence__gte=sequences[0]).order_by("sequence")
+        row: list[Any] = list(recent.values_list("sequence", flat=True))
         start = rates.rise([bisect_left(row, each) for each in sequences], case.matches_before, case.items_before)
         if start is None:
             return

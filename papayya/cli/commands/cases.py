@@ -101,6 +101,10 @@ def resolve(
     Example: papayya cases resolve 4be1
     """
     case = _change(id, "resolve", {"version": version, "reason": reason}, as_json)
+    for fix in (fix for fix in case["fixed_in"] if not fix["seen"]):
+        output.note(
+            f'Warning: "{fix["agent"]}" has no version {fix["version"]} yet. Its items are stragglers until it has.'
+        )
     output.note(case["watch"])
 
 

@@ -1,12 +1,15 @@
 """Correct the triage marks that two faults left behind."""
 
+from datetime import datetime
+from typing import Any
+
 from django.db import migrations
 from django.db.models import Exists, OuterRef, Q, Subquery
 
 _NAMED_IN_THE_LOG = 20
 
 
-def keep_the_recovered(apps, schema_editor):
+def keep_the_recovered(apps: Any, schema_editor: Any) -> None:
     """Rejecting an older answer used to reopen an item that a later release had put right."""
     members = apps.get_model("releases", "Member").objects
     own = members.filter(source=OuterRef("pk")).exclude(verdict="cancelled")
@@ -16,11 +19,11 @@ def keep_the_recovered(apps, schema_editor):
     items.filter(latest="recovered").update(triage="replayed")
 
 
-def reopen_the_flagged(apps, schema_editor):
+def reopen_the_flagged(apps: Any, schema_editor: Any) -> None:
     """A flag used to leave a dismissed item dismissed. Only the audit log says which of the two came first."""
     items = apps.get_model("ledger", "Item").objects
     flags = apps.get_model("signals", "Signal").objects.filter(verdict__in=("bad", "corrected"))
-    marked_at, in_bulk_at = {}, {}
+    marked_at, in_bulk_at = dict[tuple[int, str], datetime](), dict[int, datetime]()
     log = apps.get_model("ledger", "AuditEntry").objects.filter(action__in=("triage.dismiss", "triage.acknowledge"))
     for project, at, detail in log.order_by("at").values_list("project", "at", "detail").iterator():
         marked_at |= {(project, id): at for id in detail["first"]}

@@ -96,6 +96,18 @@ def test_the_window_and_the_version_of_its_selection_do_not_bound_the_watch(proj
     assert state(case) == "regressed"
 
 
+def test_a_version_of_the_application_that_had_the_fix_before_it_was_deployed_here_is_watched(project):
+    traffic(project, 2, every=1, bad=EMPTY, agent_version="monday")
+    traffic(project, 2, agent_version="tuesday")
+    deployed(project, "9c21e8b4")
+    case = actions.resolve(open_case(project), **REASON)
+
+    traffic(project, 1, every=1, bad=EMPTY, agent_version="monday")
+    assert state(case) == "resolved"
+    traffic(project, 1, every=1, bad=EMPTY, agent_version="tuesday")
+    assert state(case) == "regressed"
+
+
 def test_a_record_that_arrives_late_is_a_straggler(project):
     traffic(project, 2, every=1, bad=EMPTY)
     case = actions.resolve(open_case(project), **REASON)
