@@ -94,7 +94,9 @@ def speed(options):
 
         call_command("migrate", verbosity=0)
         stack.callback(connection.close)
-        print(f"Items a second on {connection.vendor}, in one process, over {options.items:,} items of four steps")
+        print(
+            f"Items a second of this process's CPU time, on {connection.vendor}, over {options.items:,} items of four steps"
+        )
         for name, tenants in LOADS.items():
             _time(name, tenants, options.items)
 
@@ -107,19 +109,21 @@ def _time(name, tenants, items):
     project, chance, ingesting = Project.objects.create(name=name), random.Random(0), 0.0
     for start in range(0, items, 1_000):
         batch = [_record(chance, n, tenants or items) for n in range(start, min(items, start + 1_000))]
-        began = time.perf_counter()
+        began = time.process_time()
         assert ingest(project, batch).stored == len(batch)
-        ingesting += time.perf_counter() - began
-    began = time.perf_counter()
+        ingesting += time.process_time() - began
+    began = time.process_time()
     scanned = scan(project)
-    scanning = time.perf_counter() - began
-    assert scanned.items == items
+    scanning = time.process_time() - began
+    assert (scanned.items, scanned.opened) == (items, 0)
     print(f"  {name:<18} ingest {items / ingesting:7,.0f}   scan {items / scanning:7,.0f}", flush=True)
 
 
 def _record(chance, number, tenants):
+    from tests.recovery.drift.support import prose
+
     steps = [
-        {"label": label, "output": {"n": number, "text": "word " * round(60 * chance.lognormvariate(0, 0.5))}}
+        {"label": label, "output": {"n": number, "text": prose(chance, round(50 * chance.lognormvariate(0, 0.5)))}}
         for label in ("fetch", "extract", "summarize")
     ]
     return {

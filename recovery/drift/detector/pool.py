@@ -16,7 +16,7 @@ from recovery.drift.detector import limits
 from recovery.drift.detector.counts import Counts
 from recovery.drift.detector.cusum import RESTLESS, Hit
 from recovery.drift.detector.keys import MEASURES, family_of, is_exact, is_fault, is_never_right, parse
-from recovery.drift.detector.rates import Rates
+from recovery.drift.detector.rates import RARE, Rates
 from recovery.drift.detector.samples import Sample, crosses
 from recovery.drift.detector.tracks import Onset, Track
 
@@ -25,6 +25,7 @@ KNOWN = 5  # items, before which a tenant is a newcomer
 _WELL_KNOWN = 15
 USUAL = 0.5  # a condition that held for this share of a tenant's items is just how that tenant is
 _HITS_ALONE = 8  # of one tenant, with no agreement, before it is set apart
+_CROWD = 6  # tenants that share a run of hits
 _STRAYS = 20
 _CALM = 30  # its normal items in a row before it is taken back
 _VOTE_LASTS = 300  # items of the pool, from the tenant's last hit
@@ -80,19 +81,24 @@ class Pool:
         """The hit with what is usual for its tenant, and whether the tenant has simply always been so."""
         if (counts := self.learners.get(hit.tenant)) is None:
             return hit._replace(newcomer=True), False
-        suspect = [one for one in track.since(key, 0) if one.tenant == hit.tenant]
+        everyones = track.gauges[key].hits if key in track.gauges else []
+        suspect, is_common = [one for one in everyones if one.tenant == hit.tenant], hit.rate >= RARE
+        if is_common and len(suspect) <= len(everyones) / _CROWD:  # the pool's rate allows for its tenants' habits
+            return hit._replace(nth=int(counts.items)), False
         newcomer, is_wrong = (
             (suspect[0].nth if suspect else counts.items) < KNOWN,
             _is_wrong_for_anyone(key, hit, sample),
         )
         if newcomer and is_wrong:
             usual = 0.0
-        elif suspect and (is_wrong or suspect[0].nth >= _WELL_KNOWN):  # its hits under suspicion teach nothing
+        elif (
+            suspect and not is_common and (is_wrong or suspect[0].nth >= _WELL_KNOWN)
+        ):  # its hits under suspicion teach nothing
             usual = suspect[0].usual
         else:
             usual = counts.times(key, limit) / (counts.items + 1)
         lull = max(0, int(counts.items) - suspect[-1].nth - 1) if suspect else 0
-        is_habit = usual >= USUAL and (newcomer or not suspect)
+        is_habit = usual >= USUAL and (newcomer or is_common or not suspect)
         return hit._replace(usual=usual, newcomer=newcomer, nth=int(counts.items), lull=lull), is_habit
 
     def screen(self, tenant: str, hits: list[tuple[str, int]], seen: int, tick: int) -> list[tuple[str, int]]:

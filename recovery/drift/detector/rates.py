@@ -24,7 +24,7 @@ _PERCENTILES = {TIGHT: 2, LOOSE: 20}
 _LEAST_MEASURED = 50
 _LEAST_SEEN = limits.NEEDED * 0.75  # items since a field, or a kind of condition, came to be counted
 _LARGEST = 999_999_999  # that a condition can hold
-_RARE = 0.1
+RARE = 0.1
 _ALWAYS = 0.9  # a value with this share has no room to rise
 _SLOW_SPELLS = 0.2  # providers have slow minutes, so slow items are weighed as if they were this common
 
@@ -53,7 +53,7 @@ class Rates:
         return max(self.unseen, self.unread) if kind in (keys.TRAIT, keys.TYPE) else self.unseen
 
     def is_rare(self, key: str) -> bool:
-        return self.rate(key) < _RARE and not key.endswith(f":{LOOSE}")
+        return self.rate(key) < RARE and not key.endswith(f":{LOOSE}")
 
     def condition(self, label: str, key: str) -> str | None:
         """A key's condition, with the limit as it stands. None if it has no limit any more."""

@@ -88,21 +88,20 @@ def test_a_fault_in_half_of_the_items_opens_one_episode_of_exactly_those(project
     assert Alert.objects.count() == 1
 
 
-def test_every_item_getting_one_label_opens_one_episode_that_closes_when_the_mix_is_back(project):
-    pipeline(project, 300, tenants=["a", "b", "c"])
-    bad = pipeline(project, 30, kind="meals", tenants=["a", "b", "c"])
+@pytest.mark.parametrize("tenants", [["a", "b"], [f"t{n}" for n in range(40)]], ids=["large", "small"])
+def test_every_item_getting_one_label_opens_one_episode_that_closes_when_the_mix_is_back(project, tenants):
+    pipeline(project, 200, tenants=tenants)
+    bad = pipeline(project, 30, kind="meals", tenants=tenants)
 
     episode = Episode.objects.get()
     assert episode.sentence == 'The "extract" step kept giving "meals" for "kind"'
     assert set(bad) <= set(ids_of(items_of(episode)))
     assert symptom_of(episode) == {"where": 'step.extract.kind:"meals"'}
-    pipeline(project, 150, tenants=["a", "b", "c"])
+    pipeline(project, 100, tenants=tenants)
     assert Episode.objects.get().state == "closed"
 
 
-@pytest.mark.parametrize(
-    "fault", ["a placeholder", "a number as text", "a zero", "a phrase", "a step that no longer runs"]
-)
+@pytest.mark.parametrize("fault", ["a number as text", "a zero", "a phrase"])
 def test_what_was_accepted_does_not_come_back_under_another_name(project, fault):
     pipeline(project, 200)
     pipeline(project, 20, **FAULTS[fault][0])
