@@ -20,12 +20,14 @@ def marks_of(answer: Answer, given: Input) -> list[str]:
         if value is None or (type(value) is str and not value.strip()):
             continue
         traits = traits_of(value, given) if type(value) is str else ()
-        marks.update([f"is:{name}" for name in traits] if traits else ())
+        for name in traits:
+            marks.add(f"is:{name}")
         if not path:
             marks.add(f"type:{TYPES[type(value)]}")
         elif len(marks) < MOST_MARKS - 2 * len(TRAITS) and len(path) <= limits.NAME_CHARS:
             marks.add(f"type:{TYPES[type(value)]}:{path}")
-            marks.update([f"is:{name}:{path}" for name in traits] if traits else ())
+            for name in traits:
+                marks.add(f"is:{name}:{path}")
     return sorted(marks)
 
 

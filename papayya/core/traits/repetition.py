@@ -13,7 +13,10 @@ def repeats(text: str, given: object) -> bool:
         return False
     tail = text[-_TAIL:]
     # An argument that goes through many cases compresses as well, but it ends in a conclusion that is said once.
-    if sum(tail.count(tail[-back:][:_PIECE]) > 3 for back in (10, 20, 35, 50)) < 2:
-        return False
+    missing = 0
+    for back in (10, 20, 35, 50):
+        missing += tail.count(tail[-back:][:_PIECE]) <= 3
+        if missing > 2:
+            return False
     data = tail.encode(errors="replace")
     return len(zlib.compress(data, wbits=-15)) < _RATIO * len(data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ def room_for(size: int) -> Iterator[None]:
     try:
         yield
     finally:
+        gc.collect()  # a serializer is a cycle, and holds what it validated
         _trim(0)
         with _changed:
             _used -= size
