@@ -26,7 +26,11 @@ _CAPTURE = (
 _PURGED = ("Their values were purged.", "Keep payloads for longer, with `papayya retention`.")
 _NO_INPUT = {
     "otlp": ("No span had an input, so content capture is probably off.", _CAPTURE),
-    "import": ("The file had no input.", "Import it again with --map input=COLUMN, or --requests FILE for a batch."),
+    "import": (
+        "The file had no input.",
+        "Import rows again with --map input=COLUMN, or a batch with --requests FILE. "
+        "Traces need content capture on where they are made.",
+    ),
     "": ("The record had no input.", "Send `input` or `input_ref`. The published client needs a first step with one."),
 }
 _NO_OUTPUT = {
@@ -34,7 +38,10 @@ _NO_OUTPUT = {
         "No span gave the agent's own result.",
         "Set papayya.output on the root span, or trace the agent as well as its model calls.",
     ),
-    "import": ("The file had no output for the whole item.", "Export outputs too, or pass --map output=COLUMN."),
+    "import": (
+        "The file had no output for the whole item.",
+        "Give each row an output, or have each trace's root record one.",
+    ),
     "": (
         "The record had no output.",
         "Send `output`. The published client's @agent never does, and our SDK's always does.",
@@ -46,7 +53,10 @@ _NO_REPLY = {
 }
 _NO_CALL = {
     "otlp": ("No span was a model call.", "Instrument the model's client."),
-    "import": ("The file named no model.", "Give it the columns model and usage."),
+    "import": (
+        "The file named no model.",
+        "Give rows the columns model and usage, or export the model calls of traces too.",
+    ),
     "": ("No model call was recorded.", "Call papayya.instrument(), or mark the call with run.llm_step."),
 }
 _NO_USAGE = 'Have the provider report usage. A stream of OpenAI\'s needs stream_options={"include_usage": true}.'
@@ -107,7 +117,7 @@ def of(agent: Agent) -> list[Aspect]:
     inexact = [_input_lack(item) for item in items]
     warning = readiness.warning_of(agent)
     stalled = ("Nothing can run the agent now.", warning) if warning else None
-    return [
+    aspects = [
         _aspect("input", "Have an input", (_input_lack(i) if i["input_problem"] == "none" else None for i in items)),
         _aspect("output", "Have an output", (None if i["ended"] else _for(i, _NO_OUTPUT) for i in items)),
         _aspect("reply", "Have readable replies", (_reply_lack(item, unread) for item in calling)),
@@ -115,6 +125,9 @@ def of(agent: Agent) -> list[Aspect]:
         _aspect("verify", "Can be verified", inexact),
         _aspect("redrive", "Can be re-driven", (lack or stalled for lack in inexact)),
     ]
+    for repeat in [lack for aspect in aspects for lack in aspect.lacks if lack.cure == _CAPTURE][1:]:
+        repeat.cure = "Turn content capture on, as above."
+    return aspects
 
 
 def _aspect(name: str, title: str, causes: Iterable[Cause | None]) -> Aspect:

@@ -35,7 +35,8 @@ def test_each_lack_of_a_traced_agent_has_its_cause_and_its_cure(api):
     shares = {"input": 0.5, "output": 0.5, "reply": 0.5, "price": 0.25, "verify": 0.25, "redrive": 0}
     assert {name: each["share"] for name, each in seen.items()} == shares
     assert "2: No span had an input" in said(seen["input"])
-    assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in said(seen["reply"])
+    assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in said(seen["input"])
+    assert "2: A model call's span had no content" in said(seen["reply"])
     assert "2: A model call had no token counts" in said(seen["price"])
     assert '1: The model "house" has no price' in said(seen["price"])
     assert "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in said(seen["verify"])

@@ -24,7 +24,8 @@ _NAMED_TAGS = dict.fromkeys(_CONVERSATIONS, "session") | dict.fromkeys(
 _LISTS = ("tag.tags", "langfuse.trace.tags")
 _METADATA = ("metadata.", "langfuse.trace.metadata.", "ai.telemetry.metadata.", _ASSOCIATED)
 _FRAMEWORKS = ("langgraph_", "ls_", "lc_", "checkpoint_", "_", "seq:", "graph:", "map:", "langsmith:")
-_TAGGING = (*_NAMED_TAGS, *_LISTS, "metadata", *_METADATA)
+_THEIRS = (*_NAMED_TAGS, *_LISTS, "metadata", *_METADATA)
+_TAGGING = (TAG_PREFIX, *_THEIRS)
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,11 @@ class Rules:
 def read_names(attributes: Attributes, rules: Rules) -> dict[str, Any]:
     """What a step keeps of its span's attributes, so that the item can be named again when more spans arrive."""
     naming = rules.naming
-    names = [name for name in attributes if name in naming or name.startswith((TAG_PREFIX, *_TAGGING))]
-    if not names:
-        return {}
-    kept = {name: attributes[name] for name in sorted(names) if name in naming or name.startswith(TAG_PREFIX)}
-    return kept | {_BORROWED + name: value for name, value in _borrowed(attributes, sorted(names)).items()}
+    names = sorted(name for name in attributes if name in naming or name.startswith(_TAGGING))
+    kept = {name: attributes[name] for name in names if name in naming or name.startswith(TAG_PREFIX)}
+    if theirs := [name for name in names if name.startswith(_THEIRS)]:
+        kept |= {_BORROWED + name: value for name, value in _borrowed(attributes, theirs).items()}
+    return kept
 
 
 def name_item(found: dict[str, Any], rules: Rules) -> dict[str, Any]:
