@@ -113,15 +113,17 @@ def read_fixture(document: Any) -> Fixture:
         outcome = "failed" if document.get("status") == "failed" else document["worst_outcome_status"]
         if outcome not in OUTCOMES:
             raise Refused(f"Its worst_outcome_status must be one of {', '.join(OUTCOMES)}. Pull it again.")
-        symptoms_of(ours.get("symptom") or {})
-        (ours.get("symptom") or {}).get("checks", {}).items()
+        symptom = ours.get("symptom")
+        symptoms_of(symptom)  # raises if it is malformed
+        if symptom and type(symptom.get("checks", {})) is not dict:
+            raise Refused("Its symptom's checks must be an object. Pull it again.")
         first_reason = next((step["outcome_reason"] for step in document["steps"] if step.get("outcome_reason")), "")
         return Fixture(
             clean_record(_record(document, ours)),
             outcome,
             ours.get("reason") or first_reason,
             ours.get("cost_usd"),
-            ours.get("symptom"),
+            symptom,
             bool(ours.get("guard")),
             ours.get("profile", "").rpartition("/")[2],
         )

@@ -19,7 +19,7 @@ def read_tags(given: Any) -> tuple[dict[str, str], list[str]]:
     if not isinstance(given, Mapping):
         return {}, ['tags must be an object, such as {"env": "prod"}.']
     tags: dict[str, str] = {}
-    problems = []
+    problems: list[str] = []
     for name, value in given.items():
         if value is None or (isinstance(value, str) and not value.strip()):
             continue

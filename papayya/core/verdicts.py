@@ -66,8 +66,9 @@ def judge(
     return found
 
 
-def symptoms_of(symptom: Symptom, original: Record | None = None) -> dict[str, Expression]:
+def symptoms_of(symptom: Symptom | None, original: Record | None = None) -> dict[str, Expression]:
     """All that must not hold of a new attempt at `original`, each under the name that a verdict gives it."""
+    symptom = symptom or Symptom()
     tests: dict[str, Expression] = {}
     for sign in symptom.get("signs", []):
         name = sign["condition"] if sign["condition"] not in tests else f"{sign['condition']} ({sign['label']})"

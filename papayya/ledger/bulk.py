@@ -58,8 +58,8 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
     table, columns, pk = _quote(model._meta.db_table), [_quote(field.column) for field in fields], _quote(key.column)
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":  # it would parse and plan a statement for each row
-            if renamed := [field for field in fields if field.db_column]:
-                rows = [{**row, **{field.column: row[field.attname] for field in renamed}} for row in rows]
+            if renamed := {field.db_column: field.attname for field in fields if field.db_column}:
+                rows = [{**row, **{column: row[name] for column, name in renamed.items()}} for row in rows]
             cursor.execute(
                 f"UPDATE {table} SET {', '.join(f'{column} = sent.{column}' for column in columns)} "
                 f"FROM json_populate_recordset(NULL::{table}, %s) sent WHERE {table}.{pk} = sent.{pk}",

@@ -36,7 +36,7 @@ def erase_tags(items: Collection[int]) -> None:
 
 
 def _find(project: int, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], int]:
-    found = {}
+    found: dict[tuple[str, str], int] = {}
     for start in range(0, len(pairs), _LOOKUP):
         keys, values = map(set, zip(*pairs[start : start + _LOOKUP], strict=True))
         rows = Tag.objects.filter(project=project, key__in=keys, value__in=values)

@@ -18,7 +18,7 @@ def in_common(project: Project, members: QuerySet[Item], terms: Mapping[str, Any
     inside, cut = scattered(members)
     agents = Item.objects.filter(pk__among=inside).values_list("agent", flat=True).distinct()
     around = visible_items(project).filter(agent__in=list(agents), state=Item.State.FINISHED)
-    if probe := Probe.objects.filter(project=project, uuid=terms.get("probe")).first():
+    if "probe" in terms and (probe := Probe.objects.filter(project=project, uuid=terms["probe"]).first()):
         around = around.filter(**probe.scope)
     bounds = {"since": "created_at__gte", "until": "created_at__lt", "tenant": "tenant"}
     around = around.filter(**{lookup: terms[name] for name, lookup in bounds.items() if name in terms})

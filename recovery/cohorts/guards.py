@@ -26,7 +26,7 @@ def healthy_beside(preview: Preview, agents: Collection[int]) -> QuerySet[Item]:
         outcome=Item.Outcome.OK,
         triage=Item.Triage.OPEN,
     ).exclude(origin=Item.Origin.RELEASE)
-    for test in symptoms_of(preview.symptom or {}).values():
+    for test in symptoms_of(preview.symptom).values():
         healthy = healthy.exclude(filters(test, Scope(preview.project_id, agents)).true)
     return healthy
 

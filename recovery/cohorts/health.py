@@ -34,7 +34,7 @@ def profiles_of(preview: Preview) -> dict[str, Profile]:
 def _profile(preview: Preview, agent: Agent) -> Profile:
     members = preview.items.filter(agent=agent).exclude(origin=Item.Origin.RELEASE).order_by()
     span = members.aggregate(first=Min("created_at"), last=Max("created_at"))
-    tests = list(symptoms_of(preview.symptom or {}).values())
+    tests = list(symptoms_of(preview.symptom).values())
     labels = [getattr(term, "label", OUTPUT) for test in tests for term in terms_of(test) if not term.narrows]
     wrong = Step.objects.filter(item__in=members.values("pk")[:200], shape__outcome=Item.Outcome.DEGRADED)
     labels = list(dict.fromkeys([OUTPUT, *labels, *wrong.values_list("shape__label", flat=True)]))[:_MOST_LABELS]

@@ -89,7 +89,7 @@ def _draw(scope: Probe, example: Item) -> set[int]:
     numbers = random.Random(0).sample(range(1, scope.sequence + 1), min(scope.sequence, 4 * most))
     drawn = dict(Item.objects.filter(project=scope.project, sequence__among=numbers).values_list("pk", "sequence"))
     fitting = set(Item.objects.filter(pk__among=drawn, **lookups).values_list("pk", flat=True))
-    place = {number: at for at, number in enumerate(numbers)}
+    place: dict[int | None, int] = {number: at for at, number in enumerate(numbers)}
     anywhere = sorted(fitting, key=lambda pk: place[drawn[pk]])[: most // 2]
     near = (most - len(anywhere)) // 2
     return {*anywhere, *before[:near], *after[:near]}

@@ -104,7 +104,7 @@ class Content:
 
 def _short_phrases(text: str) -> set[str]:
     """Of one piece or two, from the two ends of a text, where its markers are."""
-    found = set()
+    found: set[str] = set()
     for part in (text[:120], text[-120:]):
         places = pieces(part)
         found.update(words(part), (part[one[0] : two[1]] for one, two in pairwise(places)))

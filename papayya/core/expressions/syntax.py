@@ -50,7 +50,9 @@ def parse(text: str) -> Expression:
     try:
         tree = _parser().parse(text)
     except lark.UnexpectedCharacters as error:
-        raise mistake(text, (error.pos_in_stream, len(text)), 'This quote is never closed. End it with ".') from None
+        raise mistake(
+            text, (error.pos_in_stream or 0, len(text)), 'This quote is never closed. End it with ".'
+        ) from None
     except lark.UnexpectedToken as error:
         if error.token.type != "$END":
             said = "This bracket closes nothing, or nothing is in it." if error.token == ")" else "A term belongs here."

@@ -237,7 +237,7 @@ def step_in_a_term(label: str) -> str:
 
 def path_from(written: str) -> Path:
     """From the way in which facts and documents spell one."""
-    special = {"[]": EACH, paths.ANY_KEY: ANY_KEY, '""': ""}
+    special: dict[str, str | int] = {"[]": EACH, paths.ANY_KEY: ANY_KEY, '""': ""}
     return tuple(special.get(part, re.sub(r"\\(.)", r"\1", part)) for part in paths.parts_of(written))
 
 

@@ -96,6 +96,7 @@ def proposals_of(search: Search) -> dict[str, Any]:
             "why": each.probe.why,
         }
         for each in search.proposals
+        if each.condition
     ]
     return {
         "agent": search.example.agent.name,

@@ -60,7 +60,9 @@ def read(
         for condition in conditions:
             if isinstance(condition, Threshold):
                 packed = Histogram.objects.filter(tally__among=used, label=label, kind=condition.name)
-                past = (histograms.count_past(each, condition) for each in packed.values_list("values", flat=True))
+                past = (
+                    histograms.count_past(bytes(each), condition) for each in packed.values_list("values", flat=True)
+                )
                 counts[label][str(condition)] = sum(past)
     answered = {block for _, block, text, out in rows if text or out}
     if tenant is None:  # a block with no tally for all tenants has none of this agent's items

@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
 
-def await_backfill(apps, schema_editor):
+def await_backfill(apps: Any, schema_editor: Any) -> None:
     if last := apps.get_model("ledger", "Item").objects.using(schema_editor.connection.alias).order_by("pk").last():
         apps.get_model("ledger", "Backfill").objects.using(schema_editor.connection.alias).create(below=last.pk + 1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models.functions import Length
@@ -41,7 +41,9 @@ def compress_records() -> Iterator[Batch]:
 def _compress(keys: list[int]) -> Batch:
     # The lock keeps a purge from being undone. Whoever holds a row's lock now is rewriting that row, compressed.
     stored = ItemRecord.objects.filter(item__among=keys, compressed=None).select_for_update(skip_locked=True)
-    rows = [{"item_id": pk} | ItemRecord.columns_for(text) for pk, text in stored.values_list("pk", "plain")]
+    rows: list[dict[str, Any]] = [
+        {"item_id": pk} | ItemRecord.columns_for(text) for pk, text in stored.values_list("pk", "plain")
+    ]
     rows = [row for row in rows if row["compressed"]]
     bulk.update_rows(ItemRecord, rows)
     return Batch(len(rows), sum(row["size"] for row in rows), sum(len(row["compressed"]) for row in rows))

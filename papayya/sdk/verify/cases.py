@@ -61,7 +61,7 @@ def read_case(path: Path) -> Case:
         fixture = read_fixture(jsontext.loads(path.read_bytes()))
         beside = (folder / fixture.profile for folder in path.absolute().parents if fixture.profile)
         found = next(filter(Path.is_file, beside), None)
-        return Case(path, fixture, profile=found and _profile(found, found.stat().st_mtime_ns))
+        return Case(path, fixture, profile=_profile(found, found.stat().st_mtime_ns) if found else None)
     except (Refused, OSError) as error:
         return Case(path, None, error.message if isinstance(error, Refused) else f"{error.strerror}.")
 
