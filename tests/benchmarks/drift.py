@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from tests.recovery.drift.streams import QUIET, TARGETS, Stream, alarms, bits, change, delay
 
@@ -78,7 +78,9 @@ def quiet(options):
         print(f"  log-normal sizes, tenants: {tenants:,}   Papayya {sized.watcher.opened}", flush=True)
 
 
-def speed(options):
+@contextmanager
+def scratch_database():
+    """Set Django up on an empty database, and give the name of its vendor."""
     with ExitStack() as stack:
         os.environ["PAPAYYA_HOME"] = stack.enter_context(tempfile.TemporaryDirectory())
         os.environ["DJANGO_SETTINGS_MODULE"] = "papayya.site.settings"
@@ -94,9 +96,12 @@ def speed(options):
 
         call_command("migrate", verbosity=0)
         stack.callback(connection.close)
-        print(
-            f"Items a second of this process's CPU time, on {connection.vendor}, over {options.items:,} items of four steps"
-        )
+        yield connection.vendor
+
+
+def speed(options):
+    with scratch_database() as vendor:
+        print(f"Items a second of this process's CPU time, on {vendor}, over {options.items:,} items of four steps")
         for name, tenants in LOADS.items():
             _time(name, tenants, options.items)
 

@@ -85,16 +85,12 @@ class Pool:
         suspect, is_common = [one for one in everyones if one.tenant == hit.tenant], hit.rate >= RARE
         if is_common and len(suspect) <= len(everyones) / _CROWD:  # the pool's rate allows for its tenants' habits
             return hit._replace(nth=int(counts.items)), False
-        newcomer, is_wrong = (
-            (suspect[0].nth if suspect else counts.items) < KNOWN,
-            _is_wrong_for_anyone(key, hit, sample),
-        )
+        known_by = suspect[0].nth if suspect else counts.items  # its items before any came under suspicion
+        newcomer, is_wrong = known_by < KNOWN, _is_wrong_for_anyone(key, hit, sample)
         if newcomer and is_wrong:
             usual = 0.0
-        elif (
-            suspect and not is_common and (is_wrong or suspect[0].nth >= _WELL_KNOWN)
-        ):  # its hits under suspicion teach nothing
-            usual = suspect[0].usual
+        elif suspect and not is_common and (is_wrong or known_by >= _WELL_KNOWN):
+            usual = suspect[0].usual  # its hits under suspicion teach nothing
         else:
             usual = counts.times(key, limit) / (counts.items + 1)
         lull = max(0, int(counts.items) - suspect[-1].nth - 1) if suspect else 0
