@@ -140,6 +140,8 @@ def incident(project, *, text="", bad=40):
     records = [record(n, f"A fine day{text}", "v1") for n in range(210)]
     items = store(project, records + [record(210 + n, "", "v2") for n in range(bad)])
     scan(project)
+    moments = dict.fromkeys(("since", "opened_at", "closed_at"), items[0].created_at)
+    items[0].agent.heartbeats.first().silences.create(kind="stopped", **moments)
     for item in items[: bad // 10] + items[-1:]:
         sent = {"item": item, "reason": f"Wrong{text}", "verdict": "corrected", "corrected_output": {key: text}}
         record_signal(project, sent, actor=f"key:app{text}")
