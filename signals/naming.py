@@ -62,8 +62,9 @@ def named_by(project: Project, **terms: Any) -> Q:
     A few signals are resolved at once. Many are looked up from each item, so that a first page stops when it is full.
     """
     signals = Signal.objects.filter(project=project, **terms)
-    if signals[: _FEW + 1].count() <= _FEW:
-        return Q(pk__in=sorted({key for key in named(signals).values_list("named", flat=True) if key}))
+    if (count := signals[: _FEW + 1].count()) <= _FEW:
+        keys = named(signals).values_list("named", flat=True) if count else ()  # the query is slow to build
+        return Q(pk__in=sorted({key for key in keys if key}))
 
     def by(**clue: Any) -> Q:
         likely = signals.filter(**clue)
