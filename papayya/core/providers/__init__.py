@@ -8,7 +8,7 @@ from typing import Any
 from papayya.core.jsontext import TAG, view
 from papayya.core.paths import is_blank
 from papayya.core.providers import anthropic, bedrock, gemini, langchain, ollama, openai
-from papayya.core.providers.common import first, mapping, normal_stop_reason, read_usage, reply_of
+from papayya.core.providers.common import first, mapping, mappings, normal_stop_reason, read_usage, reply_of
 from papayya.core.record import Llm, Step
 
 __all__ = ["is_unread", "normal_stop_reason", "read_reply", "read_stream", "read_usage"]
@@ -29,7 +29,8 @@ def is_unread(step: Step) -> bool:
     if type(output) is dict and output.get(TAG) == "lossy":
         return True
     body = mapping(view(output))
-    return bool(body.keys() & _OF_A_REPLY or read_usage(view(body.get("usage"))))
+    inner = [each for value in body.values() if type(value) is list for each in mappings(value[:1])]
+    return bool(any(each.keys() & _OF_A_REPLY for each in (body, *inner)) or read_usage(view(body.get("usage"))))
 
 
 def read_reply(body: Any) -> Llm | None:
@@ -47,6 +48,8 @@ def read_reply(body: Any) -> Llm | None:
 
 
 def _read(body: Any) -> Llm | None:
+    if type(body) is list and len(body) == 1 and "code" in mapping(mapping(body[0]).get("error")):
+        return openai.read_error(body[0])  # as Google's servers wrap one
     if type(body) is not dict:
         return None
     return next(filter(None, (provider.read_reply(body) for provider in PROVIDERS)), None)

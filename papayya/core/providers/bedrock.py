@@ -1,4 +1,4 @@
-"""Amazon Bedrock's Converse, and Titan's embeddings."""
+"""Amazon Bedrock's Converse, and the bodies of Titan and Llama."""
 
 from papayya.core.providers.common import Body, has, joined, last, mapping, mappings, reply_of
 from papayya.core.record import Llm
@@ -8,12 +8,19 @@ def read_reply(body: Body) -> Llm | None:
     if "inputTextTokenCount" in body and "embedding" in body:
         usage = {"input_tokens": body["inputTextTokenCount"], "output_tokens": 0}
         return reply_of("aws", None, usage, None, [body["embedding"]])
+    if "inputTextTokenCount" in body and (results := mappings(body.get("results"))):
+        usage = {"input_tokens": body["inputTextTokenCount"], "output_tokens": results[0].get("tokenCount")}
+        return reply_of("aws", None, usage, results[0].get("completionReason"), results[0].get("outputText"))
+    if {"generation", "generation_token_count", "stop_reason"} <= body.keys():
+        usage = {"input_tokens": body.get("prompt_token_count"), "output_tokens": body["generation_token_count"]}
+        return reply_of("aws", None, usage, body["stop_reason"], body["generation"])
     if "stopReason" not in body or not has(body, "output", "usage"):
         return None
     blocks = mappings(mapping(mapping(body.get("output")).get("message")).get("content"))
     blocks = [part for b in blocks for part in mappings(mapping(b.get("citationsContent")).get("content")) or [b]]
     calls = [(use.get("name"), use.get("input")) for use in mappings([block.get("toolUse") for block in blocks])]
-    return reply_of("aws", None, body.get("usage"), body.get("stopReason"), joined(blocks, "text"), calls)
+    text = joined(blocks, "text") or [kind for b in blocks for kind in ("image", "video", "audio") if b.get(kind)] or ""
+    return reply_of("aws", None, body.get("usage"), body.get("stopReason"), text, calls)
 
 
 def read_stream(events: list[Body]) -> Llm | None:

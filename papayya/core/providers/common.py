@@ -8,18 +8,18 @@ from papayya.core.record import Llm
 from papayya.core.text import clip
 
 _STOP_WORDS = {
-    "stop": "stop end_turn stop_sequence completed complete eos eos_token",
+    "stop": "stop end_turn stop_sequence completed complete finish eos eos_token",
     "tool_call": "tool_call tool_calls tool_use function_call requires_action",
     "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded continuation "
-    "max_messages budget_exceeded requires_continuation",
+    "max_messages token_limit budget_exceeded requires_continuation",
     "content_filter": "content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
     "prohibited_content image_safety image_prohibited_content image_recitation model_armor language escalation "
-    "pup_limited_disabled",
+    "pup_limited_disabled sensitive error_toxic",
     "refusal": "refusal",
     "error": "error failed cancelled incomplete malformed_function_call unexpected_tool_call malformed_model_output "
     "malformed_tool_use malformed_response too_many_tool_calls missing_thought_signature image_other no_image "
     "schema_enforcement_failed server_timeout reasoning_deadline_exceeded steered abort repetition "
-    "insufficient_system_resource",
+    "insufficient_system_resource network_error timeout time_limit error_limit",
     "other": "pause_turn compaction queued in_progress idle finish_reason_unspecified",  # no ending, and no fault
 }
 STOPS = {word: reason for reason, words in _STOP_WORDS.items() for word in words.split()}

@@ -33,7 +33,7 @@ def _generated(bodies: list[Body]) -> Llm | None:
     candidates = [candidate for body in bodies for candidate in mappings(body.get("candidates"))[:1]]
     parts = [p for c in candidates for p in mappings(mapping(c.get("content")).get("parts")) if not p.get("thought")]
     functions = mappings([first(part, "functionCall", "function_call") for part in parts])
-    media = mappings([first(part, "inlineData", "inline_data") for part in parts])
+    media = mappings([first(part, "inlineData", "inline_data", "fileData", "file_data") for part in parts])
     blocked = first(mapping(last(bodies, "promptFeedback", "prompt_feedback")), "blockReason", "block_reason")
     reply = reply_of(
         "google",

@@ -15,14 +15,16 @@ from papayya.core.providers.common import (
 from papayya.core.record import Llm
 
 _USERS_TOOLS = ("function_call", "custom_tool_call", "mcp_approval_request")
+_AN_ANSWER = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call", "image_generation_call")
 # A gateway may answer 200 with an error in place of the choices.
 _BESIDE_AN_ERROR = {"error", "error_type", "type", "id", "request_id", "user_id", "object", "created", "choices"}
 _BESIDE_AN_ERROR |= {"model", "usage", "provider", "service_tier", "system_fingerprint"}
 
 
 def read_error(body: Body) -> Llm | None:
-    error = body.get("error")
-    if not error or body.get("choices") or not body.keys() <= _BESIDE_AN_ERROR:
+    error = body if body.get("object") == "error" else body.get("error")  # vLLM's has no wrapper
+    is_reply = error is body or body.keys() <= _BESIDE_AN_ERROR or ("choices" in body and type(error) is dict)
+    if not error or body.get("choices") or not is_reply:
         return None
     if has(mapping(error), "message", "code") or (type(error) is str and not has(body, "type")):
         return reply_of("openai", body.get("model"), body.get("usage"), "error", mapping(error).get("message", error))
@@ -36,6 +38,8 @@ def read_reply(body: Body) -> Llm | None:
         has(body, "model", "usage", "object") or any("message" in choice for choice in mappings(choices)[:1])
     ):
         return _chat(body)
+    if body.get("object") == "chat.completion":
+        return _chat(body | {"choices": []})
     if type(body.get("output")) is list and (body.get("object") == "response" or {"status", "model"} <= body.keys()):
         return _responses(body)
     if type(body.get("data")) is list and body.get("object") == "list" and "usage" in body:
@@ -60,7 +64,8 @@ def _chat(body: Body) -> Llm:
     functions = [mapping(first(call, "function", "custom")) for call in mappings(message.get("tool_calls"))]
     functions += mappings([message.get("function_call")])
     calls = [(function.get("name"), _arguments(function)) for function in functions]
-    text = text or mapping(message.get("audio")).get("transcript") or text
+    media = [kind for kind in ("audio", "images") if message.get(kind)]
+    text = text or mapping(message.get("audio")).get("transcript") or media or text
     stop = "refusal" if message.get("refusal") else ""
     word = "error" if choice.get("error") else choice.get("finish_reason")
     return reply_of(_vendor(body), body.get("model"), body.get("usage"), word, text, calls, stop)
@@ -87,7 +92,9 @@ def _responses(body: Body) -> Llm:
         (item.get("name", item["type"]), _arguments(item))
         for item in items
         # A tool that the provider ran itself is only the way to the text.
-        if item.get("type") in _USERS_TOOLS or (not parts and str(item.get("type")).endswith("_call"))
+        if item.get("type") in _USERS_TOOLS
+        or (not text and item.get("type") in _AN_ANSWER)
+        or (not parts and str(item.get("type")).endswith("_call"))
     ]
     stop = "refusal" if any(part.get("type") == "refusal" for part in parts) else ""
     if why := mapping(body.get("incomplete_details")).get("reason"):
