@@ -5,7 +5,7 @@ import json
 import pytest
 
 from papayya.ledger.models import Item
-from tests.intake.support import call, chain, item_of, labels_of, new_trace, record_of, send, span
+from tests.intake.support import call, chain, item_of, labels_of, new_trace, pairs, record_of, send, span
 
 ANTHROPIC = {
     "gen_ai.operation.name": "chat",
@@ -154,3 +154,34 @@ def test_other_tools_labels_and_metadata_become_tags_after_the_users_own(api):
     item = read(api, call() | theirs | {"papayya.tag.env": "prod"})
 
     assert item.record.load()["tags"] == {"env": "prod", "beta": "true", "plan": "pro", "prompt": "v7", "session": "s1"}
+
+
+CALLED = [{"name": "track", "arguments": {"parcel": 7}}]
+
+
+@pytest.mark.parametrize(
+    ("choice", "reason", "answer"),
+    [
+        ({"message": "Sent."}, "", "Sent."),
+        ({"message": '[{"text": "It"}]', "finish_reason": "max_tokens"}, "llm_stop_reason:length", "It"),
+        ({"message": "[]", "finish_reason": "end_turn"}, "empty_string", ""),
+        ({"message": '[{"toolUse": {"name": "track", "input": {"parcel": 7}}}]'}, "", CALLED),
+        ({"message": json.dumps({"role": "assistant", "tool_calls": [{"function": CALLED[0]}]})}, "", CALLED),
+        ({"gen_ai.event.content": '{"message": {"content": ""}, "finish_reason": "stop"}'}, "empty_string", ""),
+    ],
+)
+def test_messages_may_be_the_events_of_a_span(api, choice, reason, answer):
+    events = [("gen_ai.user.message", {"content": "Where?"}), ("gen_ai.choice", choice)]
+    events = [{"name": name, "attributes": pairs(own)} for name, own in events]
+
+    item = read(api, {"gen_ai.operation.name": "chat"}, events=events)
+
+    record = item.record.load()
+    assert (item.reason, record["input"]) == (reason, [{"role": "user", "content": "Where?"}])
+    assert record["steps"][0]["llm"].get("answer", record["steps"][0]["output"]) == answer
+
+
+def test_events_with_no_content_are_no_empty_answer(api):
+    events = [{"event.name": "gen_ai.user.message"}, {"event.name": "gen_ai.choice", "message": {"role": "assistant"}}]
+    item = read(api, {"gen_ai.operation.name": "chat", "events": json.dumps(events)})
+    assert (item.outcome, item.input_problem) == ("ok", "none")

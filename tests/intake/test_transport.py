@@ -206,3 +206,11 @@ def test_a_span_that_is_nested_too_deep_costs_no_other(api, depth):
 
     assert "nested over 100" in answer["partialSuccess"]["errorMessage"]
     assert Item.objects.get() == item_of(good)
+
+
+def test_a_body_whose_spans_are_not_where_they_belong_is_refused(api):
+    spans = {"spans": [span(new_trace(), 1, attributes=call())]}
+    for body in (spans, {"scopeSpans": [spans]}, {"resourceSpans": [spans]}):
+        response = post(api, body)
+        assert (response.status_code, "no span in" in response.json()["message"]) == (400, True)
+    assert post(api, b"\x12\x02hi", PROTOBUF).status_code == 400

@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.sdk.traces import otlpjson
-from papayya.sdk.traces.spans import ERROR, READ_EVENTS, Attributes, Span, check_count, is_remote, parent_id
+from papayya.sdk.traces.spans import ERROR, READ_EVENTS, Attributes, Span, add_event, check_count, is_remote, parent_id
 
 
 def from_json(body: bytes) -> Iterator[Span]:
@@ -25,14 +25,18 @@ def from_protobuf(body: bytes) -> Iterator[Span]:
     except DecodeError:
         message = "The body is not a protobuf ExportTraceServiceRequest. Check its Content-Type and Content-Encoding."
         raise Refused(message) from None
-    check_count(sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans))
+    check_count(count := sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans))
+    if not count:
+        request.DiscardUnknownFields()
+        if request.ByteSize() < len(body):
+            raise Refused("The body is protobuf that holds no span. Send OTLP traces here.", code="no_spans")
     for group in request.resource_spans:
         resource = _attributes(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
             attributes, status = _attributes(span.attributes), span.status
             for event in span.events:
                 if event.name in READ_EVENTS:
-                    attributes |= _attributes(event.attributes)
+                    add_event(attributes, event.name, _attributes(event.attributes))
             yield Span(
                 span.trace_id.hex(),
                 span.span_id.hex(),

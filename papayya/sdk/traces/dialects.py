@@ -7,7 +7,7 @@ from typing import Any
 from papayya.core.facts import structure_of
 from papayya.core.providers import read_usage
 from papayya.core.providers.common import first, mapping, mappings
-from papayya.sdk.traces.spans import Attributes, Span
+from papayya.sdk.traces.spans import CHOICE, MESSAGE_EVENTS, Attributes, Span
 
 _USAGE = {
     "input_tokens": "gen_ai.usage.input_tokens",
@@ -16,6 +16,8 @@ _USAGE = {
     "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
 }
+_OF_A_MESSAGE = {"role", "content", "tool_calls", "refusal", "annotations"}
+_OF_A_BLOCK = {"text", "toolUse", "reasoningContent"}
 _LANGFUSE_OPERATIONS = {"generation": "chat", "embedding": "embeddings", "agent": "invoke_agent"}
 
 
@@ -98,13 +100,12 @@ def _langfuse(attributes: Attributes) -> Attributes:
     kind, stop, output = str(get("type")).lower(), get("metadata.finish_reason"), get("output")
     if output is None and stop and get("input"):  # its OpenAI client leaves out the output of an empty stream
         output = ""
-    usage = get("usage_details")
-    return usage_attributes(_langfuse_usage(mapping(structure_of(usage) if type(usage) is str else usage))) | {
+    return usage_attributes(_langfuse_usage(mapping(_parsed(get("usage_details"))))) | {
         "gen_ai.operation.name": _LANGFUSE_OPERATIONS.get(kind, kind),
         "gen_ai.response.model": get("model.name"),
         "llm.finish_reason": stop,
-        "input.value": get("input"),
-        "output.value": output,
+        "input.value": first(attributes, "langfuse.observation.input", "langfuse.trace.input"),
+        "output.value": attributes.get("langfuse.trace.output") if output is None else output,
     }
 
 
@@ -121,12 +122,56 @@ def _langfuse_usage(usage: dict[str, Any]) -> Any:
     if counts.get("total") != given + made:  # when it is equal, any other bucket is a part of these two
         given, made = total("input"), total("output")
     return {
-        "input_tokens": given,
+        "input_tokens": given if any("input" in name for name in counts) else None,
         "output_tokens": made,
         "cached_tokens": total("cached", "cache_read"),
         "cache_write_tokens": total("cache_creation", "cache_write"),
         "reasoning_tokens": total("reasoning"),
     }
+
+
+def _message_events(attributes: Attributes) -> Attributes:
+    """The GenAI convention until 1.36 has an event for each message. With capture off, they come without content."""
+    events = [each for each in mappings(_parsed(attributes["events"])) if each.get("event.name") in MESSAGE_EVENTS]
+    events = [mapping(_parsed(event.get("gen_ai.event.content"))) | event for event in events]  # as Azure nests it
+    asked = [
+        {"role": event["event.name"].split(".")[1], "content": _parsed(event.get("content"))}
+        | {key: event[key] for key in ("tool_calls", "id") if key in event}
+        for event in events
+        if event["event.name"] != CHOICE
+    ]
+    captured = any(message["content"] for message in asked)
+    choice = next((event for event in events if event["event.name"] == CHOICE), {})
+    parts = _parts(choice.get("message"))
+    answered = parts or (captured and "message" in choice)
+    return {
+        "gen_ai.input.messages": asked if captured else None,
+        "gen_ai.output.messages": [{"role": "assistant", "parts": parts}] if answered else None,
+        "llm.finish_reason": choice.get("finish_reason"),
+    }
+
+
+def _parts(message: Any) -> list[Any]:
+    """Of a message in OpenAI's form, of Bedrock's content blocks, or of plain text."""
+    parsed = _parsed(message)
+    if type(parsed) is dict and parsed.keys() <= _OF_A_MESSAGE:
+        calls = [mapping(call.get("function")) | {"type": "tool_call"} for call in mappings(parsed.get("tool_calls"))]
+        return calls or _parts(parsed.get("content"))
+    if type(parsed) is list and all(type(b) is dict and b.keys() & _OF_A_BLOCK for b in parsed):
+        return list(map(_part, parsed))
+    return [{"type": "text", "content": message} if type(message) is str else {"content": message}] if message else []
+
+
+def _part(block: dict[str, Any]) -> dict[str, Any]:
+    if use := mapping(block.get("toolUse")):
+        return {"type": "tool_call", "name": use.get("name"), "arguments": use.get("input")}
+    if "reasoningContent" in block:
+        return block | {"type": "reasoning"}
+    return {"type": "text", "content": block["text"]} if "text" in block else block
+
+
+def _parsed(value: Any) -> Any:
+    return structure_of(value) if type(value) is str else value
 
 
 def _openllmetry(attributes: Attributes) -> Attributes:
@@ -140,5 +185,6 @@ _DIALECTS = {  # by an attribute that marks the emitter's spans
     "langfuse.observation.type": _langfuse,
     "final_result": _pydantic_agent,
     "tool_arguments": _pydantic_tool,
+    "events": _message_events,
     "gen_ai.usage.total_tokens": _openllmetry,
 }

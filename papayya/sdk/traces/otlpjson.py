@@ -23,6 +23,7 @@ from papayya.sdk.traces.spans import (
     REMOTE,
     Attributes,
     Span,
+    add_event,
     check_count,
     is_remote,
     parent_id,
@@ -30,7 +31,7 @@ from papayya.sdk.traces.spans import (
 
 GROUPS = ("resourceSpans", "resource_spans", "batches")  # Tempo says `batches`
 SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
-_EMPTY_KEYS = {*GROUPS, *SCOPES, "spans", "resource", "scope", "schemaUrl", "schema_url"}
+_ABOUT = ("resource", "scope", "instrumentationLibrary", "instrumentation_library", "schemaUrl", "schema_url")
 _BASE64_ID = re.compile("[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
 _DEEPEST = limits.VALUE_DEPTH // 2
 
@@ -46,7 +47,9 @@ def read(request: Any) -> Iterator[Span]:
     scopes = [scope for _, own in groups for scope in own]
     check_count(count := sum(len(_objects(scope, "spans")) for scope in scopes))
     if not count:
-        _refuse_unknown_keys([request, *(group for group, _ in groups), *scopes])
+        _refuse_other_keys([request], GROUPS)
+        _refuse_other_keys([group for group, _ in groups], (*SCOPES, *_ABOUT))
+        _refuse_other_keys(scopes, _ABOUT)
     for group, own in groups:
         try:
             resource = _attributes(_field(group, "resource", dict))
@@ -62,7 +65,7 @@ def read_span(span: dict[str, Any], resource: Attributes) -> Span:
         attributes = _attributes(span)
         for event in _objects(span, "events"):
             if event.get("name") in READ_EVENTS:
-                attributes |= _attributes(event)
+                add_event(attributes, event["name"], _attributes(event))
     except _TooDeep:
         attributes, unreadable = {}, f"An attribute is nested over {_DEEPEST} levels deep. Flatten it."
     return Span(
@@ -118,9 +121,9 @@ def _any_value(value: Any) -> dict[str, Any]:
     return {} if value is None else {{str: "stringValue", bool: "boolValue", float: "doubleValue"}[type(value)]: value}
 
 
-def _refuse_unknown_keys(holders: list[dict[str, Any]]) -> None:
+def _refuse_other_keys(holders: list[dict[str, Any]], known: tuple[str, ...]) -> None:
     """A request may be empty. One that has something else in place of spans must not be answered with success."""
-    unknown = [key for holder in holders for key, value in holder.items() if value and key not in _EMPTY_KEYS]
+    unknown = [key for holder in holders for key, value in holder.items() if value and key not in known]
     if unknown:
         raise Refused(
             f'The body has "{clip(unknown[0], 60)}", and no span in resourceSpans[].scopeSpans[].spans. '

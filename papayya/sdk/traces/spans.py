@@ -11,12 +11,15 @@ from papayya.core.errors import Refused
 MOST_SPANS = 100_000  # in one request
 Attributes = dict[str, Any]
 
-READ_EVENTS = (
+_MERGED_EVENTS = (
     "exception",
     "gen_ai.client.inference.operation.details",
     "gen_ai.content.prompt",
     "gen_ai.content.completion",
 )
+CHOICE = "gen_ai.choice"
+MESSAGE_EVENTS = (*(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")), CHOICE)
+READ_EVENTS = (*_MERGED_EVENTS, *MESSAGE_EVENTS)
 ERROR = 2  # a status code
 KNOWS_REMOTE, REMOTE = 0x100, 0x200  # flags
 BAD_IDS = "A span needs a traceId of 32 hex digits and a spanId of 16, not all zero."
@@ -43,6 +46,14 @@ class Span:
     def fault(self) -> str:
         """Why it cannot be stored; empty when it can."""
         return self.unreadable or ("" if _IDS.fullmatch(f"{self.trace} {self.id} {self.parent}") else BAD_IDS)
+
+
+def add_event(attributes: Attributes, name: str, own: Attributes) -> None:
+    """Messages are listed under `events`, where Pydantic AI and Logfire have them too."""
+    if name in _MERGED_EVENTS:
+        attributes.update(own)
+    elif type(events := attributes.setdefault("events", [])) is list:
+        events.append(own | {"event.name": name})
 
 
 def check_count(spans: int) -> None:
