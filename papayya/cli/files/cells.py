@@ -44,7 +44,7 @@ def payload(cell: Any) -> Any:
 
 def json_text(value: Any) -> Any:
     """The same for a value of a JSON row, in which some exports write objects as JSON text."""
-    if type(value) is str and value.startswith(("{", "[")):
+    if type(value) is str and value.lstrip().startswith(("{", "[")):
         with suppress(Refused):
             return jsontext.loads_shallow(value)
     return value

@@ -135,9 +135,7 @@ class Importer:
 
 def shown(record: Record) -> dict[str, Any]:
     known: Any = record
-    names = {
-        key: known.get(key) for key in ("item_id", "created_at", "agent_version", "tags", "input", "input_ref", "tags")
-    }
+    names = {key: known.get(key) for key in ("item_id", "created_at", "agent_version", "tags", "input", "input_ref")}
     result = {"output": output_of(record), "error": error_of(record), "steps": len(record["steps"]) - 1 or None}
     llm = {key: value for key, value in record["steps"][-1].get("llm", {}).items() if not key.startswith("provider")}
     graded = grade(record)

@@ -49,7 +49,7 @@ class Row(NamedTuple):
 class RowFile:
     def __init__(self, source: Source, layout: Layout, reading: Reading, stack: ExitStack) -> None:
         self.source, self.name, self.columns = source, source.name, Columns(layout, reading.maps or ())
-        self._layout, self.found_at = layout, ""
+        self._layout, self._evidence, self.found_at = layout, self.columns, ""
         self.dates = Dates(reading.dates, lambda: (value for value, _ in self._cells(Kind.TIME)))
         self.raw = self._format(reading, stack)
         self.table = self.raw if isinstance(self.raw, Table) else None
@@ -86,15 +86,14 @@ class RowFile:
 
     def is_export(self) -> bool:
         """Whether one of its first rows belongs to a trace export."""
-        for raw in itertools.islice(self.raw, _SAMPLED_ROWS) if self._layout.is_export else ():
-            if not raw.problem:
-                value = dict(zip(self._names, raw.value, strict=True)) if self.table else raw.value
-                return bool(self._layout.is_export and self._layout.is_export(value))
-        return False
+        values = (raw.value for raw in itertools.islice(self.raw, _SAMPLED_ROWS) if not raw.problem)
+        if self.table:
+            values = (dict(zip(self._names, value, strict=True)) for value in values)
+        return self._layout.is_export is not None and any(map(self._layout.is_export, values))
 
-    def read_no_fields(self) -> None:
-        """From now on, a row has only its `value`."""
-        self.columns, self._places = Columns(Layout({}, ()), ()), []
+    def read_no_fields(self, figures: Layout) -> None:
+        """From now on, a row has only its `value`, and doubts about dates and numbers are settled by `figures`."""
+        self.columns, self._places, self._evidence = Columns(Layout({}, ()), ()), [], Columns(figures, ())
 
     def refuse_twins(self, columns: Sequence[str]) -> None:
         counts = Counter(map(fold, self.table.names if self.table else ()))
@@ -182,7 +181,8 @@ class RowFile:
     def _cells(self, *kinds: Kind) -> Iterator[tuple[Any, Kind]]:
         for raw in self.raw:
             if not raw.problem:
-                value, places = self._placed(raw)
+                value, _ = self._placed(raw)
+                places = self._evidence.places(tuple(value)) if type(value) is dict else []
                 wanted = (place for place in places if place.kind in kinds)
                 yield from ((place.find(value, in_table=bool(self.table)), place.kind) for place in wanted)
 

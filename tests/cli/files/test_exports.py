@@ -254,6 +254,12 @@ def test_otlp_files_whole_or_a_span_at_a_time(cli, monkeypatch, content, long):
     assert result["left_out"] == 1
 
 
+def test_a_long_otlp_file_never_loses_its_resource_silently(cli, monkeypatch):
+    monkeypatch.setattr(source, "_HEAD_CHARS", 100)
+    groups = [dict(reversed(group.items())) for group in joined()]
+    assert "Put `resource` before them" in cli("import", save("a.json", json.dumps({"resourceSpans": groups}))).err
+
+
 def test_a_bad_row_stops_an_export_until_it_is_skipped_and_a_dry_run_sends_nothing(cli):
     save("a.jsonl", jsonl(*LANGFUSE, {"output": "Not Langfuse's"}, LANGFUSE[0] | {"start_time": "soon"}))
     refused, dry = cli("import", "a.jsonl"), cli("import", "a.jsonl", "--dry-run", "--json")
@@ -295,3 +301,18 @@ def test_a_data_frames_columns_may_be_in_any_letter_case(offline_cli):
     header, _, rows = (SAMPLES / "phoenix.csv").read_text().partition("\n")
     result = offline_cli("import", save("a.csv", f"{header.upper()}\n{rows}"), "--dry-run", "--json")
     assert json.loads(result.out)["counts"] == {"ok": 1, "degraded": 2, "failed": 0}
+
+
+def test_an_export_that_a_spreadsheet_saved_keeps_its_counts_and_days(cli):
+    lines = [
+        "id;traceId;type;startTime;model;inputUsage;outputUsage;output",
+        "a;t1;GENERATION;01/08/2026 10:00;gpt-4o;15.000;1.200;Sent.",
+        "b;t2;GENERATION;21/08/2026 10:00;gpt-4o;;950;Sent.",
+    ]
+    first = imported(cli, save("a.csv", "\n".join(lines)), "--dry-run")["first"]
+    assert [(row["created_at"][:10], row["input_tokens"], row["output_tokens"]) for row in first] == [
+        ("2026-08-01", 15_000, 1_200),
+        ("2026-08-21", None, 950),
+    ]
+    refusal = cli("import", save("b.csv", "\n".join(lines).replace("950", "#NAME?")))
+    assert (refusal.code, 'line 3: output_usage is "#NAME?"' in refusal.err) == (2, True)

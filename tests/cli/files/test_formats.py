@@ -136,7 +136,7 @@ def test_a_named_pipe_is_read():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("text", ["café €5", "naïve™", "25°C ±2", "Grüße aus Köln", "¿Qué tal?"])
+@pytest.mark.parametrize("text", ["café €5", "naïve™", "25°C ±2", "Grüße aus Köln", "¿Qué tal?", "©®"])
 def test_a_short_file_keeps_its_accents_and_signs(encoding, text):
     assert column("output", save("a.csv", f"id,output\na,{text}\n".encode(encoding))) == [text]
 
@@ -152,7 +152,7 @@ def test_an_accent_far_into_the_file_decides_its_encoding():
     assert column("output", saved)[-1] == "café €5"
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("cp1251", "Привет всем"), ("shift_jis", "こんにちは世界")])
+@pytest.mark.parametrize(("encoding", "text"), [("cp1251", "Привет"), ("cp1255", "שלום"), ("shift_jis", "はい")])
 def test_another_encoding_is_asked_for_and_not_guessed(encoding, text):
     saved = save("a.csv", ("id,output\n" + "a,Plain words\n" * 200 + f"a,{text}\n").encode(encoding))
     assert "--encoding" in refusal(saved)

@@ -9,11 +9,19 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from papayya.cli.files.columns import Kind, Layout
 from papayya.cli.files.exports import langfuse, langsmith, otlp, phoenix
 from papayya.cli.files.exports.fields import Fields
 
 READERS = (otlp, phoenix, langsmith, langfuse)
 COLUMNS = ("context.span_id", "context.trace_id", "span_kind", "trace_id", "run_type", "start_time", "annotation_name")
+# The columns whose other cells can settle whether 01/02 is in January, and whether 15.000 is fifteen.
+FIGURES = Layout(
+    dict.fromkeys(("start_time", "end_time", "timestamp", "created_at"), Kind.TIME)
+    | dict.fromkeys(("input_usage", "output_usage", "prompt_tokens", "completion_tokens", "total_tokens"), Kind.COUNT)
+    | {f"attributes.llm.token_count.{kind}": Kind.COUNT for kind in ("prompt", "completion", "total")},
+    telling=(),
+)
 
 
 def recognises(value: Any) -> bool:

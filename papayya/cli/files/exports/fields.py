@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from papayya.cli.files import cells
 from papayya.cli.files.dates import Dates
 from papayya.cli.files.formats.header import fold, is_blank
+from papayya.cli.files.numbers import Numbers
+from papayya.cli.files.reader import RowFile
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.sdk.traces.spans import Attributes
@@ -33,10 +35,10 @@ class Score(NamedTuple):
 class Fields:
     """`traceId` is `trace_id`, and an empty cell is nothing. A table has only text, so objects are parsed."""
 
-    def __init__(self, row: dict[str, Any], dates: Dates | None = None, *, in_table: bool = False) -> None:
-        self.row, self.in_table = row, in_table
+    def __init__(self, row: dict[str, Any], file: RowFile | None = None) -> None:
+        self.row, self.in_table = row, bool(file and file.table)
         self._values = {_folded(key): value for key, value in row.items()}
-        self._dates = dates or Dates(None, tuple)
+        self._dates, self._numbers = (file.dates, file.numbers) if file else (Dates(None, tuple), Numbers("", tuple))
 
     def has(self, *names: str) -> bool:
         return all(_folded(name) in self._values for name in names)
@@ -69,6 +71,9 @@ class Fields:
     def text(self, *names: str) -> str:
         value = self.get(*names)
         return "" if value is None else value if type(value) is str else jsontext.dumps(value)
+
+    def count(self, *names: str) -> Any:
+        return self._numbers.read(self.get(*names), names[0], whole=True)
 
     def time(self, *names: str) -> str | None:
         return self._dates.read(self.get(*names), names[0])

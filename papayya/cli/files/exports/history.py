@@ -53,7 +53,7 @@ class History:
         spans, scores = [], []
         for reader, value in held:
             self.tools[reader.NAME] = None
-            for part in reader.read(Fields(value, rows.dates, in_table=rows.table is not None)):
+            for part in reader.read(Fields(value, rows)):
                 if isinstance(part, Span):
                     spans.append(self._stored(part, mapped, value, in_table=rows.table is not None))
                 elif part.value is not None:

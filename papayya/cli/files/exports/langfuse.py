@@ -122,12 +122,13 @@ def _content(fields: Fields, *, may_be_empty: bool) -> Attributes:
 
 def _usage(fields: Fields) -> Any:
     """A table may have only the totals."""
-    totals = {
-        "input": fields.get("input_usage", "prompt_tokens"),
-        "output": fields.get("output_usage", "completion_tokens"),
+    usage = fields.mapping("usage_details") or fields.mapping("usage")
+    usage = usage or {
+        "input": fields.count("input_usage", "prompt_tokens"),
+        "output": fields.count("output_usage", "completion_tokens"),
     }
-    usage = fields.mapping("usage_details") or fields.mapping("usage") or totals
-    counts = {key: int(count) if str(count).isdecimal() else count for key, count in usage.items() if count is not None}
+    texts = {key: str(count).removesuffix(".0") for key, count in usage.items() if count is not None}
+    counts = {key: int(text) if text.isdecimal() else usage[key] for key, text in texts.items()}
     return jsontext.dumps(counts) if any(count and type(count) is int for count in counts.values()) else None
 
 

@@ -72,8 +72,8 @@ def _call(fields: Fields, metadata: dict[str, Any], asked: dict[str, Any], outpu
     """The reply in the outputs has the exact model. What is given here is for runs whose outputs do not."""
     usage = as_object(outputs.get("usage_metadata") or metadata.get("usage_metadata")) or fields.mapping("token_usage")
     details = as_object(usage.get("input_token_details")) or fields.mapping("prompt_token_details")
-    totals = {name: str(fields.get(name)).removesuffix(".0") for name in ("prompt_tokens", "completion_tokens")}
-    counts: Any = read_usage((usage or totals) | {"input_token_details": details})
+    usage = usage or {name: fields.count(name) for name in ("prompt_tokens", "completion_tokens")}
+    counts: Any = read_usage(usage | {"input_token_details": details})
     counts["cache_write_tokens"] = details.get("cache_creation")
     return (usage_attributes(counts) if counts.get("input_tokens") else {}) | {
         "gen_ai.request.model": metadata.get("ls_model_name") or first(asked, "model", "model_name"),

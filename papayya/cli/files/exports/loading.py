@@ -17,6 +17,7 @@ from papayya.cli.client import Client
 from papayya.cli.files import preview
 from papayya.cli.files.checking import check
 from papayya.cli.files.columns import listed
+from papayya.cli.files.exports import FIGURES
 from papayya.cli.files.exports.history import RULES, History
 from papayya.cli.files.exports.scores import Judging
 from papayya.cli.files.importing import NAMESPACE, report, shown
@@ -26,6 +27,7 @@ from papayya.cli.files.spool import Batch, batched
 from papayya.core import jsontext
 from papayya.core.errors import Refused
 from papayya.core.grading import OUTCOMES, grade
+from papayya.core.record import Record
 from papayya.core.text import counted, suggestion
 from papayya.core.validation import clean_record
 from papayya.sdk.traces import assembly, otlpjson
@@ -60,7 +62,7 @@ class Loader:
 
     def add(self, rows: RowFile) -> None:
         self._mapped = rows.columns.mapped
-        rows.read_no_fields()
+        rows.read_no_fields(FIGURES)
         with self._check(rows, partial(self._history.add, rows, self._mapped)) as checked:
             preview.note_guesses(rows, unused=False)
             self._faults += [fault | {"file": rows.name} for fault in checked.faults]
@@ -112,7 +114,7 @@ class Loader:
             raise Refused(message, code="missing_column", column=self._mapped[field])
         by_people = [f"{name} ({people:,})" for name, (people, _) in names.items() if people]
         advice = f"People gave these scores: {listed(by_people)}. To make signals of one, pass --score NAME."
-        if not traces and not self._judging.wanted:
+        if not traces and not self._judging.wanted and not self._faults:
             fault = f"None of its {counted(left_out, 'trace')} has a model call, an agent, an input or an output."
             raise Refused(f"The export holds nothing to import. {advice if by_people else fault}", code="empty_file")
         if by_people and not self._judging.wanted:
@@ -141,7 +143,8 @@ class Loader:
                 self._faults.append({"line": None, "file": f"trace {spans[0].trace}", "message": error.message})
                 continue
             counts[grade(record).outcome] += 1
-            first += [{"agent": record["agent"]} | shown(record)] * (number < _SHOWN)
+            if number < _SHOWN:
+                first.append({"agent": record["agent"]} | shown(record) | _usage(record))
         bad, faults = self._skipped["skipped"], list(itertools.islice(self._faults, 10))
         if as_json:
             output.emit({"dry_run": True, **result, "first": first, "counts": counts, "bad": bad, "bad_rows": faults})
@@ -158,3 +161,10 @@ class Loader:
             line = f", line {fault['line']}" if fault["line"] else ""
             output.say(f"  {fault['file']}{line}: {fault['message']}")
         raise typer.Exit(1 if bad else 0)
+
+
+def _usage(record: Record) -> dict[str, Any]:
+    calls: list[Any] = [step["llm"] for step in record["steps"] if "llm" in step and not step["llm"].get("wrapper")]
+    models = ", ".join(dict.fromkeys(call["model"] for call in calls if "model" in call))
+    counts = {kind: [call[kind] for call in calls if kind in call] for kind in ("input_tokens", "output_tokens")}
+    return {"model": models or None} | {kind: sum(found) if found else None for kind, found in counts.items()}

@@ -12,12 +12,13 @@ from typing import Any
 
 from papayya.cli.files import cells
 from papayya.cli.files.exports.fields import Fields, Score, as_object, span_id, trace_id
-from papayya.sdk.traces.spans import READ_EVENTS, Attributes, Span
+from papayya.sdk.traces.spans import READ_EVENTS, Attributes, Span, add_event
 
 NAME = "Phoenix"
 _COLUMN = "attributes."
 _ANNOTATION = re.compile(r"((?:trace\.)?annotations\.\d+)\.annotation\.(\w+)")
 _CONTENT = re.compile(r"(input|output)(\.value)?$|\.messages$")  # text, whatever it looks like
+_COUNT = re.compile(r"llm\.token_count\.(prompt|completion|total|\w+\.\w+)|gen_ai\.usage\.[\w.]+_tokens")
 _DEEPEST = 12
 
 
@@ -41,7 +42,7 @@ def read(fields: Fields) -> Iterator[Span | Score]:
         attributes.setdefault("openinference.span.kind", kind)
     for event in map(as_object, fields.array("events")):
         if event.get("name") in READ_EVENTS:
-            attributes |= _flat(as_object(event.get("attributes")))
+            add_event(attributes, event["name"], _flat(as_object(event.get("attributes"))))
     failed = "ERROR" in (fields.get("status_code"), status.get("status_code"))
     yield (
         span := Span(
@@ -89,18 +90,13 @@ def _attributes(fields: Fields) -> Attributes:
         ):
             name = name.removeprefix(_COLUMN)
             if fields.in_table and not _CONTENT.search(name):
-                value = _typed(value) if "token" in name else cells.payload(value)
+                value = fields.count(column) if _COUNT.fullmatch(name) else cells.payload(value)
             found |= _flat({name: value})
     return found
 
 
 def _is_gap(value: Any) -> bool:
     return type(value) is not str and cells.is_nothing(value)
-
-
-def _typed(count: Any) -> Any:
-    """pandas writes 54.0 in a column of counts that has gaps."""
-    return count.removesuffix(".0") if type(count) is str else count
 
 
 def _flat(values: dict[str, Any], prefix: str = "", depth: int = 0) -> Attributes:

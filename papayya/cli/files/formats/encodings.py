@@ -1,4 +1,4 @@
-"""Which encoding a file is in: UTF-8, unless it holds no UTF-8 and charset-normalizer recognises another."""
+"""Which encoding a file is in: UTF-16 or UTF-32 if it starts so, Windows-1252 if it has only that, or else UTF-8."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from papayya.core.errors import Refused
 
 WINDOWS = "cp1252"
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_RUN = re.compile(rb"[\x80-\xff]{2}")
-_ACCENTED = re.compile(rb"[ -~]{0,12}[\x80-\xff]+[ -~]{0,12}")  # more plain text would hide how garbled it is
+_WORDS = re.compile(rb"[\x80-\xff]{3,}")  # Western accents come one or two at a time, and other scripts fill words
+_ACCENTS = re.compile(rb"[\x80-\xff]")
 
 
 def named(name: str) -> str:
@@ -23,25 +23,20 @@ def named(name: str) -> str:
 
 
 def detect(chunks: Iterable[bytes]) -> str:
-    """The library is not left to choose among all of these: it takes UTF-8 such as "café €5" for Windows-1252."""
-    sample = b""
+    """The library is asked only where it is reliable: in a short file it takes UTF-8 or Cyrillic for Windows-1252."""
+    accents = in_words = 0
     for at, chunk in enumerate(chunks):  # the first accent may be in the last row
         if at == 0 and (chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in chunk[:4]):
-            return _recognised(chunk[:64], _WIDE, threshold=1)
+            from charset_normalizer import from_bytes
+
+            best = from_bytes(chunk[:64], cp_isolation=_WIDE, threshold=1).best()
+            return named(best.encoding if best else "utf-8")
         if not chunk.isascii():
             if not chunk.decode(errors="ignore").isascii():
                 return "utf-8"  # a row with a stray byte is named by `fault`
-            sample = sample or b"\n".join(dict.fromkeys(_ACCENTED.findall(chunk)))
-    # A sign by itself, as in "£5", looks garbled to the library, and other alphabets come in runs.
-    return _recognised(sample, [WINDOWS], threshold=0.5 if _RUN.search(sample) else 10) if sample else "utf-8"
-
-
-def _recognised(sample: bytes, candidates: list[str], threshold: float) -> str:
-    """`threshold` is how garbled the text may look; clean text scores 0."""
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=candidates, threshold=threshold).best()
-    return named(best.encoding if best else "utf-8")
+            accents += len(_ACCENTS.findall(chunk))
+            in_words += sum(map(len, _WORDS.findall(chunk)))
+    return WINDOWS if accents > 3 * in_words else "utf-8"
 
 
 def fault(text: str) -> str:

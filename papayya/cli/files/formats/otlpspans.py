@@ -9,9 +9,11 @@ from typing import Any
 from papayya.cli.files.formats.jsonstream import JsonStream, length_of
 from papayya.cli.files.formats.rows import Raw
 from papayya.cli.files.formats.source import Source
+from papayya.core.errors import Refused
 from papayya.sdk.traces.otlpjson import GROUPS, SCOPES
 
 ENVELOPES = ("result", "trace")  # in which Jaeger's and Tempo's APIs answer
+_LATE_RESOURCE = "is too long to read with a resource after its spans. Put `resource` before them, as `jq -S` does."
 _LEVELS = 7  # an array, an envelope, a request, and an array of objects for each of groups and scopes
 _OPENING = re.compile(rf'[\s\[]*(\{{\s*"({"|".join(ENVELOPES)})"\s*:\s*)?\{{\s*"({"|".join(GROUPS)})"\s*:')
 
@@ -37,8 +39,12 @@ class OtlpSpans:
             for _ in stream.elements():
                 yield from self._spans(stream, resource, levels - 1)
         elif levels and stream.peek() == "{":
+            seen: set[str] = set()
             for key in stream.members():
+                seen.add(key)
                 if key == "resource":
+                    if seen.intersection(SCOPES):
+                        raise Refused(f"{self._source.name} {_LATE_RESOURCE}")
                     resource = stream.value().value
                 elif key == "spans":
                     for raw in stream.under(()):
