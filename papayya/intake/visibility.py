@@ -64,7 +64,8 @@ _INEXACT = {
     "cut": {
         "otlp": (
             "The sender's limits cut the input short.",
-            "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT, or set papayya.input.",
+            "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and "
+            "OTEL_SPAN_EVENT_COUNT_LIMIT, or set papayya.input.",
         ),
         "": ("The input was over a size limit.", "Record a reference to it, with input_ref=."),
     },

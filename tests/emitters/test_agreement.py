@@ -122,7 +122,7 @@ def streams_lose_refusals(conversation, streamed):
 
 
 def refusals_are_filtered(conversation, streamed):
-    """The AI SDK 7 calls OpenAI's refusal a filtered answer."""
+    """From version 6, the AI SDK calls OpenAI's refusal a filtered answer."""
     return {"reason": FILTERED} if conversation.ending == "refused" else None
 
 
@@ -155,6 +155,7 @@ def langfuse(conversation, streamed):
         ("emit.py pydantic_ai openai", "openai", pydantic_ai),
         ("emit.py langfuse openai", "openai", langfuse),
         ("emit.mjs 5", "openai", ai_sdk_5),
+        ("emit.mjs 6", "openai", refusals_are_filtered),
         ("emit.mjs 7", "openai", refusals_are_filtered),
         ("emit.mjs 7-legacy", "openai", refusals_are_filtered),
     ],

@@ -185,3 +185,14 @@ def test_events_with_no_content_are_no_empty_answer(api):
     events = [{"event.name": "gen_ai.user.message"}, {"event.name": "gen_ai.choice", "message": {"role": "assistant"}}]
     item = read(api, {"gen_ai.operation.name": "chat", "events": json.dumps(events)})
     assert (item.outcome, item.input_problem) == ("ok", "none")
+
+
+def test_a_span_that_dropped_events_has_lost_messages(api):
+    events = [{"name": "gen_ai.user.message", "attributes": pairs({"content": "Thanks."})}]
+    assert read(api, {"gen_ai.operation.name": "chat"}, events=events, droppedEventsCount=3).input_problem == "cut"
+
+
+def test_an_emitters_span_is_known_by_its_own_attributes_alone(api):
+    assert read(api, {"anthropic.message.stop_reason": "max_tokens"}).reason == "llm_stop_reason:length"
+    empty = {"ai.prompt": '{"prompt": "Where?"}', "ai.response.finishReason": "stop", "ai.usage.inputTokens": 9}
+    assert read(api, empty, name="ai.generateText").reason == "empty_string"

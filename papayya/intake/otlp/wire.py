@@ -48,7 +48,7 @@ def from_protobuf(body: bytes) -> Iterator[Span]:
                 status.message if status.code == ERROR else None,
                 attributes,
                 resource,
-                bool(span.dropped_attributes_count),
+                bool(span.dropped_attributes_count or ("events" in attributes and span.dropped_events_count)),
             )
 
 

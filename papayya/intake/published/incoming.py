@@ -107,9 +107,9 @@ class PublishedCheckpoint(serializers.Serializer):
         if llm := _call(body):
             step["llm"] = llm
         reason = body.get("outcome_reason") or "marked by the client"
-        if body.get("outcome_status") == FAILED:
+        if body.get("outcome_status") == FAILED and not is_mark:
             step["error"] = describe_error("Error", reason)
-        elif body.get("outcome_status") == DEGRADED:
+        elif body.get("outcome_status") in (DEGRADED, FAILED):
             _degrade(part, reason)
         return part
 

@@ -24,6 +24,8 @@ _LANGFUSE_OPERATIONS = {"generation": "chat", "embedding": "embeddings", "agent"
 def translated(span: Span) -> Attributes:
     """The span's attributes, and what they say in a dialect. Those that it has already are kept."""
     attributes = span.attributes
+    if span.name.startswith("ai.") and any(name.startswith("ai.") for name in attributes):
+        attributes = {"ai.operationId": span.name} | attributes
     for mark, translate in _DIALECTS.items():
         if mark in attributes and not (span.dropped and translate is _openllmetry):
             return {name: value for name, value in translate(attributes).items() if value is not None} | attributes
@@ -52,8 +54,9 @@ def _vercel(attributes: Attributes) -> Attributes:
         return {}
     is_call, stop = ".do" in operation, get("response.finishReason", "finishReason")
     prompt, text = get("prompt.messages", "prompt"), get("response.text", "response.object", "result.text")
+    made = get("usage.outputTokens", "usage.completionTokens")
     # Until version 7, generateText leaves out the text of an empty answer.
-    if text is None and prompt and stop not in (None, "tool-calls") and get("usage.promptTokens") is not None:
+    if text is None and prompt and stop not in (None, "tool-calls") and ("generateText" in operation or made == 0):
         text = ""
     calls = mappings(structure_of(str(get("response.toolCalls")))) if is_call or stop == "tool-calls" else []
     parts = [{"type": "tool_call", "name": c.get("toolName"), "arguments": first(c, "input", "args")} for c in calls]
@@ -67,7 +70,7 @@ def _vercel(attributes: Attributes) -> Attributes:
         return found
     counts = {
         "input_tokens": get("usage.inputTokens", "usage.promptTokens", "usage.tokens"),
-        "output_tokens": 0 if "embed" in operation else get("usage.outputTokens", "usage.completionTokens"),
+        "output_tokens": 0 if "embed" in operation else made,
         "cached_tokens": get("usage.cachedInputTokens", "usage.inputTokenDetails.cacheReadTokens"),
         "cache_write_tokens": get("usage.inputTokenDetails.cacheWriteTokens"),
         "reasoning_tokens": get("usage.reasoningTokens"),

@@ -79,7 +79,10 @@ def read_span(span: dict[str, Any], resource: Attributes) -> Span:
         _field(status, "message", str) if status.get("code") in (ERROR, "STATUS_CODE_ERROR") else None,
         attributes,
         resource,
-        bool(_integer(span, "droppedAttributesCount")),
+        bool(
+            _integer(span, "droppedAttributesCount")
+            or ("events" in attributes and _integer(span, "droppedEventsCount"))
+        ),
         unreadable,
     )
 

@@ -39,7 +39,7 @@ class Span:
     failure: str | None  # the status message of a span that failed
     attributes: Attributes  # with those of `READ_EVENTS`
     resource: Attributes = field(default_factory=dict)
-    dropped: bool = False  # the sender's limit on the number of attributes removed some
+    dropped: bool = False  # the sender's limit on the number of attributes, or of message events, removed some
     unreadable: str = ""  # why its attributes could not be read
 
     @property

@@ -33,6 +33,7 @@ _STOPS = (
     *("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason"),
     *("llm.response.finish_reason", "llm.response.stop_reason", "anthropic.message.stop_reason"),
 )
+_OF_A_CALL = (*_MODELS, *_STOPS)
 _TOKENS = {
     "input_tokens": ("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens"),
     "output_tokens": ("gen_ai.usage.output_tokens", "llm.token_count.completion", "gen_ai.usage.completion_tokens"),
@@ -103,7 +104,7 @@ def _role(attributes: Attributes) -> str:
             if role := roles.get(str(attributes[name]).lower()):
                 return role
             declared = True
-    if not declared and not attributes.keys().isdisjoint(_MODELS):
+    if not declared and not attributes.keys().isdisjoint(_OF_A_CALL):
         return CALL
     return AGENT if "papayya.input" in attributes else OTHER
 

@@ -1,4 +1,4 @@
-// `emit.mjs 5|7|7-legacy` holds the conversations through that version of the Vercel AI SDK.
+// `emit.mjs 5|6|7|7-legacy` holds the conversations through that version of the Vercel AI SDK.
 import { readFileSync } from "node:fs";
 import { trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
@@ -9,9 +9,10 @@ const version = process.argv[2];
 const tracing = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())] });
 tracing.register();
 
-const ai = await import(version === "5" ? "ai5" : "ai");
-const { createOpenAI } = await import(version === "5" ? "openai5" : "openai7");
-if (version !== "5") {
+const isLatest = version.startsWith("7");
+const ai = await import(isLatest ? "ai" : `ai${version}`);
+const { createOpenAI } = await import(`openai${version[0]}`);
+if (isLatest) {
   const { OpenTelemetry, LegacyOpenTelemetry } = await import("@ai-sdk/otel");
   ai.registerTelemetry(version === "7" ? new OpenTelemetry() : new LegacyOpenTelemetry());
 }
