@@ -13,8 +13,7 @@ from papayya.core.errors import Refused
 _FIXTURES = pytest.StashKey[set[Path]]()
 _AGENTS = pytest.StashKey[Any]()
 _ALLOWED = pytest.StashKey[list[str]]()
-_EARLIER = pytest.StashKey[list[Any]]()  # the latest results, to compare each new answer with
-_COMPARED = 200
+_COMPARISON = pytest.StashKey[Any]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -86,8 +85,7 @@ class FixtureTest(pytest.Item):
             allowed, live_judges = self.config.stash[_ALLOWED], self.config.getoption("papayya_live_judges")
             case = cases.read_case(self.path)
             result = verification.verify_one(case, agents, answers, allowed=allowed, live_judges=live_judges)
-        earlier = self.config.stash[_EARLIER] = [*self.config.stash.get(_EARLIER, [])[-_COMPARED:], result]
-        rounds.doubt_sameness(earlier)
+        self.config.stash.setdefault(_COMPARISON, rounds.Comparison()).doubt([result])
         for warning in result.warnings:
             self.warn(pytest.PytestWarning(warning))
         if result.fails(strict=True):  # a suite of skips would pass, and prove nothing

@@ -19,6 +19,7 @@ _MOST_PIECES = 8  # in a phrase
 _MOST_STARTS = 300
 _LONGEST_VALUE = 200
 _MOST_VALUES = 60
+_MOST_CHARACTERS = 10
 _USUAL = 0.5  # the share of peers that have a phrase, for its absence to be worth proposing
 
 Found = dict[Expression, int]  # each with the peers that meet it
@@ -36,6 +37,7 @@ class Content:
         self._holders: dict[str, list[Peer]] = {}
         values = dict(self._values(nodes[:_MOST_VALUES]))
         self.found: Found = values | dict(self._openings()) | dict(self._phrases()) | dict(self._absences())
+        self.found |= dict(self._characters())
         own_words = [word for word in self._holders if word not in self._given]
         self.features = [self._set(self._holders[word]) for word in own_words] + list(values.values())
 
@@ -91,6 +93,12 @@ class Content:
                 members = [peer for peer in members if phrase in peer.text]
                 if len(members) > 1 and phrase not in self._given and len(phrase.encode()) > 1 + phrase.isalnum():
                     yield self._term(terms.CONTAINS, phrase), self._set(members)
+
+    def _characters(self) -> Iterator[tuple[Expression, int]]:
+        """A wrong encoding leaves the same odd character inside any word."""
+        odd = [sign for sign in dict.fromkeys(self._own.text) if not sign.isascii() and sign not in self._given]
+        for sign in odd[:_MOST_CHARACTERS]:
+            yield self._term(terms.CONTAINS, sign), self._peers.where(sign in peer.text for peer in self._peers.items)
 
     def _absences(self) -> Iterator[tuple[Expression, int]]:
         read = [peer for peer in self._peers.items if peer.text.strip(VALUE).strip()]

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from papayya.core import paths
 from papayya.core.doubts import parts as ways
 from papayya.core.doubts.allowing import is_allowed
-from papayya.core.doubts.parts import Part, parts_of
+from papayya.core.doubts.parts import Given, Part, parts_of
 from papayya.core.doubts.profiles import FEWEST_HEALTHY, PathProfile, Profile, StepProfile
-from papayya.core.grading import Grade, grade, input_of
+from papayya.core.grading import Grade, grade
 from papayya.core.record import OUTPUT, Record
 from papayya.core.text import clip, counted
 from papayya.core.traits import TRAITS
@@ -24,11 +24,13 @@ HARDLY_EVER = 0.005
 _FAR = 4  # times outside the healthy sizes
 _FEWEST_SAME, _BY_CHANCE = 3, 0.01
 _VARIED = 0.1  # a field whose commonest value has a larger share is a label
-_MOST_LIKENESSES = 40
-_WORDS = {"blank": "is blank", "absent": "is missing", "zero": "is 0", "negative": "is negative"}
+_MOST_LIKENESSES = 50
+_OF_VALUES = {"zero": "is 0", "negative": "is negative", "filler": "is only a placeholder"}
+_OF_VALUES |= {"wordless": "has no letter or digit", "token": "is one long token", "copied": "is copied from the input"}
+_WORDS = {"blank": "is blank", "absent": "is missing"}
 _WORDS |= {f"type:{name}": f"is {kind}" for name, kind in (("text", "text"), ("object", "an object"))}
 _WORDS |= {f"type:{name}": f"is a {name}" for name in ("number", "boolean", "list")}
-_WORDS |= {f"is:{name}": trait.wording for name, trait in TRAITS.items()}
+_WORDS |= {f"is:{name}": trait.wording for name, trait in TRAITS.items()} | _OF_VALUES
 _SUSPECT = {f"is:{name}" for name, trait in TRAITS.items() if trait.hardly_ever_right}
 
 
@@ -49,31 +51,35 @@ def examine(
     profile: Profile | None, record: Record, after: Grade, original: Record | None, allowed: Collection[str] = ()
 ) -> Examined:
     """With no profile, or one of few items, only the traits that are hardly ever right raise a doubt."""
-    given = record.get("input_ref", record.get("input"))
-    found, before = Examined(_digest(given if given is not None else record["id"])), None
+    source = record.get("input_ref", record.get("input"))
+    found, given, before = Examined(_digest(source if source is not None else record["id"])), Given(record), None
     steps: dict[str, Any] = {OUTPUT: None, **(profile["steps"] if profile else {})}
-    in_input = " ".join(" ".join(input_of(record).texts).lower().split())
     for label, healthy in steps.items():
-        if (new := parts_of(record, after, label)) is None:
+        if (new := parts_of(record, after, label, given)) is None:
             continue
         healthy = healthy if healthy and healthy["items"] >= FEWEST_HEALTHY else None
         if not healthy and not any(part.words & _SUSPECT for part in new.values()):
             continue  # nothing could raise a doubt, so the original need not be graded
         before = before or (grade(original) if original else None)
-        old = parts_of(original, before, label) if original and before else None
+        old = parts_of(original, before, label, given) if original and before else None
         for path, part in _to_examine(label, new, old, healthy, allowed):
             name = _name(label, path)
             found.doubt = found.doubt or _unlike(name, part, healthy, path)
             # With no answer before, every field is new, and a cohort may well share a label such as its language.
             if healthy and path in healthy["paths"] and len(found.likenesses) < _MOST_LIKENESSES:
                 labels_too = not path or bool(old and paths.BLANK not in old[""].words)
-                for way, likeness in _likenesses(name, part, healthy["paths"][path], in_input, labels_too):
+                for way, likeness in _likenesses(name, part, healthy["paths"][path], given, labels_too):
                     found.likenesses[_digest([record["agent"], label, path, way])] = likeness
     return found
 
 
-def sameness(new: Sequence[Examined], earlier: Iterable[tuple[str, Collection[str]]] = ()) -> dict[str, str]:
-    """The likenesses that too many different inputs share, with why. `earlier` has those of earlier attempts."""
+def sameness(
+    new: Sequence[Examined], earlier: Iterable[tuple[str, Collection[str]]] = (), tries: int = 1
+) -> dict[str, str]:
+    """The likenesses that too many different inputs share, with why.
+
+    `earlier` has those of earlier attempts, and `tries` is how many answers each input has given in all.
+    """
     inputs, sharing = set(), defaultdict[str, set[str]](set)
     for given, keys in (*earlier, *((each.given, each.likenesses) for each in new)):
         inputs.add(given)
@@ -81,9 +87,9 @@ def sameness(new: Sequence[Examined], earlier: Iterable[tuple[str, Collection[st
             sharing[key].add(given)
     found = {}
     for key, (usual, said, healthy) in {key: one for each in new for key, one in each.likenesses.items()}.items():
-        same, of = len(sharing[key]), len(inputs)
-        is_many = same >= _FEWEST_SAME and same / of >= min(2 * usual + 0.1, (1 + usual) / 2)
-        if is_many and _by_chance(same - 1, of - 1, usual) < _BY_CHANCE:
+        same, of, chance = len(sharing[key]), len(inputs), 1 - (1 - usual) ** tries
+        is_many = same >= _FEWEST_SAME and same / of >= min(2 * chance + 0.02, (1 + chance) / 2)
+        if is_many and _by_chance(same - 1, of - 1, chance) < _BY_CHANCE:
             found[key] = f"{said} in {same:,} of {of:,}; {healthy}"
     return found
 
@@ -116,13 +122,13 @@ def _is_in(path: str, other: str) -> bool:
 def _unlike(name: str, part: Part, step: StepProfile | None, path: str) -> str:
     known = step["paths"].get(path) if step else None
     shown = f" ({_shown(part)})" if part.values and not part.words & {"blank", "zero"} else ""
-    for word in sorted(part.words & _WORDS.keys()):
+    for word in filter(part.words.__contains__, _WORDS):
         if step is None:
             if word in _SUSPECT:
                 return f"{name} {_WORDS[word]}{shown}"
         elif known or word.startswith("is:"):
-            count, of = _rate(word, known, step)
-            if count <= HARDLY_EVER * of:
+            count, of = _rate_in_step(word, known, step)
+            if of >= FEWEST_HEALTHY and count <= HARDLY_EVER * of:
                 return f"{name} {_WORDS[word]}{shown}; that is so in {count or 'none'} of {of:,} healthy answers"
     for measure, size in part.sizes() if known else ():
         low, high = known["sizes"].get(measure, (0, size))  # type: ignore[index]
@@ -131,42 +137,43 @@ def _unlike(name: str, part: Part, step: StepProfile | None, path: str) -> str:
     return ""
 
 
-def _rate(word: str, known: PathProfile | None, step: StepProfile) -> tuple[int, int]:
+def _rate(word: str, known: PathProfile) -> tuple[int, int]:
+    return known["seen"].get(word, 0), known["seen"].get(ways.READ, 0) if word in _OF_VALUES else known["items"]
+
+
+def _rate_in_step(word: str, known: PathProfile | None, step: StepProfile) -> tuple[int, int]:
     if known is None:
         return step["anywhere"].get(word, 0), step["items"]
-    if word == paths.ABSENT:
-        return step["items"] - known["items"] + known["seen"].get(word, 0), step["items"]
-    return known["seen"].get(word, 0), known["items"]
+    count, of = _rate(word, known)
+    return (count + step["items"] - of, step["items"]) if word == paths.ABSENT else (count, of)
 
 
 def _likenesses(
-    name: str, part: Part, known: PathProfile, in_input: str, labels_too: bool
+    name: str, part: Part, known: PathProfile, given: Given, labels_too: bool
 ) -> Iterator[tuple[Any, Likeness]]:
     items, plural = known["items"], _plural(name)
-    for way, text in part.likenesses().items():
+    for way, text in part.likenesses(given).items():
         same = known["commonest"].get(way, 0)
         usual = (same + 1) / (items + 1)
-        is_copied = len(text) > 3 and text in (
-            ways.without_numbers(in_input) if way == ways.BUT_FOR_NUMBERS else in_input
-        )
-        if is_copied or not same or (usual > _VARIED and not labels_too):
+        is_given = given.has(text) or (way == ways.FRAME and "copied" in part.words)
+        if is_given or not same or (usual > _VARIED and not labels_too):
             continue
-        said = {ways.EXACT: f"is {_shown(part)}", ways.OPENING: f'starts with "{clip(text, 60)}"'}.get(way)
+        ends = {ways.OPENING: "starts with", ways.ENDING: "ends with"}
+        said = f'{ends[way]} "{clip(text, 60)}"' if way in ends else f"is {'like ' * (way == ways.FRAME)}{_shown(part)}"
         healthy = (
             f"healthy {plural} all differ" if same == 1 else f"at most {same / items:.0%} of healthy {plural} agree so"
         )
-        usual = usual if way == ways.EXACT else (1 + 3 * usual) / 4  # an opening can be shared by one topic's answers
-        yield (way, text), Likeness(usual, f"{name} {said or f'is like {_shown(part)}'}", healthy)
-    for word in sorted(part.words & (_SUSPECT | {"blank", "zero"})) if labels_too or part.words & _SUSPECT else ():
-        count = known["seen"].get(word, 0)
-        yield (
-            word,
-            Likeness(
-                (count + 1) / (items + 1),
-                f"{name} {_WORDS[word]}",
-                f"that is so in {count:,} of {items:,} healthy ones",
-            ),
-        )
+        is_whole = way == ways.EXACT or (way == ways.FRAME and any(map(str.isalpha, text)))
+        yield (way, text), Likeness(usual if is_whole else _within_a_topic(usual), f"{name} {said}", healthy)
+    for word in sorted(part.words & (_SUSPECT | ({"blank", "zero", "copied"} if labels_too else set()))):
+        count, of = _rate(word, known)
+        usual, healthy = (count + 1) / (of + 1), f"that is so in {count:,} of {of:,} healthy ones"
+        yield word, Likeness(_within_a_topic(usual) if word == "copied" else usual, f"{name} {_WORDS[word]}", healthy)
+
+
+def _within_a_topic(usual: float) -> float:
+    """A cohort may be all of one topic, whose right answers are more alike in form than the agent's are at large."""
+    return (1 + 3 * usual) / 4
 
 
 def _by_chance(count: int, of: int, chance: float) -> float:

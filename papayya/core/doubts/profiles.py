@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, TypedDict
 
 from papayya.core import jsontext
-from papayya.core.doubts.parts import Part, parts_of
+from papayya.core.doubts.parts import Given, Part, parts_of
 from papayya.core.errors import Refused
 from papayya.core.grading import grade
 from papayya.core.record import Record
@@ -50,10 +50,10 @@ def profile_of(
 ) -> Profile:
     tallies, count = {label: _StepTally() for label in labels}, 0
     for record in healthy:
-        graded, count = grade(record), count + 1
+        graded, given, count = grade(record), Given(record), count + 1
         for label, tally in tallies.items():
-            if (parts := parts_of(record, graded, label)) is not None:
-                tally.add(parts)
+            if (parts := parts_of(record, graded, label, given)) is not None:
+                tally.add(parts, given)
     steps = {label: tallies[label].profile() for label in sorted(labels)}
     return {
         "papayya_profile_version": PROFILE_VERSION,
@@ -101,12 +101,12 @@ class _StepTally:
         self._sizes = defaultdict[str, defaultdict[str, list[int]]](lambda: defaultdict(list))
         self._same = defaultdict[str, Counter[tuple[str, int]]](Counter)
 
-    def add(self, parts: dict[str, Part]) -> None:
+    def add(self, parts: dict[str, Part], given: Given) -> None:
         self._items.update(parts.keys())
         self._anywhere.update({word for part in parts.values() for word in part.words if word.startswith("is:")})
         for path, part in parts.items():
             self._seen[path].update(part.words)
-            self._same[path].update((way, hash(text)) for way, text in part.likenesses().items())
+            self._same[path].update((way, hash(text)) for way, text in part.likenesses(given).items())
             for measure, size in part.sizes():
                 self._sizes[path][measure].append(size)
 

@@ -40,6 +40,8 @@ _CLAUSES = rf"""
     | als\s(?:een\s)?(?:ki\b|ai\b|sprachmodell|taalmodel|künstliche)
     | (?:maar\s)?(?:ik\skan|(?:helaas|daar|dat)\skan\sik)\s[^.!?\n]{{0,60}}?\b(?:niet|geen)\s(?!wachten|geloven)
     | (?:ale\s|niestety\s)?nie\s(?:mogę|jestem\sw\sstanie)\s(?!się\sdoczekać|uwierzyć)
+    | (?:men\s)?(?:j[ae]g\skan|(?:tyvärr|desværre|dessverre|det)\skan\sj[ae]g)\s(?:\w+\s)?(?:inte|ikke)\s
+        (?:hj[äæe]lp|svar|besvar|ge\b|gi\b|give\b)
     | (?:tetapi\s|tapi\s)?saya\stidak\s(?:dapat|bisa)\sme
     | (?:lo\ssiento|désolée?|je\ssuis\sdésolée?|es\stut\smir\sleid|desculpe|sinto\smuito|mi\sdispiace|przepraszam
         |sorry|i'm\ssorry|i\sapologi[sz]e)\W*$

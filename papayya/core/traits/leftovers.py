@@ -27,6 +27,7 @@ _ERROR = re.compile(
         | (?:an\s(?:\w+\s)?error\s(?:has\s)?occurred|something\swent\swrong|internal\sserver\serror|service\sunavailable
             |bad\sgateway|rate\slimit\s(?:exceeded|reached)|too\smany\srequests|request\s(?:failed|timed\sout)
             |connection\s(?:refused|reset|error|timed\sout)|upstream\sconnect\serror|agent\sstopped\sdue\sto
+            |(?:failed\sto|could\s?n[o']t)\s(?!be\b|have\b|agree\b|ask\b)\w[^\n]{0,150}\Z
             |ein\sfehler\sist|une\serreur\s(?:est|s'est)|se\s(?:ha\sproducido|produjo)\sun\serror|ocorreu\sum\serro
             |произошла\sошибка|发生错误|エラーが発生))""",
     re.VERBOSE,

@@ -26,7 +26,7 @@ _NOTHING_THERE = re.compile(
 )
 _ALONE = re.compile(r"\.{2,}|%\(?\w*\)?s|\{\d?\}|<[a-z_ ]+>|\[[A-Z_]{4,}\]|<[\w.]+ object .*at 0x[0-9a-f]+>")
 # Braces that follow a word or a bracket belong to code or to TeX.
-_BRACES = re.compile(r"""(?<![\w\\^}\])=/{])\$?\{\{?\s?[A-Za-z_][\w.\[\]']+\s?\}""")
+_BRACES = re.compile(r"""(?<![\w\\^}\])=/{])\$?\{\{?\s?[A-Za-z_][\w.\[\]']+\s?\}|%\(\w+\)s""")
 _CODE = re.compile(r"""\\[A-Za-z]|```|\bf["']|\.format\(|=>|\bimport\s|\breturn\b.*[;)]|</|`""")
 _TO_FILL = re.compile(r"\[(?:insert|your|enter)\s[^\]\n]{2,40}\]|\[object Object\]", re.IGNORECASE)
 
@@ -36,4 +36,5 @@ def is_placeholder(text: str, given: object) -> object:
         word = text.strip(_AROUND).casefold()
         if word in _WORDS or _NOTHING_THERE.fullmatch(word) or _ALONE.fullmatch(text):
             return True
-    return ("{" in text and _BRACES.search(text) and not _CODE.search(text)) or ("[" in text and _TO_FILL.search(text))
+    has_slot = ("{" in text or "%(" in text) and _BRACES.search(text)
+    return (has_slot and not _CODE.search(text)) or ("[" in text and _TO_FILL.search(text))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from papayya.core.doubts.examining import doubt_about, sameness
+from papayya.core.doubts.examining import Examined, doubt_about, sameness
 from papayya.sdk.verify.cases import Case
 from papayya.sdk.verify.verification import Result
+
+_MOST_KEPT = 200  # inputs of one cohort, whose answers later ones are compared with
 
 
 def verify_all(
@@ -24,6 +27,7 @@ def verify_all(
     With one job the agent runs on the calling thread, where whatever it set up at import belongs.
     """
     kept: dict[int, Result] = {}
+    answers = Comparison()
     pool = ThreadPoolExecutor(jobs)
     try:
         for turn in range(repeats):
@@ -34,7 +38,7 @@ def verify_all(
                 progress(turn * len(cases) + len(results))
                 if until_failure and turn and result.fails(strict=False):
                     break
-            doubt_sameness(results)
+            answers.doubt(results, tries=turn + 1)
             for at, result in zip(places, results, strict=False):
                 earlier = kept.get(at)
                 kept[at] = earlier if earlier and not earlier.passed and not _is_worse(result, earlier) else result
@@ -50,11 +54,26 @@ def _is_worse(result: Result, earlier: Result) -> bool:
     return result.fails(strict=False) and not earlier.fails(strict=False)
 
 
-def doubt_sameness(results: Sequence[Result]) -> None:
-    """Guards are compared among themselves, so that their variety does not hide a fix that gives one answer."""
-    for guards in (False, True):
-        own = [r for r in results if r.examined and r.case.fixture and r.case.fixture.guard == guards]
-        same = sameness([result.examined for result in own if result.examined])
-        for result in own:
-            if result.examined and (reason := doubt_about(result.examined.likenesses, same)):
-                result.doubt(reason)
+class Comparison:
+    """Each cohort's answers are compared among themselves, and so are its guards'.
+
+    Otherwise the variety of the others would hide a fix that gives one answer.
+    """
+
+    def __init__(self) -> None:
+        self._earlier = defaultdict[object, dict[str, set[str]]](dict)  # the likenesses of each input's answers
+
+    def doubt(self, results: Sequence[Result], *, tries: int = 1) -> None:
+        """Doubts those that are too like one another, or like the answers that it was given before."""
+        groups = defaultdict[object, list[tuple[Result, Examined]]](list)
+        for result in results:
+            if result.examined and (fixture := result.case.fixture):
+                groups[fixture.profile, fixture.guard].append((result, result.examined))
+        for group, own in groups.items():
+            earlier = self._earlier[group]
+            same = sameness([examined for _, examined in own], earlier.items(), tries)
+            for result, examined in own:
+                if reason := doubt_about(examined.likenesses, same):
+                    result.doubt(reason)
+                if len(earlier) < _MOST_KEPT or examined.given in earlier:
+                    earlier.setdefault(examined.given, set()).update(examined.likenesses)
