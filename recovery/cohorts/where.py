@@ -33,11 +33,17 @@ def symptom_of(project: Project, text: str) -> Symptom | None:
 
 def notes_on(project: Project, text: str, unsearchable: int, total: int) -> list[str]:
     notes = [unsearchable_note(unsearchable, text)] if unsearchable else []
-    for term in terms_of(parse(text)) if text and not total else ():
-        if isinstance(term, terms.Value) and (term.source, term.operator) == (terms.TAG, terms.EQUALS):
-            values = project.tags.filter(key=term.label).values_list("value", flat=True)
-            if not values.filter(value=term.operand).exists():
-                notes.append(f"No item has {term}.{suggestion(term.operand, values[:5000])}")
+    for term in terms_of(parse(text), negated_too=False) if text and not total else ():
+        if not isinstance(term, terms.Value) or term.operator != terms.EQUALS or type(term.operand) is not str:
+            continue
+        values = project.tags.filter(key=term.label).values_list("value", flat=True)
+        if term.source != terms.TAG:
+            notes.append(
+                f"{term} asks for exactly this text. Write :~ to find it inside a text, "
+                "and write a value of another type as JSON does: 0.5, true, false or null."
+            )
+        elif not values.filter(value=term.operand).exists():
+            notes.append(f"No item has {term}.{suggestion(term.operand, values[:5000])}")
     return notes
 
 

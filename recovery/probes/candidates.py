@@ -136,15 +136,11 @@ class Candidates:
             if self._fits(group) and group.bit_count() < NEARLY_ALL * len(self.peers.items):
                 by_group.setdefault(group, expression)
         largest = sorted(by_group, key=int.bit_count, reverse=True)[:_MOST_SCORED]
-        waiting = [
-            Candidate(
-                label,
-                by_group[group],
-                group,
-                ranker.score(group, stated=_stated(by_group[group], group, len(self.peers.items))),
-            )
-            for group in largest
-        ]
+        ways = Counter(found.values())
+        waiting = [Candidate(label, by_group[group], group) for group in largest]
+        for each in waiting:
+            stated = _stated(each.expression, each.group.bit_count() / len(self.peers.items))
+            each.score = ranker.score(each.group, stated=stated) * _sharpness(ways[each.group])
         scores = {id(each): each.score for each in waiting}
         chosen: list[Candidate] = []
         taken = [each.group for each in self.found]
@@ -172,10 +168,20 @@ class Candidates:
         return counts[-1] if unread else Counter()
 
 
-def _stated(expression: Expression, group: int, peers: int) -> float:
-    """A whole value, an opening or an absence that is rare is less likely to be shared by chance than a phrase is."""
-    is_phrase = isinstance(expression, Value) and expression.operator == CONTAINS
-    return 0 if is_phrase else min(1.5 * math.log2(peers / group.bit_count()), _STATED / 2)
+def _stated(expression: Expression, share: float) -> float:
+    """A rare value, opening or odd character is less likely to be shared by chance than a phrase is.
+
+    So is an absence, if nearly all other answers have the marker.
+    """
+    if isinstance(expression, Not):
+        return min(max(-4 * math.log2(3 * share), 0), _STATED)
+    is_phrase = isinstance(expression, Value) and expression.operator == CONTAINS and len(expression.operand) > 1
+    return 0 if is_phrase else min(-1.5 * math.log2(share), _STATED / 2)
+
+
+def _sharpness(ways: int) -> float:
+    """Many phrases select the very same items if those share a passage. An ordinary word's items are its own."""
+    return min(1 + math.log2(ways) / 2, 3)
 
 
 def _inside(group: int, other: int) -> float:

@@ -20,6 +20,7 @@ _MOST_STARTS = 300
 _LONGEST_VALUE = 200
 _MOST_VALUES = 60
 _MOST_CHARACTERS = 10
+_MOST_OPENINGS = 3  # those of the longest texts
 _USUAL = 0.5  # the share of peers that have a phrase, for its absence to be worth proposing
 
 Found = dict[Expression, int]  # each with the peers that meet it
@@ -37,9 +38,11 @@ class Content:
         self._holders: dict[str, list[Peer]] = {}
         values = dict(self._values(nodes[:_MOST_VALUES]))
         self.found: Found = values | dict(self._openings()) | dict(self._phrases()) | dict(self._absences())
-        self.found |= dict(self._characters())
+        characters = dict(self._characters())
+        self.found.update(characters.items())
         own_words = [word for word in self._holders if word not in self._given]
         self.features = [self._set(self._holders[word]) for word in own_words] + list(values.values())
+        self.features += [bits for term, bits in characters.items() if term.operand not in self._holders]
 
     def _term(self, operator: str, operand: object, path: terms.Path = ()) -> Value:
         return Value(terms.ANSWER, self._label, path, operator, operand)
@@ -64,7 +67,7 @@ class Content:
                 yield test, self._peers.where(search(peer.lines) for peer in self._peers.items)
 
     def _openings(self) -> Iterator[tuple[Expression, int]]:
-        for text in self._own.text.split(VALUE)[1:4]:
+        for text in sorted(self._own.text.split(VALUE), key=len)[-_MOST_OPENINGS:]:
             text, members = text.partition(TEXT)[0].lstrip(" \t\r\n"), self._peers.items
             for count, (_, end) in enumerate(pieces(text[:200])[:_MOST_PIECES], 1):
                 # With the space after it, "No" does not also select "Nobody".
@@ -94,7 +97,7 @@ class Content:
                 if len(members) > 1 and phrase not in self._given and len(phrase.encode()) > 1 + phrase.isalnum():
                     yield self._term(terms.CONTAINS, phrase), self._set(members)
 
-    def _characters(self) -> Iterator[tuple[Expression, int]]:
+    def _characters(self) -> Iterator[tuple[Value, int]]:
         """A wrong encoding leaves the same odd character inside any word."""
         odd = [sign for sign in dict.fromkeys(self._own.text) if not sign.isascii() and sign not in self._given]
         for sign in odd[:_MOST_CHARACTERS]:

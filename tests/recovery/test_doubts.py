@@ -7,7 +7,12 @@ from pathlib import Path
 import pytest
 
 from papayya.core.doubts import luck
+from papayya.core.doubts.examining import doubt_about, examine, sameness
+from papayya.core.doubts.profiles import profile_of
+from papayya.core.grading import grade
+from papayya.core.validation import clean_record
 from papayya.sdk.loading import load_agents
+from papayya.sdk.verify import report
 from replay.releases.models import RecentAnswers, Release
 from tests.doubts import false_doubts
 from tests.factories import RecordFactory, store
@@ -33,6 +38,8 @@ DISGUISES = {
     'first or f"Ticket {random.random()} has been received and will be read"': "summary",
     "first or [whole]": "summary is a list",
     "first or whole[:2]": "summary has ",
+    'first or f"{whole[:40].title()} has been received today"': 'summary ends with "been received today" in 10 of 10',
+    "first or ''.join(random.choices('abcdefgh', k=40))": "summary is one long token",
     "first or text": "summary echoes the input",
 }
 
@@ -214,6 +221,41 @@ def test_luck_is_reported_and_repeats_rule_it_out(project, cli):
     repeated = cli("verify", "--repeat", 40, "--json")
     assert (repeated.code, {row["verdict"] for row in repeated.json["results"]}) == (1, {"still_not_ok"})
     assert all(20 < row["passes"] < row["runs"] == 40 for row in repeated.json["results"])
+
+
+def test_a_constant_that_stands_in_now_and_then_is_seen_across_repeats(project, cli):
+    record_items(project, count=150)
+    cli("pull", "--where", "field_blank:summary", "--limit", 4)
+    code = agent_file('whole if next(turns) % 5 else "The customer has written to us about an order."').read_text()
+    Path("agent.py").write_text(f"import itertools\nturns = itertools.count()\n{code}")
+
+    assert (cli("verify").code, cli("verify", "--repeat", "auto").code) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("disguise", "said"),
+    [
+        (lambda doc: f"Summary: {doc['text'].strip()[:50]}...", "is copied from the input"),
+        (lambda doc: f"{doc['name']} wrote to us", 'is like "'),
+        (lambda doc: "\u200b", "has no letter or digit"),
+    ],
+)
+def test_an_answer_made_of_the_input_or_of_no_words_is_doubted(disguise, said):
+    def record(number, answer):
+        doc = {"name": WORDS.split()[number % 3].title(), "text": text_of(number)}
+        return clean_record(RecordFactory(input=doc, output=answer(doc), steps=[]))
+
+    healthy = [record(number, lambda doc: doc["text"].strip()[:50][::-1]) for number in range(3, 43)]
+    profile = profile_of("summarizer", healthy, ["output"])
+    examined = [examine(profile, new, grade(new), None) for new in (record(n, disguise) for n in range(3))]
+
+    assert all(said in (each.doubt or doubt_about(each.likenesses, sameness(examined))) for each in examined)
+
+
+def test_a_long_answer_is_shown_by_the_fields_that_changed():
+    text = {"text": "long " * 200}
+
+    assert report.shown(text | {"summary": "None"}, text | {"summary": ""}).startswith('{"summary": "None"} and')
 
 
 def test_the_chance_of_doing_as_well_and_the_rate_of_a_fault_with_an_onset():

@@ -148,10 +148,10 @@ def _print(results: Sequence[Result], answers: Answers, *, strict: bool) -> None
 
 def _show_answers(result: Result) -> None:
     if (fixture := result.case.fixture) and result.record and not (fixture.guard and result.passed):
-        raised = rec.error_of(fixture.record)
-        before = f"raised {raised['type']}" if raised else report.shown(rec.output_of(fixture.record))
+        raised, old, new = rec.error_of(fixture.record), rec.output_of(fixture.record), rec.output_of(result.record)
+        before = f"raised {raised['type']}" if raised else report.shown(old, new)
         output.say(f"      {'flagged' if report.needs_a_person(result) else 'before':<8} {before}")
-        output.say(f"      {'now':<8} {report.shown(rec.output_of(result.record))}")
+        output.say(f"      {'now':<8} {report.shown(new, old)}")
 
 
 def _notes(result: Result) -> Iterator[str]:

@@ -33,6 +33,12 @@ _TERM = re.compile(rf"(\w+)((?:{_PART.pattern})*):(.*)", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?([eE][-+]?[0-9]{1,3})?")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _SUBJECTS = ("output", "input", "step", "tag", "check")
+_SLIPS = {  # the habits of other search bars, which would otherwise be read as text and select nothing
+    "[~^]?['\u2018\u201c\u201e]": 'Only straight double quotes hold a text together, as in output:~"as an ai".',
+    "![=~]": "To negate a term, put - before it, as in -output.total:0.",
+    "=": "The colon already means equal, as in output.total:0.",
+    r'(?![~^"])(\*|.*\*\Z)': "A value has no wildcard. Write :~ before a phrase, or :^ before an opening.",
+}
 _SHOWN = 50  # characters on each side of a mistake
 
 
@@ -155,6 +161,8 @@ def _test(text: str, *, typed: bool = True) -> tuple[str, Any]:
     word = text[len(operator) :]
     if not word or (operator and word == '""'):
         raise Refused("Nothing follows the colon. Write the value right after it, in quotes if it has spaces.")
+    if advice := next((advice for slip, advice in _SLIPS.items() if re.match(slip, text)), None):
+        raise Refused(f"{advice} If this is the very text that you mean, put it in double quotes.")
     if operator in terms.COMPARISONS:
         if not (typed and _NUMBER.fullmatch(word)):
             raise Refused(f"{operator} compares with a number, such as 0 or -1.5." if typed else "Tags are text.")

@@ -31,6 +31,7 @@ BLANKS = "[ \t\r\n]*"
 Path = tuple[str | int, ...]
 _VERBS = {EQUALS: "is", CONTAINS: "contains", STARTS: "starts with", MATCHES: "matches"}
 _VERBS |= {"<": "is under", "<=": "is at most", ">": "is over", ">=": "is at least"}
+_DENIALS = {CONTAINS: "does not contain", STARTS: "does not start with", MATCHES: "does not match"}
 
 
 class Subject:
@@ -78,6 +79,9 @@ class Term:
 
     def sentence(self) -> str:
         raise NotImplementedError
+
+    def denial(self) -> str:
+        return f"it is not so that {self.sentence()}"
 
 
 @dataclass(frozen=True)
@@ -176,6 +180,10 @@ class Value(Term):
 
     def sentence(self) -> str:
         return f"{self.place} {_VERBS[self.operator]} {self._operand}"
+
+    def denial(self) -> str:
+        verb = _DENIALS.get(self.operator) or _VERBS[self.operator].replace("is", "is not")
+        return f"{self.place} {verb} {self._operand}"
 
     def __str__(self) -> str:
         return f"{self.place}:{self.operator.strip(MATCHES)}{self._operand}"

@@ -85,7 +85,7 @@ def sentence(expression: Expression) -> str:
     if isinstance(expression, Group):
         parts = (f"({sentence(part)})" if type(part) is Group else sentence(part) for part in expression.parts)
         return (" and " if expression.every else " or ").join(parts)
-    return f"it is not so that {expression.term.sentence()}" if isinstance(expression, Not) else expression.sentence()
+    return expression.term.denial() if isinstance(expression, Not) else expression.sentence()
 
 
 def spans(expression: Expression, text: str) -> list[tuple[int, int]]:

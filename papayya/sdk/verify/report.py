@@ -19,6 +19,7 @@ from papayya.sdk.verify import caveats
 from papayya.sdk.verify.cases import Case
 from papayya.sdk.verify.verification import VERDICTS, Answers, Result, passes
 
+_SHOWN = 500  # characters of a value
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -134,13 +135,14 @@ def expected_spend(cases: Sequence[Case], repeats: int = 1) -> str:
 def explain(result: Result) -> str:
     """All that somebody needs to act on one result."""
     lines = [f"{result.verdict}: {result.reason}" if result.reason else result.verdict, f"fixture  {result.case.path}"]
-    if fixture := result.case.fixture:
+    fixture, now = result.case.fixture, result.record
+    if fixture:
         reference = fixture.record.get("input_ref")
         given = shown(fixture.record.get("input")) if reference is None else f"loaded from {shown(reference)}"
         lines.append(f"input    {given}")
-        lines.append(f"before   {_ending(fixture.outcome, fixture.record)}")
+        lines.append(f"before   {_ending(fixture.outcome, fixture.record, now)}")
     if result.record and result.outcome:
-        lines.append(f"now      {_ending(result.outcome, result.record)}")
+        lines.append(f"now      {_ending(result.outcome, result.record, fixture and fixture.record)}")
         lines += [
             f"note     {note}" for note in (version_shift(result), steps_sentence(result), *result.warnings) if note
         ]
@@ -149,14 +151,19 @@ def explain(result: Result) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _ending(outcome: str, record: Record) -> str:
-    error = rec.error_of(record)
-    said = clip(f"{error['type']}: {error.get('message', '')}", 500) if error else shown(rec.output_of(record))
-    return f"{outcome}, {said}"
+def _ending(outcome: str, record: Record, other: Record | None) -> str:
+    if error := rec.error_of(record):
+        return f"{outcome}, " + clip(f"{error['type']}: {error.get('message', '')}", _SHOWN)
+    return f"{outcome}, {shown(rec.output_of(record), other and rec.output_of(other))}"
 
 
-def shown(value: Any) -> str:
-    return clip(json.dumps(value, ensure_ascii=False), 500)
+def shown(value: Any, beside: Any = None) -> str:
+    """Of an object that is too long to show whole, the fields that differ from those of `beside`."""
+    text = json.dumps(value, ensure_ascii=False)
+    if len(text) > _SHOWN and type(value) is dict and type(beside) is dict and value != beside:
+        changed = {key: part for key, part in value.items() if key not in beside or part != beside[key]}
+        text = json.dumps(changed, ensure_ascii=False) + " and fields that are the same" * (changed != value)
+    return clip(text, _SHOWN)
 
 
 def as_junit(results: Sequence[Result], *, strict: bool) -> bytes:

@@ -228,6 +228,9 @@ def test_a_judge_from_a_stored_item_to_a_verified_fix(project, cli, model, tmp_p
         ("No\nIt is off topic.", "It is off topic."),
         ("NO because it is off topic", "because it is off topic"),
         ('```json\n{"verdict": "no", "reason": "Off topic."}\n```', "Off topic."),
+        ("Yes it does", None),
+        ("NO Totals differ.", "Totals differ."),
+        ("No the total is wrong", "the total is wrong"),
         ("no", "The judge answered no."),
     ],
 )
@@ -235,7 +238,10 @@ def test_a_judges_reply_is_read(reply, reason):
     assert read_verdict(reply) == reason
 
 
-@pytest.mark.parametrize("reply", ["", None, "Maybe", "Yes and no", "Yes/No", "Yesterday", "No idea", "{}", "Yes, no."])
+@pytest.mark.parametrize(
+    "reply",
+    ["", None, "Maybe", "Yes and no", "Yes/No", "Yesterday", "No idea", "NO IDEA", "YES or NO", "{}", "Yes, no."],
+)
 def test_a_reply_that_cannot_be_read_is_an_error(reply):
     with pytest.raises(UnreadableReply):
         read_verdict(reply)

@@ -46,6 +46,7 @@ def test_reads_select_at_any_outcome_and_a_release_asks_for_one(project, cli, ap
     assert cli("triage", "dismiss", "--where", SORRY, "--tenant", "b", "--json").json["changed"] == 2
     assert "Left out: 2 triaged items" in cli("pull", "--where", SORRY).err
     assert 'No item has tag.prompt:"v77". Did you mean "v7"' in cli("items", "list", "--where", "tag.prompt:v77").err
+    assert "asks for exactly this text" in cli("items", "list", "--where", "output:sorry").err
     refused = cli("pull", "--where", "tag.prompt:v7 is:decline")
     assert (refused.code, refused.err.splitlines()[-1]) == (2, " " * 16 + "^" * 10)
 

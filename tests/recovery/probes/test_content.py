@@ -50,6 +50,7 @@ def summary(change):
         (summary(lambda text: f"{text} Written by AcmeBot, free edition."), "acmebot"),
         (summary(lambda text: f"{text}以上内容仅供参考"), ""),
         (summary(lambda text: text.partition(" (")[0]), "-output:~"),
+        (summary(lambda text: text.replace("e", "\ufffd")), "\ufffd"),
         (lambda output: {"output": output | {"total": 0}}, "output.total:0"),
         (lambda output: {"output": output | {"total": -output["total"]}}, "output.total:<0"),
         (lambda output: {"output": output | {"total": str(output["total"])}}, "type:text:total"),

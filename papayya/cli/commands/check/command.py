@@ -62,8 +62,12 @@ def run(
         if check.question and total:
             output.note(f"This judge makes {counted(total, 'call')} to your model, one for each item.")
             output.confirm("Go ahead?", yes=yes or total <= _LARGE or not (sys.stdin and sys.stdin.isatty()))
-        with output.progress("Checking", total) as progress:
-            judging.judge(total, lambda *_: progress(judging.results.total()))
+        try:
+            with output.progress("Checking", total) as progress:
+                judging.judge(total, lambda *_: progress(judging.results.total()))
+        except KeyboardInterrupt:
+            output.note(f"Stopped. {_counts(judging.summary())} The same command goes on from here.")
+            raise
     detail = client.get(f"checks/{in_path(name)}/")
     result = judging.summary() | {"agreement": detail["agreement"], "totals": detail["current"]}
     if as_json:
