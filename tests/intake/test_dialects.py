@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from papayya.core.record import output_of
 from papayya.ledger.models import Item
 from tests.intake.support import call, chain, item_of, labels_of, new_trace, pairs, record_of, send, span
 
@@ -196,3 +197,21 @@ def test_an_emitters_span_is_known_by_its_own_attributes_alone(api):
     assert read(api, {"anthropic.message.stop_reason": "max_tokens"}).reason == "llm_stop_reason:length"
     empty = {"ai.prompt": '{"prompt": "Where?"}', "ai.response.finishReason": "stop", "ai.usage.inputTokens": 9}
     assert read(api, empty, name="ai.generateText").reason == "empty_string"
+
+
+def test_a_langchain_agent_under_openllmetry_has_its_own_input_and_output(api):
+    workflow = {
+        "traceloop.span.kind": "workflow",
+        "traceloop.entity.input": json.dumps({"inputs": {"q": "Where?"}, "tags": [], "metadata": {}, "kwargs": {}}),
+        "traceloop.entity.output": json.dumps({"outputs": "Sent.", "kwargs": {"tags": []}}),
+    }
+    send(api, span(trace := new_trace(), 1, attributes={"gen_ai.operation.name": "invoke_agent"}))
+    send(api, span(trace, 2, 1, attributes=workflow))
+
+    record = record_of(trace)
+    assert (record["input"], record["input_source"], output_of(record)) == ({"q": "Where?"}, "item_snapshot", "Sent.")
+
+
+def test_a_refusal_is_read_from_the_output_where_the_messages_lack_it(api):
+    refused = chain("LLM", input="Where?", output=[{"role": "assistant", "content": None, "refusal": "No."}])
+    assert read(api, refused | {"llm.output_messages.0.message.role": "assistant"}).reason == "llm_stop_reason:refusal"

@@ -119,9 +119,11 @@ def _ending(steps: list[SpanStep], root: SpanStep | None, lead: SpanStep | None,
 
 def _lead(spans: Spans, root: SpanStep | None) -> SpanStep | None:
     """The span that stands for the agent. Under a root that gives no result, such as a web request, it lies inside."""
-    if root and (is_relevant(root) or "output" in root):
+    if root and (root["span"]["role"] == CALL or "output" in root or (is_relevant(root) and "input" in root)):
         return root
     top = [step for step in spans.values() if step is not root and spans.get(step["span"]["parent"], root) is root]
+    if root and is_relevant(root):  # an agent may be reported twice, with its content in the inner span
+        return top[0] if len(top) == 1 and top[0]["span"]["role"] == AGENT and has_content(top[0]) else root
     # A lone model call is the whole agent only if the root says what the agent was given, and nothing more.
     if len(top) == 1 and has_content(top[0]) and (top[0]["span"]["role"] != CALL or (root and "input" in root)):
         return top[0]

@@ -65,19 +65,22 @@ def read_output(attributes: Attributes, *, call: bool, captured: bool) -> dict[s
         return {"output": _lenient(attributes["gen_ai.tool.call.result"])}
     if not call:
         return {"output": documents} if (documents := _flattened(attributes, "retrieval.documents.")) else {}
+    whole = _from_message(found["output"]) if found else None
+    if whole and whole.get("stop_reason") == "refusal":  # which the flattened messages leave out
+        return found | {"llm": whole}
     messages = _flattened(attributes, "llm.output_messages.") or _flattened(attributes, "gen_ai.completion.")
     # These instrumentations leave out empty text. A bare role is an empty answer only where content is captured.
     has_content = any(message.keys() - {"role", "finish_reason"} for message in messages)
     if not _hides(messages) and (has_content or (captured and any("role" in message for message in messages))):
         return _from_fields(messages)
-    return found | {"llm": message} if found and (message := _from_message(found["output"])) else found
+    return found | {"llm": whole} if whole else found
 
 
 def _plain(attributes: Attributes, side: str) -> dict[str, Any]:
     if (value := attributes.get(f"papayya.{side}")) is not None:
         return {side: _lenient(value)}
     if (value := attributes.get(f"traceloop.entity.{side}")) is not None:
-        return _json(side, value)
+        return _of_a_chain(side, _json(side, value))
     if (value := attributes.get(f"{side}.value", attributes.get(_WHOLE[side]))) is None or value == _HIDDEN:
         return {}
     form = attributes.get(f"{side}.mime_type")
@@ -94,6 +97,13 @@ def _json(side: str, value: Any) -> dict[str, Any]:
         return {side: jsontext.loads_shallow(value)}
     except Refused:
         return {side: value, f"{side}_loss": "cut"} if value.startswith(("{", "[", '"')) else {side: value}
+
+
+def _of_a_chain(side: str, found: dict[str, Any]) -> dict[str, Any]:
+    """OpenLLMetry wraps what a LangChain step took or gave with the other arguments of the callback."""
+    key, held = f"{side}s", mapping(found[side])
+    is_wrapped = {key, "kwargs"} <= held.keys() <= {key, "kwargs", "tags", "metadata"}
+    return {side: held[key]} if is_wrapped else found
 
 
 def _lenient(value: Any) -> Any:
