@@ -225,6 +225,16 @@ def test_calls_made_side_by_side_get_their_own_answers_in_any_order(provider):
     assert output_of(verified(agent("ba"), execute(agent("ab"))).record) == {"a": "a", "b": "b"}
 
 
+def test_the_calls_of_a_litellm_batch_belong_to_the_item(provider, sent):
+    @papayya.agent(name="support")
+    def support(question):
+        return [reply.choices[0].message.content for reply in litellm.batch_completion("openai/gpt-4o", [ASKED] * 2)]
+
+    support("Where?")
+    [record] = sent()
+    assert (len(calls(record)), verified(support, record).verdict, len(provider.requests)) == (2, "still_ok", 2)
+
+
 def test_a_call_on_a_thread_with_no_item_is_named_and_is_still_blocked(provider, capsys):
     @papayya.agent
     def threaded():

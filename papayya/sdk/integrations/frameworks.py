@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 from typing import Any
 
@@ -120,3 +121,13 @@ def google_genai_mcp(module: Any) -> None:
         return await tools.awaited(Tool(function_call.name), function_call.args, call_tool, adapter, function_call)
 
     module.McpToGenAiToolAdapter.call_tool = calling
+
+
+def litellm_batches(module: Any) -> None:
+    """`batch_completion` makes its calls on threads of its own, which would have no item."""
+
+    def submit(pool: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return plain.submit(pool, contextvars.copy_context().run, call, *args, **kwargs)
+
+    plain = module.ThreadPoolExecutor
+    module.ThreadPoolExecutor = type(plain.__name__, (plain,), {"submit": submit})

@@ -24,6 +24,7 @@ _PATCHES: dict[str, Callable[[Any], None]] = {
     "agents.agent": frameworks.openai_agents,
     "google.genai._extra_utils": frameworks.google_genai,
     "google.genai._adapters": frameworks.google_genai_mcp,
+    "litellm.batch_completion.main": frameworks.litellm_batches,
     "requests": unseen.requests,
     "urllib.request": unseen.urllib,
     "websockets.client": unseen.websockets,
