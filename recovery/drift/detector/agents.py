@@ -136,13 +136,15 @@ class Detector:
             onset, quote = watcher.shared.onset_of(rise.hits), str(Value(ANSWER, visit.label, (), CONTAINS, phrase))
             scopes = list(dict.fromkeys(watcher.scope_of(hit.tenant) for hit in onset.hits))
             alarm = Alarm(f"{keys.PHRASE}:{zlib.crc32(phrase.encode()) & 0xFFFF:04x}", onset, scopes, quote)
-            if any(phrase in text for text in accepted) or bursts.is_from_the_input(phrase, onset, self._ledger):
+            if any(phrase in text for text in accepted):
+                continue
+            if bursts.is_from_the_input(phrase, onset, self._ledger, before=bursts.well_before(earlier)):
                 continue
             for episode in self.episodes:
                 if _is_part_of(alarm, episode):
                     is_sharper = episode.is_vague and episode.is_explained_by(alarm)
                     return (episode.sharpen if is_sharper else episode.select_by)(visit, alarm)
-            if onset.changes or not bursts.is_passing_phrase(onset, earlier, self._ledger):
+            if onset.changes or not bursts.is_passing_phrase(phrase, onset, earlier, self._ledger):
                 return self._open(visit, alarm, visits)
         return None
 
@@ -159,7 +161,8 @@ class Detector:
             if _is_part_of(alarm, episode):
                 return self._add(episode, visit, alarm)
         for episode, part in parts:
-            if family in part.implied:  # it has gone on to hold where nothing else does
+            # It has gone on to hold where nothing else does.
+            if family in part.implied and not _is_of_sizes_beside_a_trait(alarm, episode):
                 return episode.select_by(visit, self._quoted(visit, alarm))
         return self._open(visit, alarm, visits)
 
@@ -252,6 +255,11 @@ def _explains(items: Collection[int], onset: Onset) -> bool:
     return 2 * len(rest) <= len(onset.hits) and onset.evidence_of(rest) < RESTLESS
 
 
+def _is_of_sizes_beside_a_trait(alarm: Alarm, episode: LiveEpisode) -> bool:
+    """A new model may loop in some answers and be longer in all. The cohort of the loops must not take in the rest."""
+    return family_of(alarm.key) in keys.MEASURES and any(map(keys.is_a_whole_fault, episode.families))
+
+
 def _is_part_of(alarm: Alarm, episode: LiveEpisode) -> bool:
     """Whether an alarm is about much the same items as an episode, and is not a later fault among them."""
     theirs = set(episode.recent)
@@ -264,8 +272,13 @@ def _is_part_of(alarm: Alarm, episode: LiveEpisode) -> bool:
     if is_new and (len(theirs) - later) * shared / later > _LATER:
         return False
     rest = [hit for hit in hits if hit.sequence not in theirs]
+    if _is_of_sizes_beside_a_trait(alarm, episode):
+        return alarm.onset.evidence_of(rest) < RESTLESS
+    if keys.is_a_whole_fault(alarm.key) and all(family in keys.MEASURES for family in episode.families):
+        return shared >= 0.8 * later or episode.is_explained_by(alarm)
+    is_a_wording = all(map(keys.is_a_wording, (alarm.key, *episode.families)))
     return (
-        2 * shared >= len(hits)
+        (4 if is_a_wording else 2) * shared >= len(hits)
         or (3 * shared >= len(hits) and shared >= 0.8 * later)
         or (not is_exact(alarm.key) and alarm.onset.evidence_of(rest) < RESTLESS)
     )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
-from recovery.drift.detector.cusum import RESTLESS, Hit
+from recovery.drift.detector.cusum import RESTLESS, THRESHOLD, Hit
 from recovery.drift.detector.keys import MEASURES
 from recovery.drift.detector.ledger import Ledger, words_of
-from recovery.drift.detector.phrases import Said, comes_in_topics
+from recovery.drift.detector.phrases import WINDOW, Said, comes_in_topics
 from recovery.drift.detector.samples import UNMEASURED
 from recovery.drift.detector.tracks import Onset
 
@@ -19,13 +19,16 @@ _SHARED_WORDS = 3
 _UNCOMMON = 0.3  # of the earlier inputs
 _GAP = 5  # items between two hits of one topic
 _BATCH = 25
-_BLOCKY = 3.0
+_UNEVEN, _BLOCKY = 2.0, 3.0  # see `clumping_of`
 FAR, EXTREME = 4, 10  # times past a threshold: more than earlier blocks explain, and more than any topic does
 
 
-def is_topical(onset: Onset, ledger: Ledger) -> bool:
-    """Whether the evidence comes down to one or two runs of items whose inputs share words that others lack."""
-    earlier = _earlier(onset, ledger)
+def is_topical(onset: Onset, ledger: Ledger, before: int | None = None) -> bool:
+    """Whether the evidence comes down to one or two runs of items whose inputs share words that others lack.
+
+    Those others are the items before the onset, or before the sequence number `before`.
+    """
+    earlier = _earlier(onset, ledger, before)
     common = _common(earlier)
     runs: list[list[Hit]] = []
     shared: frozenset[str] = frozenset()
@@ -41,17 +44,24 @@ def is_topical(onset: Onset, ledger: Ledger) -> bool:
     return bool(earlier and topics) and onset.evidence_of(rest) < RESTLESS
 
 
-def is_passing_phrase(onset: Onset, earlier: Sequence[Said], ledger: Ledger) -> bool:
-    """Where answers have gone by topic before, a phrase must last, and not be in one solid run."""
+def is_passing_phrase(phrase: str, onset: Onset, earlier: Sequence[Said], ledger: Ledger) -> bool:
+    """Where answers have gone by topic before, a phrase must last, not be in one solid run, and not be the input's."""
     is_brief_or_solid = onset.items < 2 * _BATCH or len(onset.hits) > 0.8 * onset.items
-    return is_topical(onset, ledger) or (is_brief_or_solid and comes_in_topics(earlier))
+    is_quoted = bool(words := words_of(phrase)) and _is_in_most_inputs(words, onset, ledger)
+    if is_topical(onset, ledger, before=well_before(earlier)):
+        return True
+    return (is_brief_or_solid or is_quoted) and comes_in_topics(earlier)
 
 
-def is_from_the_input(text: str, onset: Onset, ledger: Ledger) -> bool:
+def is_from_the_input(text: str, onset: Onset, ledger: Ledger, before: int | None = None) -> bool:
     """Whether a word of a value or a phrase is new in the items' inputs too, as a customer's name would be."""
-    new = words_of(text) - _common(_earlier(onset, ledger))
-    inputs = ledger.inputs([hit.sequence for hit in onset.hits])
-    return any(2 * sum(word in words for words in inputs) > len(inputs) for word in new)
+    new = words_of(text) - _common(_earlier(onset, ledger, before))
+    return any(_is_in_most_inputs({word}, onset, ledger) for word in new)
+
+
+def well_before(earlier: Sequence[Said]) -> int:
+    """A topic may have begun before the answers that are being looked at, so inputs are compared with older ones."""
+    return earlier[-WINDOW].sequence
 
 
 def excess_of(onset: Onset, measure: str, threshold: int) -> float:
@@ -61,11 +71,12 @@ def excess_of(onset: Onset, measure: str, threshold: int) -> float:
 
 
 def is_usual_swing(onset: Onset, history: list[int]) -> bool:
-    """Whether the baseline's own values came in blocks, and this move has so far lasted no longer than a block may."""
+    """Whether the baseline's own values came in blocks, and this move so far shows no more than a few blocks may."""
     values = [value for value in history if value != UNMEASURED]
     median = statistics.median(values)
     clumping = clumping_of([value > median for value in values])
-    return clumping >= _BLOCKY and onset.items < 5 * clumping
+    is_brief = clumping >= _BLOCKY and onset.items < 5 * clumping
+    return is_brief or (clumping >= _UNEVEN and onset.evidence_of(onset.hits) < THRESHOLD * clumping)
 
 
 def clumping_of(bits: Sequence[bool]) -> float:
@@ -75,9 +86,14 @@ def clumping_of(bits: Sequence[bool]) -> float:
     return statistics.pvariance(sums) / (_BATCH * share * (1 - share)) if sums and 0 < share < 1 else 0.0
 
 
-def _earlier(onset: Onset, ledger: Ledger) -> list[frozenset[str]]:
+def _is_in_most_inputs(words: Set[str], onset: Onset, ledger: Ledger) -> bool:
+    inputs = ledger.inputs([hit.sequence for hit in onset.hits])
+    return 2 * sum(words <= one for one in inputs) > len(inputs)
+
+
+def _earlier(onset: Onset, ledger: Ledger, before: int | None = None) -> list[frozenset[str]]:
     tenants = {hit.tenant for hit in onset.hits}
-    return ledger.inputs_before(onset.sequence, tenants.pop() if len(tenants) == 1 else None)
+    return ledger.inputs_before(before or onset.sequence, tenants.pop() if len(tenants) == 1 else None)
 
 
 def _common(inputs: list[frozenset[str]]) -> set[str]:

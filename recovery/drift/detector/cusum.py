@@ -10,6 +10,7 @@ from typing import NamedTuple
 THRESHOLD = 11.0  # for a rare condition; see `is_alarming`
 RESTLESS = THRESHOLD / 2  # above it, nothing is learned
 _ODDS = [(odds - 1, log(odds)) for odds in (3, 10, 30, 100)]  # the rises that the bank of sums looks for
+STARK = 5  # times the normal odds, which a value must reach since a mix wanders
 _HITS_KEPT = 200
 _SURE_AT = 2_000
 _Z = 1.645  # one-sided 95%
@@ -88,13 +89,14 @@ class Recovery:
     last: bool = True
     fitful: bool = False  # its hits have come in fits, so a lull says less
 
-    def add(self, hit: bool, normal: float, *, by_topic: bool) -> None:
+    def add(self, hit: bool, normal: float, *, by_topic: bool, of_a_value: bool) -> None:
         """`by_topic` says that whether the condition holds may depend on what an item is about."""
         self.items += 1
         self.hits += hit
         self.turns, self.last = self.turns + (hit != self.last), hit
         # Against a rate of 100%, four good items would close it. A partial fix must not pass for a whole one.
-        moved = max(3 * normal / (1 + 2 * normal), min(self.rate, normal + (1 - normal) / 4))
+        odds = STARK if of_a_value else 3
+        moved = max(odds * normal / (1 + (odds - 1) * normal), min(self.rate, normal + (1 - normal) / 4))
         step = log(normal / moved) if hit else log((1 - normal) / (1 - moved))
         self.sum = min(2 * THRESHOLD, max(0.0, self.sum + step / (3 if self.fitful and by_topic else 1)))
         if not self.sum:
@@ -108,7 +110,7 @@ def is_alarming(top: float, normal: float) -> bool:
     return top >= THRESHOLD and top >= THRESHOLD + log(normal / 0.01)
 
 
-def evidence(hits: int, items: int, normal: float) -> float:
+def evidence(hits: float, items: float, normal: float) -> float:
     """For the rate that fits `hits` in `items` best, against `normal`. It is zero unless that rate is higher."""
     if hits <= normal * items or not hits:
         return 0.0

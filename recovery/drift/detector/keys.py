@@ -4,7 +4,7 @@ below_size_floor:tight     a threshold that moves as the baseline learns; its tw
 cost_above, duration_above, step_runs_over:LABEL, below:PATH, above:PATH     the same, with one level
 value:BUCKET:PATH          a field has some value. The bucket is 16 bits of a checksum, so it gives nothing away
 phrase:CHECKSUM            a phrase, while an episode selects by it
-    check:NAME                 one of the user's checks objects; its findings are watched as a step of that name
+check:NAME                 one of the user's checks objects; its findings are watched as a step of that name
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ ABSENT_STEP, RUNS, COST, DURATION = "step_absent", "step_runs_over", "cost_above
 TRAIT, TYPE, CHECK = "is", "type", "check"
 OF_AN_ITEM = (ABSENT_STEP, RUNS, COST, DURATION)
 _INEXACT = (CHECK, VALUE, BELOW, ABOVE, RUNS, *MEASURES, PHRASE, COST, DURATION)  # the most telling first
+_WORDED = tuple(f"{TRAIT}:{name}" for name in ("declines", "placeholder", "error_text"))
 
 parse = lru_cache(maxsize=4_096)(Condition.parse)
 
@@ -48,6 +49,16 @@ def is_never_right(key: str) -> bool:
     """For any tenant and topic. "N/A" may be a way to lack a field, and worked sums may well repeat themselves."""
     may_be_right = key.startswith((f"{TRAIT}:placeholder:", f"{TRAIT}:repeats"))
     return is_exact(key) and parse(key).is_suspect and not may_be_right
+
+
+def is_a_wording(key: str) -> bool:
+    """Whether the key marks only some of a fault's items, since there are many ways to say the same."""
+    return kind_of(key) == PHRASE or key.startswith(_WORDED)
+
+
+def is_a_whole_fault(key: str) -> bool:
+    """Whether the key is a trait that marks all of a fault's items, so that the sizes of others are another matter."""
+    return kind_of(key) == TRAIT and not is_a_wording(key)
 
 
 def rank_of(key: str) -> int:

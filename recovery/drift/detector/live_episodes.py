@@ -12,6 +12,7 @@ from recovery.drift.detector.keys import (
     MEASURES,
     PHRASE,
     TRAIT,
+    VALUE,
     accounts_for,
     family_of,
     is_exact,
@@ -73,7 +74,8 @@ class Part:
                 del self.unsettled[scope]
         for family, crossed in met.items():
             by_topic = not is_exact(family) or kind_of(family) == TRAIT
-            self.recoveries[family].add(crossed, self.scopes[scope][family][2], by_topic=by_topic)
+            normal = self.scopes[scope][family][2]
+            self.recoveries[family].add(crossed, normal, by_topic=by_topic, of_a_value=kind_of(family) == VALUE)
             self.recoveries[family].heard = tick
         self.over = (
             not any(met.values())
@@ -136,7 +138,8 @@ class LiveEpisode:
             if scope == POOLED and not any(POOLED in one.scopes for one in self.parts.values()):
                 limits_ = baseline.rates.limits if baseline.rates else {}
                 limit = parse(frozen[0]).threshold if family in MEASURES else limits_.get(family, 0)
-                self.outside = [*watcher.own, *watcher.pool.unlike(family, limit, {hit.tenant for hit in hits})]
+                unlike = watcher.pool.unlike(family, limit, frozen[2], {hit.tenant for hit in hits})
+                self.outside = [*watcher.own, *unlike]
             part.scopes.setdefault(scope, {})[family] = list(frozen)
             if len(hits) > 1:  # one item does not keep the episode waiting for its tenant
                 part.unsettled[scope] = [0, tick]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, pairwise
@@ -24,6 +25,7 @@ _EVIDENCE = 22.0  # twice that of a condition, since thousands of phrases are tr
 _TRIED = 12
 _PIECES = 6
 _EDGE = 4
+_SYMBOL = re.compile(r"[^\w\s.,]")
 _UNSPACED = 12  # characters from space to space, on average; such a text is cut into pieces instead
 _LONGEST = 40  # characters; a longer word is an id or a blob
 
@@ -91,7 +93,8 @@ def _grams(whole: str) -> set[str]:
         if len(text) > _LABEL:
             split = text.split()
             if len(text) < _UNSPACED * len(split):
-                found.update(split, map(" ".join, pairwise(split)), (text[:_EDGE], text[-_EDGE:]))
+                edges = filter(_SYMBOL.search, (text[:_EDGE], text[-_EDGE:]))
+                found.update(split, map(" ".join, pairwise(split)), edges)
             else:
                 found.update(pair for pair in map("".join, pairwise(words(text))) if len(pair) <= _LONGEST)
     return found

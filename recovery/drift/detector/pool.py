@@ -14,7 +14,7 @@ from papayya.core.conditions import FieldCondition
 from papayya.core.paths import BLANK
 from recovery.drift.detector import limits
 from recovery.drift.detector.counts import Counts
-from recovery.drift.detector.cusum import RESTLESS, Hit
+from recovery.drift.detector.cusum import RESTLESS, Hit, evidence
 from recovery.drift.detector.keys import MEASURES, family_of, is_exact, is_fault, is_never_right, parse
 from recovery.drift.detector.rates import RARE, Rates
 from recovery.drift.detector.samples import Sample, crosses
@@ -129,7 +129,7 @@ class Pool:
         track.sift(measure, lambda hit: hit.tenant != tenant)
         return None
 
-    def unlike(self, family: str, limit: float, moved: Collection[str]) -> list[str]:
+    def unlike(self, family: str, limit: float, normal: float, moved: Collection[str]) -> list[str]:
         """The tenants that normally meet one of the pool's conditions. Those whose sizes moved rejoin the pool."""
         for measures in self.apart.values():
             if family in measures and measures[family].moved:
@@ -137,7 +137,9 @@ class Pool:
         self.apart = {tenant: measures for tenant, measures in self.apart.items() if measures}
         found = dict.fromkeys(tenant for tenant, measures in self.apart.items() if family in measures)
         for tenant, counts in self.learners.items():
-            if counts.items >= KNOWN and tenant not in moved and counts.times(family, limit) >= USUAL * counts.items:
+            times = counts.times(family, limit) if counts.items >= KNOWN and tenant not in moved else 0
+            # A few items may well have a common label by chance.
+            if times >= USUAL * counts.items and evidence(times, counts.items, normal) >= RESTLESS:
                 found[tenant] = None
         return list(found)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from recovery.drift.detector import bursts, limits
 from recovery.drift.detector.baselines import BLOCK, BaselineState
-from recovery.drift.detector.cusum import RESTLESS, Hit, is_alarming
+from recovery.drift.detector.cusum import RESTLESS, STARK, Hit, is_alarming
 from recovery.drift.detector.keys import (
     ABSENT_STEP,
     MEASURES,
@@ -30,7 +30,6 @@ from recovery.drift.detector.tracks import Onset, Track
 
 POOLED = "\0"  # as a scope, which is otherwise a tenant; no tenant's name can hold it
 _LATELY = 64
-_STARK = 5  # times the normal odds
 _OWN_PART = 3.0  # the sum that makes a tenant part of a change that several showed together
 
 
@@ -279,4 +278,4 @@ class Watcher:
 
 def _is_stark(onset: Onset) -> bool:
     normal, now = sum(hit.rate for hit in onset.hits) / len(onset.hits), len(onset.hits) / onset.items
-    return now * (1 - normal) >= _STARK * normal * (1 - now)
+    return now * (1 - normal) >= STARK * normal * (1 - now)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from papayya.alerts.models import Alert
 from papayya.core.expressions.document import spelt
+from papayya.core.tags import REDACTED
 from papayya.operations import purging
 from recovery.cohorts.selection import select
 from recovery.drift.detector.content.answers import number_of
@@ -18,6 +19,7 @@ from recovery.drift.episodes import accept, items_of, symptom_of
 from recovery.drift.models import Episode
 from recovery.drift.scanning import scan
 from recovery.drift.selecting import where_of
+from recovery.drift.wording import is_quote
 from tests.console.support import see, signed_in
 from tests.factories import RecordFactory
 from tests.recovery.drift.support import feed, ids_of, prose, records, send
@@ -97,7 +99,7 @@ def test_every_item_getting_one_label_opens_one_episode_that_closes_when_the_mix
     assert episode.sentence == 'The "extract" step kept giving "meals" for "kind"'
     assert set(bad) <= set(ids_of(items_of(episode)))
     assert symptom_of(episode) == {"where": 'step.extract.kind:"meals"'}
-    pipeline(project, 100, tenants=tenants)
+    pipeline(project, 150, tenants=tenants)
     assert Episode.objects.get().state == "closed"
 
 
@@ -147,6 +149,28 @@ def test_a_phrase_is_found_in_a_script_with_no_spaces_and_again_when_it_comes_ba
     assert [ids_of(items_of(episode)) for episode in Episode.objects.order_by("pk")] == [first, second]
 
 
+@pytest.mark.parametrize("every", [2, 6])
+def test_answers_that_leak_keep_a_cohort_of_their_own_when_all_answers_get_longer(project, every):
+    chance = random.Random(0)
+    feed(project, [prose(chance, chance.randint(10, 20)) for _ in range(200)])
+    ids = feed(project, [prose(chance, 80) + " <|im_end|>" * (n % every == every - 1) for n in range(60)])
+
+    cohorts = sorted((ids_of(items_of(episode)) for episode in Episode.objects.all()), key=len)
+    assert cohorts == [ids[every - 1 :: every], ids]
+
+
+def test_an_option_that_a_new_topics_questions_offer_is_no_new_phrase(project):
+    chance, batch = random.Random(0), []
+    for n in range(300):
+        topic = f"topic{'abcdefghij'[n // 30]}" if n < 240 else "usual"
+        answer = f"{prose(chance, 8)} {'most of the time' * (n >= 240 and n % 2)} {prose(chance, 8)} {topic}"
+        batch += records([answer], input=f"Which of the options is it most like, this time? {prose(chance, 3)}")
+    send(project, batch)
+    scan(project)
+
+    assert [episode.sentence for episode in Episode.objects.all()] == []
+
+
 def purge(project, **terms):
     job = purging.start(project, actor="tests", **terms)
     while not job.finished_at:
@@ -174,6 +198,18 @@ def test_a_quote_is_erased_with_the_last_item_that_holds_it(project, cli, change
     assert (episode.state, items_of(episode).count()) == ("closed", 0)
     assert "since purged" in cli("drift", "show", str(episode)).out
     assert "since purged" in see(signed_in("administrator", project), f"/admin/drift/episode/{episode}/change/")
+
+
+def test_what_redaction_left_in_a_values_place_is_no_new_value_or_phrase(project):
+    chance = random.Random(0)
+    feed(project, [invoice(chance) for _ in range(200)])
+    hidden = [invoice(chance, vendor=REDACTED, summary=lambda text: f"{text[:-11]} {REDACTED}") for _ in range(60)]
+    steps = [{"label": "output", "output": output, "output_loss": "redacted"} for output in hidden]
+    batch = [record | {"steps": [step]} for record, step in zip(records(hidden), steps, strict=True)]
+    send(project, [{key: value for key, value in record.items() if key != "output"} for record in batch])
+    scan(project)
+
+    assert not [episode.sentence for episode in Episode.objects.all() if any(map(is_quote, episode.terms))]
 
 
 def test_the_alert_the_page_and_the_command_compare_the_cohort_with_normal_items(project, cli):

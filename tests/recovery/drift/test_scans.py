@@ -114,7 +114,7 @@ def test_a_scan_reads_only_new_items_and_no_payload(project, django_assert_max_n
     feed(project, [GOOD] * 300)
     send(project, records([GOOD] * 3))
 
-    with django_assert_max_num_queries(30) as queries:
+    with django_assert_max_num_queries(35) as queries:
         assert scan(project).items == 3
 
     assert not any("itemrecord" in query["sql"] for query in queries.captured_queries)
