@@ -25,7 +25,7 @@ class ChannelForm(forms.Form):
 @admin.register(Channel)
 class ChannelAdmin(RecordAdmin):
     view_needs = "administer"
-    intro = "Alerts report drift episodes, changes of model, and releases that pause or end. They hold no payloads."
+    intro = "Alerts report drift, silences, changes of model, releases and regressed cases. They hold no payloads."
     empty = "Alerts are not sent anywhere yet. Add a webhook or an email address."
     change_list_template = "admin/alerts/channels.html"
     list_display = (

@@ -23,6 +23,7 @@ from recovery.cohorts.wording import symptom_sentence
 from recovery.standing import OUTSTANDING, Standing, as_sources
 from recovery.triage.actions import triage
 from replay.cases import actions, counts, report, versions
+from replay.cases.definition import is_closed_list
 from replay.cases.models import Case
 from replay.cases.summary import Summary
 from replay.cases.watching import catch_up
@@ -110,6 +111,7 @@ def detail(request: HttpRequest, case: Case) -> HttpResponse:
         tab = tab if tab in _TABS else "outstanding" if summary.total.outstanding else "recovered"
         items = items.filter(standing__in=_TABS[tab])
     shown = page_of(request, items.prefetch_related("agent", "version").order_by("-created_at", "-pk"), 10)
+    where = "" if is_closed_list(case) else (case.symptom or {}).get("where", "")
     current = (versions.current(agent) for agent in case.agents.order_by("name"))
     resolving = ResolveForm()
     resolving.fields["version"].widget.attrs["placeholder"] = ", ".join(filter(None, current))
@@ -122,7 +124,8 @@ def detail(request: HttpRequest, case: Case) -> HttpResponse:
         "tabs": [(name, getattr(summary.total, name)) for name in _TABS],
         "obstacle": obstacle,
         "page": shown,
-        "rows": rows_of(case.project, shown),
+        "rows": rows_of(case.project, shown, where=where),
+        "where": where,
         "pull": pull_command({"case": str(case)[:8]}),
         "noting": NoteForm(),
         "assigning": OwnerForm(initial={"owner": case.owner}),

@@ -56,6 +56,11 @@ class Counts:
     def in_review(self) -> int:
         return self.standings[Standing.IN_REVIEW]
 
+    @property
+    def has_cost(self) -> bool:
+        """Whether any model call was recorded, priced or not."""
+        return self.cost is not None or self.redrive_cost is not None or self.unpriced > 0
+
     def spend(self, name: str, group: Mapping[str, Any]) -> None:
         self.unpriced += group["not_priced"]
         if group["spent"] is not None:

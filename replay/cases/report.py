@@ -71,7 +71,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 
 def _cost(total: Counts) -> str:
-    if total.cost is None and total.redrive_cost is None and not total.unpriced:
+    if not total.has_cost:
         return "No model call was recorded, so there is no estimate."
     first, again = (money.shown(money.usd(cost)) for cost in (total.cost, total.redrive_cost))
     lines = [f"- The affected items' model calls, estimated: {first}", f"- Their re-drives' model calls: {again}"]
@@ -93,7 +93,7 @@ def _left(summary: Summary) -> Iterator[str]:
             f", and {more:,} more" if (more := group["items"] - len(items)) else ""
         )
         yield f"- {counted(group['items'], 'item')} cannot be re-driven ({as_text(group['why'])}): {names}"
-    yield summary.watch
+    yield as_text(summary.watch) if summary.case.problem else summary.watch
 
 
 def _tenant_row(name: str, counts: Counts) -> Sequence[str]:

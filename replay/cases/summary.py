@@ -13,6 +13,8 @@ from replay.cases.definition import is_watched
 from replay.cases.models import Case
 from replay.cases.timeline import Entry, timeline
 
+_UNJUDGED = " A new item counts only once the check has judged it, so keep `papayya check watch` running."
+
 
 class Summary:
     def __init__(self, case: Case) -> None:
@@ -46,6 +48,12 @@ class Summary:
             return f"It takes in no items, and is not watched, because its selection is refused: {case.problem}"
         if not is_watched(case):
             return "Its selection names no fault that could come back, so it is not watched once it is resolved."
+        checks = (case.symptom or {}).get("checks")
+        return self._ordinary_rate + (_UNJUDGED if checks else "")
+
+    @property
+    def _ordinary_rate(self) -> str:
+        case = self.case
         if not case.matches_before:
             seen = f"Its condition held for none of the {counted(case.items_before, 'item')}"
             seen = seen if case.items_before else "There is no item from"

@@ -11,7 +11,7 @@ from django.db.models import Count, Exists, OuterRef, Q
 
 from papayya.core.text import counted
 from papayya.ledger.models import AgentVersion, Deployment
-from papayya.site.admin.display import percent, url_of
+from papayya.site.admin.display import url_of
 from recovery.models import PreviewMember
 from replay.cases.models import Case
 from replay.releases.models import Member, Release
@@ -34,7 +34,7 @@ def timeline(case: Case) -> list[Entry]:
 
 def _onset(case: Case) -> Iterator[Entry]:
     if case.onset_at:
-        before = f" It held for {percent(case.ordinary_rate)} of the {counted(case.items_before, 'item')} before."
+        before = f" Before that, {case.matches_before:,} of {counted(case.items_before, 'item')} met its condition."
         yield Entry(case.onset_at, "onset", "The fault began." + before * bool(case.items_before))
 
 

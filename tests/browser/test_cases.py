@@ -39,6 +39,7 @@ def test_a_case_from_first_sight_to_its_regression(page, server):
     deploy(server, AGENT.replace('f"All about {doc}."', '""'))
     release_what_is_outstanding(page, "Still not ok")
     stat(page, "Outstanding").to_have_text("6")
+    expect(page.get_by_text("not put right")).to_have_count(6)
     press(page, "Resolve…")
     press(page, "Resolve the case")
     sees(page, "The case has 6 outstanding items")

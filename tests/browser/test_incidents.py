@@ -141,6 +141,7 @@ def test_from_a_phrase_to_a_release(page, server):
     bar.fill('output.sumary:~"sorry"')
     bar.press("Enter")
     sees(page, 'Did you mean "output.summary"?')
+    expect(page.get_by_role("alert").locator("mark")).to_contain_text("output.sumary")
     bar.fill('output.summary:~"sorry <b>"')
     bar.press("Enter")
     expect(page.locator(".pp-line mark")).to_have_text(["SORRY <b>"] * 6)

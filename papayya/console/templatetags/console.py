@@ -52,8 +52,17 @@ def spaced(word: str) -> str:
 
 @register.filter
 def coded(message: str) -> str:
-    """Show the commands between backticks as code. Only for a fixed sentence: users' text may hold backticks too."""
+    """Show the commands between backticks as code. Not for a refusal, which may quote backticks that were typed."""
     return mark_safe(re.sub(r"`(papayya [^`]*)`", r"<code>\1</code>", escape(message)))
+
+
+@register.filter
+def pointed(message: str) -> str:
+    """Mark a mistake within its expression. The line of carets that a terminal shows under it cannot wrap."""
+    if not (found := re.fullmatch(r"(?s:(.*))\n  (.*)\n  ( *)(\^+)", message)):
+        return message
+    said, text, start, end = found[1], found[2], len(found[3]), len(found[3] + found[4])
+    return format_html("{}\n<code>{}<mark>{}</mark>{}</code>", said, text[:start], text[start:end] or " ", text[end:])
 
 
 @register.filter

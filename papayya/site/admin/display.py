@@ -23,9 +23,9 @@ COUNT_CAP = 10_000
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _TONES = {
     "good": "ok recovered still_ok finished passed approved armed active sent good closed",
-    "warn": "degraded needs_review paused cancelling corrected learning flagged",
+    "warn": "degraded needs_review in_review paused cancelling corrected learning flagged",
     "bad": "failed still_not_ok newly_broken bad open rejected",
-    "info": "running queued pending",
+    "info": "running queued pending in_release",
 }
 _LABELS = {"latest": "Current version", "all": "Yes, of every agent", "max_cost": "Pause at, in $"}
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z")

@@ -101,7 +101,8 @@ def test_a_case_of_a_check_is_judged_and_watched_by_that_check(project, cli):
     invoices([1, 2], [3, 4], [5, 6, 7], [8, 9, 1])
     id = cli("cases", "open", "--title", "Sums", "--where", "check:adds_up", "--json").json["case"]
     assert (fix(lines=2), fix(lines=3)) == (2, 0)
-    assert cli("cases", "resolve", id).code == 0
+    resolved = cli("cases", "resolve", id, "--json").json
+    assert (resolved["state"], "`papayya check watch`" in resolved["watch"]) == ("resolved", True)
 
     invoices([2, 3], [4, 5, 6])
 
