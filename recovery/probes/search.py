@@ -165,6 +165,8 @@ def _window(given: Mapping[str, Any]) -> tuple[datetime, datetime]:
 def _why_left_out(search: Search, include_triaged: bool) -> list[str]:
     example = search.example
     notes: list[str] = []
+    if example.purged_at:
+        notes.append("The example's values were purged, so none of its phrases can be proposed. Try another item.")
     if (
         example.triage
         and not include_triaged

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -21,7 +22,7 @@ _SHORTEST_COPY, _SHORTEST_PIECE = 4, 20  # characters of a whole answer, and of 
 _LONGEST_FILLER = 80  # characters of a placeholder, and of a value that is put into a template
 _MOST_FILLERS = 50
 _DIGIT = re.compile(r"\d")
-_TOKEN = re.compile(r"[A-Za-z0-9_+/=-]{16,}")
+_TOKEN = re.compile(r"[a-z]{24,}|(?=.*[0-9])[a-z0-9_+/=-]{16,}")
 
 
 class Given:
@@ -101,7 +102,7 @@ def _words_of(value: Any, part: Part, given: Given) -> list[str]:
         found |= {"zero": value == 0, "negative": value < 0}
     elif type(value) is str and (text := _plain(value)):
         found["copied"] = given.has(text)
-        found["wordless"] = not any(map(str.isalnum, text))
+        found["wordless"] = not any(sign.isalnum() or unicodedata.category(sign) == "So" for sign in text)  # or emoji
         found["token"] = bool(_TOKEN.fullmatch(text))
         found["filler"] = "is:placeholder" in part.words and len(text) <= _LONGEST_FILLER
     return [word for word, holds in found.items() if holds]

@@ -147,6 +147,8 @@ def verify_one(
         result.verdict = NO_VERDICT
         result.reason = f'the fault was in the result of the "{label}" step, and verify never runs an effect'
     result.unproved = result.verdict == NO_VERDICT and "where" in symptom and "flagged_output" not in symptom
+    if result.unproved and not symptom.get("checks") and (loss := _loss_in(result.record)):
+        result.reason += f", because the new answer was {loss}; look at it yourself"
     _mind_edits(result, fixture, live)
     if result.passed and not is_as_corrected(symptom, result.record):
         result.examined = examine(case.profile, result.record, after, before, [*allowed, *agent.allow_answers])
@@ -155,6 +157,11 @@ def verify_one(
         elif result.examined.doubt:
             result.warnings.append(f"{result.examined.doubt}; pull the fixture again, and such an answer fails")
     return result
+
+
+def _loss_in(record: Record) -> str:
+    losses = {step.get("output_loss") for step in record["steps"]}
+    return next((loss for loss in ("redacted", "cut") if loss in losses), "")
 
 
 def _mind_edits(result: Result, fixture: Fixture, live: bool) -> None:
