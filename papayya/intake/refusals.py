@@ -58,7 +58,7 @@ def forget_old() -> None:
 def _causes(request: HttpRequest, response: Any) -> Iterator[tuple[str, str]]:
     data = getattr(response, "data", None)
     if request.path_info in _SIGNALS_OF_OTLP:
-        yield "not_served", "Only traces are received. Message content must be in the attributes of spans."
+        yield "not_served", "Only traces are received. Message content must be in the attributes or events of spans."
     elif response.status_code == 404 and not request.resolver_match:
         yield "not_found", "There is no such route. OpenTelemetry traces go to /v1/traces."
     elif type(data) is dict and response.status_code < 500 and response.status_code != _RETRIED:

@@ -49,7 +49,7 @@ class History:
         """A row is taken whole, or refused. It gives `check` no text to keep."""
         jsontext.check_depth(row.value, _ROW_DEPTH)
         if not (held := list(exports.rows_in(row.value))):
-            raise Refused("This row is not part of a trace export, as the first one is.")
+            raise Refused("This row is not part of a trace export, though others in the file are. Delete it.")
         spans, scores = [], []
         for reader, value in held:
             self.tools[reader.NAME] = None
