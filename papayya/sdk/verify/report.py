@@ -142,7 +142,7 @@ def explain(result: Result) -> str:
         lines.append(f"input    {given}")
         lines.append(f"before   {_ending(fixture.outcome, fixture.record, now)}")
     if result.record and result.outcome:
-        lines.append(f"now      {_ending(result.outcome, result.record, fixture and fixture.record)}")
+        lines.append(f"now      {_ending(result.outcome, result.record, fixture.record if fixture else None)}")
         lines += [
             f"note     {note}" for note in (version_shift(result), steps_sentence(result), *result.warnings) if note
         ]
