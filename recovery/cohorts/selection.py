@@ -148,7 +148,7 @@ def explain(cohort: Cohort, total: int) -> list[str]:
     if cohort.preview or "case" in terms:
         return notes
     notes += where.notes_on(cohort.project, terms.get("where", ""), cohort.unsearchable_count, total)
-    notes += _other_tenants(cohort)
+    notes += _other_tenants(cohort, total)
     if "ids" in terms and (absent := _not_among(cohort.items, terms["ids"])):
         which = f"{len(absent):,} of the {len(terms['ids']):,} listed ids selected nothing: "
         why = ". No item has them, or another term leaves them out, such as the default "
@@ -166,7 +166,7 @@ def explain(cohort: Cohort, total: int) -> list[str]:
     return notes
 
 
-def _other_tenants(cohort: Cohort) -> list[str]:
+def _other_tenants(cohort: Cohort, total: int) -> list[str]:
     """Someone who fixes one tenant's items must not believe that the fault is dealt with."""
     terms, probe = cohort.terms, cohort.probe
     if probe and not probe.all_tenants:
@@ -184,7 +184,7 @@ def _other_tenants(cohort: Cohort) -> list[str]:
         return []
     scope_in_words = f'This is only the tenant "{tenant}".' if tenant else "This is only the items with no tenant."
     if more == 0:
-        return [f"{scope_in_words} No item of another tenant matches."] if tenant else []
+        return [f"{scope_in_words} No item of another tenant matches."] if tenant and total else []
     how_many = f"{more:,} more in other tenants" if more else "perhaps more in other tenants"
     return [Message(f"{scope_in_words} There {'is' if more == 1 else 'are'} {how_many}. ", advice)]
 

@@ -23,11 +23,12 @@ _MOST_HINTS = 10
 
 
 @transaction.atomic
-def preview_again(release: Release, *, actor: str) -> Preview:
+def preview_again(release: Release, *, actor: str, include_cancelled: bool = True) -> Preview:
     """What the release left outstanding, whether it failed, was flagged since or was cancelled."""
     project = release.project
     flagged_since = Q(redrive__in=release.run.items.filter(flagged(project)))
-    members = release.members.filter(Q(verdict__in=(*_UNRESOLVED, Member.Verdict.CANCELLED)) | flagged_since)
+    verdicts = (*_UNRESOLVED, Member.Verdict.CANCELLED) if include_cancelled else _UNRESOLVED
+    members = release.members.filter(Q(verdict__in=verdicts) | flagged_since)
     items = visible_items(project).filter(outstanding(project), pk__in=members.values("source"))
     terms = {"again": str(release), "include_triaged": True}
     own = Subquery(release.members.filter(source=OuterRef("item")).values("symptom"))
@@ -35,6 +36,14 @@ def preview_again(release: Release, *, actor: str) -> Preview:
     preview.members.filter(item__in=members.exclude(symptom=None).values("source")).update(symptom=own)
     carry_symptoms(preview)
     return preview
+
+
+def cancelled_notes(release: Release) -> list[str]:
+    """For a preview that leaves the cancelled items out."""
+    sources = release.members.filter(verdict=Member.Verdict.CANCELLED).values("source")
+    if not (left := visible_items(release.project).filter(outstanding(release.project), pk__in=sources).count()):
+        return []
+    return [f"Left out: {counted(left, 'outstanding item')} that the release cancelled. --include-cancelled adds them."]
 
 
 def carry_symptoms(preview: Preview, **signal: Any) -> None:

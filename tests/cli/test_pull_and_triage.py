@@ -31,7 +31,8 @@ def test_pulling_again_changes_no_file_and_a_dry_run_writes_none(cli, project):
         return {file.name: file.read_bytes() for file in Path("fixtures").iterdir()}
 
     first = pulled()
-    assert (len(first), pulled()) == (2, first)
+    assert sorted(Path(name).suffix for name in first) == [".json", ".json", ".profile"]
+    assert pulled() == first
 
 
 def test_recorded_text_cannot_steer_the_terminal(cli, project):

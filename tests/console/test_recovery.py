@@ -34,9 +34,7 @@ def test_an_example_gives_proposals_with_counts_and_refusals(project, staff):
     page = press(staff, f"{RECOVERY}search/", like=project.items.last().uuid)
 
     assert "Not available for this item" in page
-    assert "3 items Where" in see(
-        staff, page.link('3 items Every item whose "output" step gave no value for "summary"')
-    )
+    assert "3 items Where" in see(staff, page.link('whose "output" step gave no value for "summary"'))
     assert "That search has expired" in see(staff, f"{RECOVERY}like/", search="unknown")
     assert "No predicate fits" in press(staff, f"{RECOVERY}search/", like=make_item(project, agent="lone").uuid)
     assert "not a time" in press(staff, f"{RECOVERY}search/", like=fine[0].uuid, since="Tuesday")

@@ -98,7 +98,9 @@ def test_flagged_items_download_as_fixtures_that_carry_the_flag(project, staff):
     response = staff.post(FEED, {"action": "download_fixtures", "select_across": 1, "_selected_action": 0, "index": 0})
 
     with zipfile.ZipFile(io.BytesIO(response.getvalue())) as archive:
-        fixtures = [read_fixture(json.loads(archive.read(name))) for name in archive.namelist()]
+        fixtures = [
+            read_fixture(json.loads(archive.read(name))) for name in archive.namelist() if name.endswith(".json")
+        ]
     assert [list(fixture.symptom) for fixture in fixtures] == [["flagged_output"]] * 2
 
 

@@ -26,6 +26,9 @@ def test_the_database_migrates_and_gives_the_same_answers_datasets_included(samp
             returned = sorted(row["item_id"] for row in rows if row["triage"] == "replayed")
             assert returned == (["doc-206"] if route == "triage/" else ["doc-206", "doc-207"])
             now[route]["results"] = [row for row in rows if row["triage"] != "replayed"]
+    for route in [route for route in then if route.startswith("items/?probe=")]:  # notes now state the tenant
+        assert now[route]["notes"][0].replace(' of the tenant "acme"', "") == then[route]["notes"][0]
+        now[route]["notes"] = then[route]["notes"]
     assert known_part(now, then) == then
     assert then["intact"] == [True]
 

@@ -23,6 +23,9 @@ def release(
     again: Annotated[
         str | None, typer.Option(metavar="RELEASE", help="Select the items that this earlier release did not recover.")
     ] = None,
+    include_cancelled: Annotated[
+        bool, typer.Option("--include-cancelled", help="With --again, also take the items that were cancelled.")
+    ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Allow a release with no selection option.")] = False,
     latest: Annotated[bool, typer.Option("--latest", help="Run on the current version, not each item's own.")] = False,
     include_superseded: Annotated[
@@ -71,7 +74,7 @@ def release(
         "max_failures": max_failures,
         "allow_answers": allow_answer or [],
     }
-    preview = _preview(client, selection, again)
+    preview = _preview(client, selection, again, include_cancelled)
     request["preview"] = preview["id"]
     plan = client.post("releases/plan/", request, resend=True)
     for note in preview["notes"]:
@@ -92,12 +95,14 @@ def release(
     raise typer.Exit(0 if no_wait or good else 1)
 
 
-def _preview(client: Client, selection: Selection, again: str | None) -> Any:
+def _preview(client: Client, selection: Selection, again: str | None, include_cancelled: bool) -> Any:
     if again is None:
+        if include_cancelled:
+            raise Refused("--include-cancelled needs --again. Any other selection takes cancelled items anyway.")
         return client.post("previews/", {"selection": selection, "reuse": True})
     if selection:
         raise Refused("--again already says which items to release. Leave out the other selection options.")
-    return client.post(f"releases/{in_path(again)}/again/")
+    return client.post(f"releases/{in_path(again)}/again/", {"include_cancelled": True} if include_cancelled else None)
 
 
 def _describe(plan: dict[str, Any], request: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from replay.releases import controls
 from replay.releases.admission.admit import release_preview
 from replay.releases.admission.options import Options
 from replay.releases.admission.planning import Plan
-from replay.releases.again import preview_again
+from replay.releases.again import cancelled_notes, preview_again
 from replay.releases.api import serializers as forms
 from replay.releases.api.serializers import ReleaseSerializer
 from replay.releases.models import Member, Release
@@ -69,12 +69,14 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
         """Stop what has not started, give its quota back, and return its sources to triage."""
         return self._control(controls.cancel, id)
 
-    @extend_schema(request=None, responses={201: PreviewSerializer})
+    @extend_schema(request=forms.AgainRequest, responses={201: PreviewSerializer})
     @action(detail=True, methods=["post"])
     def again(self, request: Request, id: str) -> Response:
         """Save a preview of the sources that the release has left outstanding."""
-        preview = preview_again(reports.find_release(self.project, id), actor=self.actor)
-        return Response(PreviewSerializer(preview).data, status=201)
+        release, body = reports.find_release(self.project, id), self.body(forms.AgainRequest)
+        saved = PreviewSerializer(preview_again(release, actor=self.actor, **body)).data
+        left_out = [] if body["include_cancelled"] else cancelled_notes(release)
+        return Response(saved | {"notes": saved["notes"] + left_out}, status=201)
 
     @extend_schema(
         request=forms.ReviewRequest, responses=inline_serializer("Reviewed", {"reviewed": serializers.IntegerField()})

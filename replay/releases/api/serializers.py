@@ -78,6 +78,10 @@ class ReleaseRequest(Limits):
         return allowing.checked(allowed)
 
 
+class AgainRequest(Strict):
+    include_cancelled = serializers.BooleanField(default=False, help_text="Also take the items that never ran.")
+
+
 class ReviewRequest(Strict):
     decision = serializers.ChoiceField(["accept", "reject"])
     items = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=1000)

@@ -83,7 +83,7 @@ def test_a_canary_with_no_bad_item_passes_only_if_none_broke(project, version, r
 
 
 def test_needs_review_counts_against_the_canary_until_a_person_decides(project, version):
-    make_items(project, 6)
+    make_items(project, 6, steps=[{"label": "renamed", "output": {"summary": ""}}])
     preview = preview_of(project, outcome="ok")
     preview.symptom = {"signs": [{"label": "renamed", "condition": "field_blank:summary"}]}
     preview.save()

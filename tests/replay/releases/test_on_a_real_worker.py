@@ -75,8 +75,11 @@ def test_a_bad_fix_executes_exactly_its_canary_and_again_recovers_those(server):
     again = server.cli("release", "--again", paused.json["release"], "--latest", "-y", "--json")
 
     assert (again.code, again.json["counts"]["recovered"]) == (0, 20)
+    assert "Left out: 980 outstanding items that the release cancelled" in again.err
     assert len({key for _, key in executions()}) == 40
     assert server.http.get("triage/", params={"total": "true"}).json()["total"] == 980
+    rest = server.cli("release", "--again", paused.json["release"], "--include-cancelled", "--latest", "--dry-run")
+    assert "up to 980 of the 980" in rest.out + rest.err
 
 
 def test_a_provider_that_always_answers_429_pauses_the_release(server, overloaded_provider):

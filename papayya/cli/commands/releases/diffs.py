@@ -163,4 +163,5 @@ def _totals(release: dict[str, Any], changes: dict[str, Any]) -> None:
     if counts["needs_review"]:
         output.say(f"Compare one with `papayya releases show {id} --item ID`, then `papayya releases accept|reject`.")
     if release["ended_at"] and counts["still_not_ok"] + counts["newly_broken"] + counts["cancelled"] - overtaken:
-        output.say(f"After another fix, retry what did not recover: papayya release --again {id} --latest")
+        again = f"--again {id}" + " --include-cancelled" * (counts["cancelled"] > overtaken)
+        output.say(f"After another fix, retry what did not recover: papayya release {again} --latest")
