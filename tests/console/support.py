@@ -74,7 +74,7 @@ def every_page(project):
         "checks": "/admin/ledger/check/",
         "check": url_of(project.checks.first()),
         "search by content": f"{feed}?{urlencode({'where': 'input:/./ OR output:~e'})}",
-        "cohort by content": f"{cohort}?{urlencode({'where': 'input:~e -is:fenced'})}",
+        "cohort by content": f"{cohort}?{urlencode({'where': 'output:~e -is:fenced'})}",
         "project": "/admin/ledger/project/",
         "keys": "/admin/ledger/apikey/",
         "rate card": "/admin/ledger/rate/",

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from papayya.console import urls
+from papayya.ledger.keys import create_key
 from papayya.operations import purging
 from papayya.site.admin.display import url_of
 from tests.console.support import Page, every_page, evidence, incident, people_pages, press, see, signed_in
@@ -17,11 +18,14 @@ MARKUP = '"\'><x-mark x-data="1">{{7}}&amp;'
 
 def test_recorded_text_is_always_text(project, staff, admin_client):
     evidence(project, items := incident(project, text=MARKUP), text=MARKUP)
+    _, secret = create_key(project, MARKUP, ["read"], actor="tests")
+    assert staff.post("/v1/traces", headers={"X-Api-Key": secret}).status_code == 403
     pages = {name: see(staff, url) for name, url in every_page(project).items()}
     ProjectFactory(name=MARKUP).members.add(staff.user)
     pages |= {name: see(admin_client, url) for name, url in people_pages(staff.user).items()}
     pages["proposals"] = press(staff, "/admin/recovery/preview/search/", like=items[-1].item_id)
     pages["refusal"] = see(staff, "/admin/ledger/item/", agent=MARKUP)
+    pages["mistake"] = see(staff, "/admin/ledger/item/", where=f"is:nothing {MARKUP}")
 
     for name, page in pages.items():
         assert not [tag for tag, attributes in page.tags if tag == "x-mark" or attributes.get("x-data") == "1"], name
