@@ -23,6 +23,7 @@ _FEWEST = 6  # answers of the window
 _RARE, _COMMON = 0.03, 0.15
 _EVIDENCE = 22.0  # twice that of a condition, since thousands of phrases are tried
 _TRIED = 12
+_YOUNG = 1_000  # items of a step. After that, half of its answers suggest the phrases that are tried on all
 _PIECES = 6
 _EDGE = 4
 _SYMBOL = re.compile(r"[^\w\s.,]")
@@ -51,17 +52,16 @@ def new_phrases(
 
     `tick` is that of the window's last answer. `counted` is a cache, which is left holding what the next look needs.
     """
-    blocks = [[said for said in block if said.sequence not in explained] for block in _blocks(window)]
-    named = {tuple(said.sequence for said in block): block for block in (*blocks, *_blocks(earlier[-WINDOW:]))}
+    part = 1 if tick <= _YOUNG else 2
+    fresh = [[said for said in block[-EVERY // part :] if said.sequence not in explained] for block in _blocks(window)]
+    older = [block[-EVERY // part :] for block in _blocks(earlier[-WINDOW * part :])]
+    named = {tuple(said.sequence for said in block): block for block in (*fresh, *older)}
     counts = {name: counted.get(name) or _count(block) for name, block in named.items()}
     counted.clear()
     counted |= counts
-    now = [counts[tuple(said.sequence for said in block)] for block in blocks]
-    before = [count for count in counts.values() if not any(count is one for one in now)]
-    rising = {gram: 0 for gram, times in now[0].items() if times >= 3} if now else {}
-    for weight, count in (*((1, count) for count in now), *((-4, count) for count in before)):
-        rising = {gram: score + weight * count.get(gram, 0) for gram, score in rising.items()}
-    tried = sorted((gram for gram in rising if rising[gram] >= _FEWEST), key=lambda gram: (-rising[gram], gram))
+    now, before = ([counts[tuple(said.sequence for said in block)] for block in some] for some in (fresh, older))
+    rising = _rising(now, before, latest=1 + 2 // part, least=2 + 4 // part)
+    tried = sorted(rising, key=lambda gram: (-rising[gram], gram))
     found = [(_rise(gram, window, earlier, explained, tick)[0], gram) for gram in tried[:_TRIED]]
     for strength, phrase in sorted(found, reverse=True):
         if strength >= _EVIDENCE:
@@ -75,6 +75,16 @@ def comes_in_topics(earlier: Sequence[Said]) -> bool:
     counts = [_count(block) for block in _blocks(earlier)]
     flaring = {gram for count in counts for gram, times in count.items() if times >= EVERY / 2}
     return any(sum(gram not in count for count in counts) >= len(counts) / 2 for gram in flaring)
+
+
+def _rising(now: list[Counter[str]], before: list[Counter[str]], *, latest: int, least: int) -> dict[str, int]:
+    """Each gram's score, if that is `least` and the latest block has it `latest` times. An earlier use costs four."""
+    scores = {gram: times for gram, times in now[0].items() if times >= latest} if now else {}
+    for count in now[1:]:
+        scores = {gram: score + count.get(gram, 0) for gram, score in scores.items()}
+    for count in before:
+        scores = {gram: left for gram, score in scores.items() if (left := score - 4 * count.get(gram, 0)) >= least}
+    return scores
 
 
 def _blocks(answers: Sequence[Said]) -> list[Sequence[Said]]:
@@ -105,7 +115,7 @@ def _rise(
 ) -> tuple[float, Onset | None]:
     """Its tenants are compared with themselves. One with no earlier answers counts once, against everyone."""
     having = [(at, said) for at, said in enumerate(window) if phrase in said.text]
-    if not having:
+    if len(having) < _FEWEST:
         return 0, None
     tenants = {said.tenant for _, said in having}
     theirs: Sequence[Said] = [said for said in earlier if said.tenant in tenants]

@@ -143,8 +143,11 @@ def fit(counts: Counts) -> Rates:
                     _set(rates, f"{kind.name}:{path}", count, items)
     rates.fields.sort()
     rates.unwatched = counts.dropped + len(paths) - len(rates.fields)
+    last, ordered = None, []
     for measure, values in zip(MEASURES, counts.series, strict=True):
-        _fit_levels(rates, measure, values)
+        if values != last:  # a floor and a ceiling mostly have the same sizes, and sorting them is most of the work
+            last, ordered = values, sorted(values)
+        _fit_levels(rates, measure, ordered)
     if read >= _LEAST_SEEN:
         rates.unread = upper_bound(0, read)
         _fit_types(rates, counts)
@@ -193,9 +196,8 @@ def _set(rates: Rates, key: str, hits: float, items: float) -> None:
 
 
 def _fit_levels(rates: Rates, measure: str, values: list[int]) -> None:
-    """A floor is 0.8 times a low percentile, and a ceiling a high one divided by 0.8."""
-    ordered = sorted(values)
-    del ordered[: bisect_right(ordered, UNMEASURED)]
+    """`values` are in order. A floor is 0.8 times a low percentile, and a ceiling a high one divided by 0.8."""
+    ordered = values[bisect_right(values, UNMEASURED) :]
     if len(ordered) < _LEAST_MEASURED:
         return
     levels = rates.levels[measure] = {}
