@@ -30,8 +30,9 @@ def count(project: Project, after: int, through: int, large: Mapping[int, Collec
     for agent, tenant, at, arrived_at, origin in rows.values_list(
         "agent", "tenant", "finished_at", "updated_at", "origin"
     ):
+        beat = Beat(min(at or arrived_at, arrived_at), arrived_at, origin)
         for name in {"", tenant}:
-            beats.setdefault((agent, name), []).append(Beat(min(at or arrived_at, arrived_at), arrived_at, origin))
+            beats.setdefault((agent, name), []).append(beat)
     stored = Heartbeat.objects.filter(agent__in={agent for agent, _ in beats}, tenant__in={name for _, name in beats})
     known = {(heartbeat.agent_id, heartbeat.tenant): heartbeat for heartbeat in stored}
     return [
