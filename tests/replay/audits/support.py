@@ -7,7 +7,7 @@ from tests.evidence.forging import edit_events, files_of, first, reseal
 def zipped(run):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in files_of(run).items():
-            archive.writestr(f"{run.name}/{name}", content)
+            archive.writestr(zipfile.ZipInfo(f"{run.name}/{name}"), content)  # with a fixed date
     return packed.getvalue()
 
 

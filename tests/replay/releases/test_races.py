@@ -9,7 +9,7 @@ from django.db import connection
 from papayya.core.errors import Refused
 from papayya.ledger import locks, quota
 from papayya.ledger.models import Item, Usage
-from replay.releases.admission import admit
+from replay.releases.admission import admit, queueing
 from replay.releases.models import Member, Release
 from tests.factories import ProjectFactory
 from tests.replay.releases.support import bad_items, deploy, preview_of, start
@@ -56,7 +56,7 @@ def test_overlapping_releases_redrive_an_item_once(monkeypatch, guards, redrives
     previews = [preview_of(project), preview_of(project)]
     if guards != "both":
         unlock(monkeypatch)
-    meet_after(monkeypatch, admit, "_enlist", patience=10 if guards == "control" else 0.5)
+    meet_after(monkeypatch, queueing, "_insert_items", patience=10 if guards == "control" else 0.5)
 
     with without_the_constraint() if guards == "control" else contextlib.nullcontext():
         outcomes = race(*[lambda preview=preview: start(project, preview) for preview in previews])
