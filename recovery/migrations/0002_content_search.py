@@ -17,4 +17,9 @@ class Migration(migrations.Migration):
             name="where",
             field=models.TextField(blank=True),
         ),
+        migrations.AddField(
+            model_name="preview",
+            name="profiles",
+            field=models.JSONField(blank=True, null=True),
+        ),
     ]

@@ -46,7 +46,7 @@ def reopen_the_flagged(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("releases", "0002_member_doubt"), ("signals", "0001_initial")]
+    dependencies = [("releases", "0002_doubts_and_admission"), ("signals", "0001_initial")]
 
     operations = [
         migrations.RunPython(keep_the_recovered, migrations.RunPython.noop),

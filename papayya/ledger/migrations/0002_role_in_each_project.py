@@ -15,7 +15,7 @@ def copy_roles_from_groups(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("ledger", "0002_tags"),
+        ("ledger", "0001_initial"),
         ("auth", "0012_alter_user_first_name_max_length"),
     ]
 

@@ -3,10 +3,15 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("signals", "0002_signal_withdrawn_at"),
+        ("signals", "0001_initial"),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="signal",
+            name="withdrawn_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
         migrations.RemoveIndex(
             model_name="signal",
             name="signal_name",

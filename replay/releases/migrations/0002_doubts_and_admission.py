@@ -4,10 +4,20 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("releases", "0004_release_admitting"),
+        ("releases", "0001_initial"),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="member",
+            name="doubt",
+            field=models.CharField(blank=True, db_default="", max_length=255),
+        ),
+        migrations.AddField(
+            model_name="release",
+            name="admitting",
+            field=models.JSONField(blank=True, null=True),
+        ),
         migrations.CreateModel(
             name="RecentAnswers",
             fields=[

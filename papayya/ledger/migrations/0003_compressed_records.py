@@ -4,7 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     """It rewrites no row, so it takes the same time at any size. `papayya manage compress` does the rest."""
 
-    dependencies = [("ledger", "0004_step_seller")]
+    dependencies = [("ledger", "0002_role_in_each_project")]
 
     operations = [
         migrations.SeparateDatabaseAndState(

@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("runner", "0001_initial"),
-        ("ledger", "0009_variants_and_tallies"),
+        ("ledger", "0003_compressed_records"),
     ]
 
     operations = [
