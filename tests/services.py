@@ -8,6 +8,20 @@ variables. One that uses them without a fixture, through `scratch_services`, is 
 import pytest
 
 _FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "installation"}
+# These take minutes, and their subject is not the database: other tests run the same queries on both.
+_ON_SQLITE_ALONE = (
+    "tests/browser/",
+    "tests/docs/",
+    "tests/inapp/test_incident.py",
+    "tests/intake/test_dialects.py",
+    "tests/intake/test_real_senders.py",
+    "tests/recovery/drift/test_baselines.py",
+    "tests/recovery/drift/test_faults.py",
+    "tests/recovery/drift/test_real_outputs.py",
+    "tests/recovery/drift/test_scans.py::test_a_longer_backlog",
+    "tests/sdk/",
+    "tests/site/test_schema.py",
+)
 
 
 def pytest_configure(config):
@@ -15,6 +29,8 @@ def pytest_configure(config):
 
 
 def pytest_itemcollected(item: pytest.Item):
+    if item.nodeid.startswith(_ON_SQLITE_ALONE):
+        return
     fixtures = getattr(item, "fixturenames", ())
     if _FIXTURES.intersection(fixtures) or item.get_closest_marker("django_db") or item.get_closest_marker("skipif"):
         item.add_marker("services")

@@ -22,7 +22,7 @@ def note_start(name):
 
 @papayya.agent(concurrency=2)
 def computes(doc):
-    return sum(n * n for n in range(1_000_000))
+    return sum(n * n for n in range(5_000_000))
 
 @papayya.agent(concurrency=30)
 def waits(doc):
@@ -82,7 +82,7 @@ def sharing():
             samples = [release(served, agent, count) for _ in range(REPEATS)]
             return show(f"an agent that {agent}, on {workers}", samples, "items a second")
 
-        computing, waiting = partial(measure, "computes", 300), partial(measure, "waits", 1_200)
+        computing, waiting = partial(measure, "computes", 80), partial(measure, "waits", 900)
         alone = computing("one worker"), waiting("one worker")
         add_worker(served, "second")
         target("computing, two workers against one", computing("two workers") / alone[0], least=1.6)

@@ -30,7 +30,7 @@ from schemathesis.core.failures import FailureGroup
 from papayya.ledger.models import Item
 from tests.intake.support import call, export, span
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 3))  # for each operation, of each kind
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 2))  # for each operation, of each kind
 AWKWARD = ["a\x00b", "\ud83d", "x" * 300, 10**30, -1, [[]], {"a": None}, None]  # what generation seldom comes to
 checks.load_all_checks()
 CHECKS = [

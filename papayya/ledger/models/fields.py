@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.db import models
+from django.db import connection, models
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from papayya.core import compression
 
 
+def compact(text: str) -> str | bytes:
+    """As a `CompressedText` stores it."""
+    is_long = len(text) >= compression.SMALLEST
+    return compression.compress(text.encode()) if is_long and connection.vendor == "sqlite" else text
+
+
 class CompressedText(models.TextField):
     """On SQLite, a long value is a zstd blob. Filter it through `__whole`, as in `text__whole__has`."""
 
     def get_db_prep_save(self, value: Any, connection: Any) -> Any:
-        if connection.vendor == "sqlite" and type(value) is str and len(value) >= compression.SMALLEST:
-            return compression.compress(value.encode())
-        return value
+        return compact(value) if type(value) is str else value
 
     def from_db_value(self, value: Any, *_: Any) -> Any:
         return _decompressed(value) if type(value) is bytes else value

@@ -14,6 +14,7 @@ from papayya.core.record import Record
 from papayya.core.traits import TRAITS
 from papayya.ledger import bulk
 from papayya.ledger.models import ScanResult, SearchDocument, SearchLines
+from papayya.ledger.models.fields import compact
 
 # It rises with any trait's version. Add to it when a document would be spelt differently.
 VERSION = 1 + sum(trait.version - 1 for trait in TRAITS.values())
@@ -28,7 +29,7 @@ def columns_of(record: Record) -> dict[str, Any] | None:
     return {
         "version": VERSION,
         "output": output,
-        "text": lines,
+        "text": compact(lines),  # now, so that a batch holds less, and no writer waits for it
         "unread": unread,
         "input_size": size_of(record["input"]) if known else None,
         "input_shape": input_shape(record["input"]) if known else "",

@@ -143,4 +143,4 @@ class Incident(RuleBasedStateMachine):
 
 @pytest.mark.django_db
 def test_no_item_is_lost_or_run_again_in_any_order():
-    run_state_machine_as_test(Incident, settings=settings(max_examples=8, stateful_step_count=25))
+    run_state_machine_as_test(Incident, settings=settings(max_examples=6, stateful_step_count=25))

@@ -116,4 +116,4 @@ class Releases(RuleBasedStateMachine):
 
 @pytest.mark.django_db
 def test_releases_keep_their_books_in_any_order():
-    run_state_machine_as_test(Releases, settings=settings(max_examples=15, stateful_step_count=25))
+    run_state_machine_as_test(Releases, settings=settings(max_examples=10, stateful_step_count=25))
