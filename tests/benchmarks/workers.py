@@ -26,7 +26,7 @@ def computes(doc):
 
 @papayya.agent(concurrency=30)
 def waits(doc):
-    time.sleep(0.5)
+    time.sleep(1)
     return doc
 
 def sleeper(name):
@@ -82,7 +82,7 @@ def sharing():
             samples = [release(served, agent, count) for _ in range(REPEATS)]
             return show(f"an agent that {agent}, on {workers}", samples, "items a second")
 
-        computing, waiting = partial(measure, "computes", 80), partial(measure, "waits", 900)
+        computing, waiting = partial(measure, "computes", 80), partial(measure, "waits", 600)
         alone = computing("one worker"), waiting("one worker")
         add_worker(served, "second")
         target("computing, two workers against one", computing("two workers") / alone[0], least=1.6)
