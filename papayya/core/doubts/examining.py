@@ -160,9 +160,8 @@ def _likenesses(
             continue
         ends = {ways.OPENING: "starts with", ways.ENDING: "ends with"}
         said = f'{ends[way]} "{clip(text, 60)}"' if way in ends else f"is {'like ' * (way == ways.FRAME)}{_shown(part)}"
-        healthy = (
-            f"healthy {plural} all differ" if same == 1 else f"at most {same / items:.0%} of healthy {plural} agree so"
-        )
+        healthy = f"at most {same / items:.0%} of healthy {plural} are that much alike"
+        healthy = f"healthy {plural} all differ" if same == 1 else healthy
         is_whole = way == ways.EXACT or (way == ways.FRAME and any(map(str.isalpha, text)))
         yield (way, text), Likeness(usual if is_whole else _within_a_topic(usual), f"{name} {said}", healthy)
     for word in sorted(part.words & (_SUSPECT | ({"blank", "zero", "copied"} if labels_too else set()))):
