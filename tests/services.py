@@ -1,36 +1,37 @@
-"""Marks as `services` the tests that DATABASE_URL and CELERY_BROKER_URL can affect, so that CI repeats only those.
+"""Marks as `services` the tests that CI repeats on PostgreSQL and Redis, since repeating all would take too long.
 
-No other test can reach those services by accident: pytest-django blocks the database, and `plain_env` removes both
-variables. One that uses them without a fixture, through `scratch_services`, is skipped where they are unset, and so a
-`skipif` counts too.
+They are those in `_ON_BOTH` that use the database or a server, and every test with a `skipif`, which is how one that
+needs PostgreSQL is left out on SQLite. `make test` runs the whole suite on whatever DATABASE_URL names.
 """
 
 import pytest
 
 _FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "installation"}
-# These take minutes, and their subject is not the database: other tests run the same queries on both.
-_ON_SQLITE_ALONE = (
-    "tests/browser/",
-    "tests/docs/",
-    "tests/inapp/test_incident.py",
-    "tests/intake/test_dialects.py",
-    "tests/intake/test_real_senders.py",
-    "tests/recovery/drift/test_baselines.py",
-    "tests/recovery/drift/test_faults.py",
-    "tests/recovery/drift/test_real_outputs.py",
-    "tests/recovery/drift/test_scans.py::test_a_longer_backlog",
-    "tests/sdk/",
-    "tests/site/test_schema.py",
+_ON_BOTH = (
+    # Locks, queues and SQL that differs between the databases.
+    "tests/e2e/",
+    "tests/faults/",
+    "tests/ledger/",
+    "tests/operations/",
+    "tests/recovery/cohorts/",
+    "tests/recovery/drift/test_scans.py",
+    "tests/recovery/probes/test_counts.py",
+    "tests/replay/cases/test_watching.py",
+    "tests/replay/releases/",
+    "tests/runner/",
+    "tests/signals/",
+    "tests/site/test_read_limit.py",
+    # Between them, these two reach every page and every route.
+    "tests/console/test_every_page.py::test_recorded_text_is_always_text",
+    "tests/site/test_schemathesis.py",
 )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "services: uses the database, the broker or a server; added automatically")
+    config.addinivalue_line("markers", "services: CI repeats it on PostgreSQL and Redis; added automatically")
 
 
 def pytest_itemcollected(item: pytest.Item):
-    if item.nodeid.startswith(_ON_SQLITE_ALONE):
-        return
-    fixtures = getattr(item, "fixturenames", ())
-    if _FIXTURES.intersection(fixtures) or item.get_closest_marker("django_db") or item.get_closest_marker("skipif"):
+    uses_them = _FIXTURES.intersection(getattr(item, "fixturenames", ())) or item.get_closest_marker("django_db")
+    if (uses_them and item.nodeid.startswith(_ON_BOTH)) or item.get_closest_marker("skipif"):
         item.add_marker("services")

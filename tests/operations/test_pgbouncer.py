@@ -90,7 +90,9 @@ def test_a_recovery_works_behind_pgbouncer(tmp_path):
             assert cli("pull", "--agent", "echo").code == 0
             assert cli("release", "--agent", "echo", "-y", "--json").json["released"] == 5
 
-        seen = cli("manage", "shell", "--no-imports", "-c", LOOK_AROUND, PAPAYYA_READ_SECONDS="0.3")
+        with pgbouncer(services["DATABASE_URL"]) as restarted:  # its sessions all began after the migration
+            variables = {"DATABASE_URL": f"{restarted}/pooled", "PAPAYYA_READ_SECONDS": "0.3"}
+            seen = cli("manage", "shell", "--no-imports", "-c", LOOK_AROUND, **variables)
         assert seen.out.split() == ["off", "2min", "10", "10", "QueryCanceled"], seen.err
 
         assert "names PostgreSQL itself" in cli("manage", "backup", "monday").err
