@@ -91,9 +91,12 @@ def untriaged(project: Project) -> Q:
 
 def one_row_each(items: QuerySet[Item]) -> QuerySet[Item]:
     """For the feed. A re-drive stands there for its source, until someone sets that source aside."""
-    stood_in_for = Q(Exists(items.filter(replayed_from=OuterRef("pk"))), triage=Item.Triage.REPLAYED)
+    has_a_row = Exists(items.filter(replayed_from=OuterRef("pk")))
     set_aside = Exists(Item.objects.filter(pk=OuterRef("replayed_from"), triage__in=SET_ASIDE))
-    return items.exclude(stood_in_for).exclude(Q(set_aside, origin=Item.Origin.RELEASE))
+    # The cheap tests come first, since PostgreSQL computes each subquery whole when it first needs it.
+    return items.exclude(Q(triage=Item.Triage.REPLAYED) & Q(has_a_row)).exclude(
+        Q(origin=Item.Origin.RELEASE) & Q(set_aside)
+    )
 
 
 def as_sources(items: QuerySet[Item]) -> QuerySet[Item]:
