@@ -14,7 +14,8 @@ _LOOKUP = 10_000  # pairs, which keeps a query under SQLite's limit on parameter
 
 def write_tags(records: Mapping[int, Mapping[str, Any]], *, replacing: Collection[int] = ()) -> None:
     """`records` are those of one project's items, by primary key."""
-    erase_tags(replacing)
+    if replacing:
+        erase_tags(replacing)
     pairs = [(item, pair) for item, record in records.items() if "tags" in record for pair in tags_of(record).items()]
     if not pairs:
         return

@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from django.conf import settings
@@ -149,19 +149,26 @@ class Lease:
         return 0 < self.slots <= fair
 
     def _first_due(self, limit: int) -> list[int]:
-        waiting, due = Job.objects.filter(WAITING, version=self.version), list[int]()
-        for jobs_of_a_kind in (
-            waiting.filter(priority=Job.Priority.RUN, not_before=None),
-            waiting.filter(priority=Job.Priority.REDRIVE, not_before__lte=timezone.now()),
-            waiting.filter(priority=Job.Priority.REDRIVE, not_before=None),
-        ):
-            due += jobs_of_a_kind.order_by("not_before", "item_id").values_list("pk", flat=True)[: limit - len(due)]
+        """Runs come first, then paced re-drives, and then the others."""
+        runs, paced, unpaced = self._waiting
+        due: list[int] = []
+        for keys in (runs, paced.filter(not_before__lte=timezone.now()), unpaced):
+            if len(due) < limit:
+                due += keys[: limit - len(due)]
         return due
+
+    @cached_property
+    def _waiting(self) -> tuple[QuerySet[Job, int], ...]:
+        """Kept, since building these queries takes longer than running them."""
+        waiting = Job.objects.filter(WAITING, version=self.version).order_by("not_before", "item_id")
+        keys = waiting.values_list("pk", flat=True)
+        redrives = keys.filter(priority=Job.Priority.REDRIVE)
+        return keys.filter(priority=Job.Priority.RUN, not_before=None), redrives, redrives.filter(not_before=None)
 
     def _mark_running(self) -> None:
         """Only the items that have a slot. Those claimed early mostly finish first, and are spared the write."""
         started = list(self._mine.order_by("item_id").values_list("pk", flat=True)[: self.slots])
-        Item.objects.filter(pk__among=started).exclude(state=Item.State.RUNNING).update(state=Item.State.RUNNING)
+        Item.objects.filter(pk__among=started, state=Item.State.QUEUED).update(state=Item.State.RUNNING)
 
     def _renewing(self, records: list[Record]) -> Iterator[Record]:
         """Grading many long records may take longer than the lease lasts."""

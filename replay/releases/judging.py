@@ -15,7 +15,7 @@ from papayya.core.text import clip
 from papayya.core.verdicts import FIXED, IN_A_RELEASE, NO_VERDICT, STILL_OK, edited_checks, is_as_corrected, judge
 from papayya.ledger import bulk
 from papayya.ledger.costs.prices import Pricer
-from papayya.ledger.models import Item, ItemRecord
+from papayya.ledger.models import Item, ItemRecord, Project
 from papayya.ledger.recording.derived import Entry
 from replay.releases import doubting, reuse
 from replay.releases.models import Member, Release
@@ -25,16 +25,18 @@ from signals.flags import flagged_among
 # Sent inside the transaction, with `release` and `sources`: the keys of the items that have just recovered.
 sources_recovered = Signal()
 _MOST_SPENT = 2**62
+_READ = ("release", "source", "redrive", "symptom", "before_outcome", "verdict")  # of a member
 
 
-def judge_finished(entries: Sequence[Entry], **signal: Any) -> None:
+def judge_finished(project: Project, entries: Sequence[Entry], **signal: Any) -> None:
     finished = {entry.pk: entry for entry in entries}
     by_release: dict[int, dict[int, Member]] = {}
-    for member in Member.objects.filter(redrive__among=finished, verdict=Member.Verdict.PENDING):
-        by_release.setdefault(member.release_id, {})[member.redrive_id] = member
-    releases = Release.objects.filter(pk__in=by_release).select_related("preview", "project").order_by("pk")
-    for release in releases.select_for_update(no_key=True, of=["self"]):
-        members = by_release[release.pk]
+    for member in Member.objects.filter(redrive__among=finished).only(*_READ):
+        if member.verdict == Member.Verdict.PENDING:  # in the query, that would draw the planner to all that are
+            by_release.setdefault(member.release_id, {})[member.redrive_id] = member
+    for key, members in sorted(by_release.items()):
+        release = Release.objects.select_related("preview").select_for_update(no_key=True, of=["self"]).get(pk=key)
+        release.project = project
         _judge(release, [(members[pk], entry) for pk, entry in finished.items() if pk in members])
 
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import uuid
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, OuterRef, Q, Subquery, When
 from django.utils import timezone
 
 from papayya.ledger.models import Item, Project, Run
@@ -122,6 +122,15 @@ class Member(models.Model):
     @property
     def purged(self) -> bool:
         return any(item.purged_at or item.state == Item.State.PURGED for item in (self.source, self.redrive))
+
+
+def holds_of(side: str, test: Q) -> Subquery:
+    """A test on a member's source or re-drive, as one lookup by key.
+
+    With a join, a page reads past its end on SQLite, and PostgreSQL plans by statistics from before the release.
+    """
+    item = Item.objects.filter(pk=OuterRef(side)).annotate(holds=Case(When(test, then=True), default=False))
+    return Subquery(item.values("holds"))
 
 
 class RecentAnswers(models.Model):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from papayya.core.answers import answer_at
 from papayya.core.expressions.document import searched_nodes
@@ -23,10 +24,7 @@ from replay.releases.models import Member, Release
 
 def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: Any) -> None:
     """Add to claimed re-drives, by key, what their releases ask for."""
-    asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
-    asks |= Q(symptom__has_key="checks") | Q(release__preview__symptom__has_key="checks")
-    columns = ("redrive", "symptom", "release__preview__symptom", "release__reuse_recorded", "release__effects")
-    for pk, own, shared, reuse, effects in Member.objects.filter(asks, redrive__among=works).values_list(*columns):
+    for pk, own, shared, reuse, effects in _asking().filter(redrive__among=works):
         work, source = works[pk], sources[pk]
         if checks := (own or shared or {}).get("checks"):
             work["checks"] = list(checks)
@@ -37,6 +35,14 @@ def prepare(works: Mapping[int, Work], sources: Mapping[int, Record], **signal: 
             work["effects"] = "skip"
             for kind in ("effect", "tool"):  # a tool may have been declared an effect since it was recorded
                 work["recorded"] += _sound(source, own or shared, kind, besides=work["recorded"])
+
+
+@cache  # building this query takes longer than running it
+def _asking() -> QuerySet[Member, tuple[Any, ...]]:
+    asks = Q(release__reuse_recorded=True) | Q(release__effects=Release.Effects.DEFER)
+    asks |= Q(symptom__has_key="checks") | Q(release__preview__symptom__has_key="checks")
+    columns = ("redrive", "symptom", "release__preview__symptom", "release__reuse_recorded", "release__effects")
+    return Member.objects.filter(asks).values_list(*columns)
 
 
 def reusable(source: Record, symptom: Symptom | None) -> list[Step]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+from django.db.models import QuerySet
+
 from papayya.ledger import audit, quota
-from papayya.ledger.models import Item
 from papayya.runner import jobs
 from papayya.runner.models import Job
-from replay.releases.models import Member, Release
+from replay.releases.models import Member, Release, holds_of
 from replay.releases.steering import return_to_triage, steer
 from replay.releases.superseding import OVERTAKEN, superseded
 
@@ -20,17 +22,20 @@ def skip_superseded(keys: Sequence[int], **signal: Any) -> list[int]:
 
     The caller holds the lock under which records are written, so no newer item can arrive unseen meanwhile.
     """
-    sources = Item.objects.filter(pk__among=keys).values("replayed_from")
-    stale = list(Item.objects.filter(superseded(), pk__in=sources).values_list("pk", flat=True))
-    if not stale:
-        return []
     by_release = defaultdict(list)
-    members = Member.objects.filter(redrive__among=keys, source__among=stale, release__include_superseded=False)
-    for release_key, redrive in members.values_list("release", "redrive"):
+    for release_key, redrive in _stale().filter(redrive__among=keys):
         by_release[release_key].append(redrive)
+    if not by_release:
+        return []
     for release in Release.objects.filter(pk__in=by_release).order_by("pk").select_for_update(no_key=True):
         _skip(release, by_release[release.pk])
     return [redrive for redrives in by_release.values() for redrive in redrives]
+
+
+@cache  # building this query takes longer than running it
+def _stale() -> QuerySet[Member, tuple[int, int]]:
+    members = Member.objects.filter(holds_of("source", superseded()), release__include_superseded=False)
+    return members.values_list("release", "redrive")
 
 
 def _skip(release: Release, redrives: list[int]) -> None:

@@ -14,6 +14,7 @@ NAMES = (
     "release",
     "selection",
     "storage",
+    "upgrade",
     "memory",
     "checks",
     "busy",

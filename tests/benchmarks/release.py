@@ -46,7 +46,7 @@ def incident(source=servers.NO_OP):
 def release_all(served):
     preview = served.post("previews/", selection={"agent": "bench"})
     path = f"releases/{served.post('releases/', preview=preview['id'], latest=True)['id']}/"
-    wait_for(lambda: time.sleep(0.3) or served.get(path)["state"] == "finished", timeout=600)
+    wait_for(lambda: time.sleep(0.3) or served.get(f"{path}progress/")["state"] == "finished", timeout=600)
     assert served.get(path)["counts"]["recovered"] == served.get(f"{path}changes/")["of"] == ITEMS
 
 

@@ -2,13 +2,14 @@
 
 import psycopg
 
+TEXTS = ("ledger_itemrecord", "ledger_searchdocument", "ledger_searchlines")
 _APART = 10_000_000  # a copy's key is its original's plus a multiple of this
 
 
-def multiply(url, originals, total, texts=True):
+def multiply(url, originals, total, texts=TEXTS):
     """Bring the first `originals` items up to `total`. Each copy has names of its own, and is a little older.
 
-    Without `texts`, the copies have no record and no search document, which a search on shape never reads.
+    `texts` are the tables of records and search documents to copy. A search on shape reads none of them.
     """
     with psycopg.connect(url, autocommit=True) as database:
         database.execute("SET session_replication_role = replica")  # no foreign key is checked
@@ -34,7 +35,7 @@ def multiply(url, originals, total, texts=True):
         }
         copy("ledger_item", "id", item)
         copy("ledger_step", "item_id", {})
-        for table in ("ledger_itemrecord", "ledger_searchdocument", "ledger_searchlines") * texts:
+        for table in texts:
             copy(table, "item_id", {})
         database.execute(f"UPDATE ledger_sequence SET last = {last + total - had}")
         database.execute("UPDATE drift_cursor SET sequence = (SELECT last FROM ledger_sequence)")

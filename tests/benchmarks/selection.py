@@ -124,7 +124,7 @@ def postgres():
         beside_jsonb(served)
         with_content(served)
         beside_ilike(served)
-        grow(served, HUGE, texts=False)
+        grow(served, HUGE, texts=())
         on_shape(served, HUGE)
 
 

@@ -54,7 +54,7 @@ def release(served, agent, count):
     preview = served.post("previews/", selection={"agent": agent, "tenant": tenant})
 
     def work():
-        path = f"releases/{served.post('releases/', preview=preview['id'], latest=True)['id']}/"
+        path = f"releases/{served.post('releases/', preview=preview['id'], latest=True)['id']}/progress/"
         wait_for(lambda: time.sleep(0.2) or served.get(path)["state"] == "finished", timeout=600)
 
     return count / seconds(work)

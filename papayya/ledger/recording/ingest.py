@@ -169,8 +169,10 @@ def _write(project: Project, sequence: Any, entries: list[Entry], known: dict[st
     for entry, link, row in zip(entries, links, rows, strict=True):
         entry.pk, entry.agent_pk = row["id"] if row else next(keys), (link or row)["agent_id"]
     rewritten = replaced if named else []  # what runs here has no step until it finishes
-    ItemRecord.objects.filter(item__among=replaced).delete()
-    AppendedStep.objects.filter(item__among=rewritten).delete()
+    if replaced:
+        ItemRecord.objects.filter(item__among=replaced).delete()
+    if rewritten:
+        AppendedStep.objects.filter(item__among=rewritten).delete()
     bulk.insert_rows(ItemRecord, [{"item_id": entry.pk} | entry.stored for entry in entries])
     write_steps(entries, replacing=rewritten)
 

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from papayya.core.grading import grade
 from papayya.ledger import bulk, locks
 from papayya.ledger.counts import tallies
-from papayya.ledger.models import Backfill, Item, ItemRecord, Project, Step
+from papayya.ledger.models import Backfill, Item, ItemRecord, Project, SearchDocument, Shape, Step
 from papayya.ledger.recording import shapes
 from papayya.ledger.search import index
 from papayya.ledger.tagging import write_tags
 
-_BATCH = 100
+_BATCH = 200
 
 
 def waiting() -> QuerySet[Item]:
-    items = Item.objects.filter(state=Item.State.FINISHED, purged_at=None, record__isnull=False)
-    return items.exclude(document__version__gte=index.VERSION)
+    """It looks each item up by key. With joins, PostgreSQL would read past all that is done to find each batch."""
+    version = Coalesce(Subquery(SearchDocument.objects.filter(item=OuterRef("pk")).values("version")), 0)
+    record = Subquery(ItemRecord.objects.filter(item=OuterRef("pk")).values("pk"))
+    items = Item.objects.filter(state=Item.State.FINISHED, purged_at=None).alias(indexed=version, stored=record)
+    return items.filter(indexed__lt=index.VERSION, stored__isnull=False)
 
 
 def backfill(below: int | None = None) -> Iterator[int]:
@@ -48,14 +51,17 @@ def _index(project: Project, keys: list[int]) -> None:
     with transaction.atomic():
         locks.lock_items(project)
         agents = dict(waiting().filter(pk__among=list(read)).select_for_update(of=["self"]).values_list("pk", "agent"))
-        steps = list(Step.objects.filter(item__among=list(agents)).prefetch_related("shape__layout"))
+        columns = ("pk", "item", "position", "shape", "variants")
+        steps = list(Step.objects.filter(item__among=list(agents)).values_list(*columns, named=True))
+        known = Shape.objects.select_related("layout").in_bulk({step.shape for step in steps})
         facts, by_item = [], {pk: list[shapes.Stored]() for pk in agents}
         for step in steps:
-            old, new = step.shape.facts(variants=step.variants), read[step.item_id][0][step.position]
-            facts.append((agents[step.item_id], replace(old, paths=new.paths | old.paths, marks=new.marks)))
+            old, new = known[step.shape].facts(variants=step.variants), read[step.item][0][step.position]
+            old.paths, old.marks = new.paths | old.paths, new.marks
+            facts.append((agents[step.item], old))
         interned = list(zip(steps, shapes.intern(facts), strict=True))
         for step, stored in interned:
-            by_item[step.item_id].append(stored)
+            by_item[step.item].append(stored)
         tallies.forget(agents)
         bulk.update_rows(Step, [{"id": step.pk, **stored._asdict()} for step, stored in interned])
         bulk.update_rows(Item, [{"id": pk, "outline": shapes.outline(own)} for pk, own in by_item.items()])

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
@@ -28,7 +29,7 @@ from replay.releases.results import exports, reports
 class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     """Releases, newest first."""
 
-    scopes = dict.fromkeys(("list", "retrieve", "plan", "again"), "read") | dict.fromkeys(
+    scopes = dict.fromkeys(("list", "retrieve", "progress", "plan", "again"), "read") | dict.fromkeys(
         ("create", "pause", "resume", "cancel", "review"), "operate"
     )
     queryset = Release.objects.select_related("preview", "project")
@@ -50,6 +51,14 @@ class ReleaseView(mixins.ListModelMixin, ProjectViewSet):
     def retrieve(self, request: Request, id: str) -> Response:
         """One release, by its id or a unique prefix of it, with its totals."""
         return Response(ReleaseSerializer(reports.find_release(self.project, id)).data)
+
+    @extend_schema(responses=forms.ProgressSerializer)
+    @action(detail=True)
+    def progress(self, request: Request, id: str) -> Response:
+        """How far a release has come. Poll this one: it counts no items, so its cost does not grow with them."""
+        release: Any = reports.find_release(self.project, id)
+        release.no_worker = reports.no_worker(release)
+        return Response(forms.ProgressSerializer(release).data)
 
     @extend_schema(request=None, responses=ReleaseSerializer)
     @action(detail=True, methods=["post"])

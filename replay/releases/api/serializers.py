@@ -176,6 +176,13 @@ class ReleaseSerializer(WithSkips):
         return super().to_representation(release)
 
 
+class ProgressSerializer(serializers.Serializer):
+    state = serializers.ChoiceField(Release.State.values)
+    released = serializers.IntegerField()
+    pending = serializers.IntegerField()
+    no_worker = serializers.ListField(child=serializers.CharField(), help_text=_NO_WORKER)
+
+
 class MemberSerializer(serializers.Serializer):
     source = serializers.UUIDField(source="source.uuid")  # type: ignore[assignment]
     redrive = serializers.UUIDField(source="redrive.uuid")

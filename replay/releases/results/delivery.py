@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Case, Count, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Count, Q, QuerySet, Value
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from papayya.core import record as rec
 from papayya.ledger import audit
-from papayya.ledger.models import Agent, Item, ItemRecord, Project
-from replay.releases.models import Member, Release
+from papayya.ledger.models import Agent, ItemRecord, Project
+from replay.releases.models import Member, Release, holds_of
 from replay.releases.superseding import superseded
 
 Verdict = Member.Verdict
@@ -28,12 +29,12 @@ def waiting(
     """A result whose source has been superseded since is withheld: writing it would undo the newer one."""
     releases = project.releases.filter(**{"pk": release.pk} if release else {})
     members = Member.objects.filter(
-        _holds("redrive", Q(purged_at=None, **{"agent": agent} if agent else {})),
+        holds_of("redrive", Q(purged_at=None, **{"agent": agent} if agent else {})),
         release__in=releases,
         verdict__in=[verdict] if verdict else GOOD,
         applied_at=None,
     )
-    return members.filter(Q(release__in=releases.filter(include_superseded=True)) | _holds("source", ~superseded()))
+    return members.filter(Q(release__in=releases.filter(include_superseded=True)) | holds_of("source", ~superseded()))
 
 
 def unwritten(project: Project) -> QuerySet[Member]:
@@ -68,18 +69,8 @@ def acknowledge(project: Project, ids: Sequence[uuid.UUID], *, actor: str) -> in
 def progress(release: Release) -> dict[str, int]:
     """What has become of the release's recovered items. One that was purged before it was applied is in no count."""
     recovered = release.members.filter(verdict=Verdict.RECOVERED)
-    counts = recovered.aggregate(total=Count("pk"), applied=Count("applied_at"))
-    kept = recovered.filter(_holds("redrive", Q(purged_at=None)), applied_at=None)
-    left = kept.count() if counts["total"] > counts["applied"] else 0
-    checked = left and not release.include_superseded
-    stale = min(left, kept.filter(_holds("source", superseded())).count()) if checked else 0
-    return {"not_applied": left - stale, "applied": counts["applied"], "superseded": stale}
-
-
-def _holds(side: str, test: Q) -> Subquery:
-    """A test on a member's source or re-drive, as one lookup by key.
-
-    With a join, a page reads past its end on SQLite, and PostgreSQL plans by statistics from before the release.
-    """
-    item = Item.objects.filter(pk=OuterRef(side)).annotate(holds=Case(When(test, then=True), default=False))
-    return Subquery(item.values("holds"))
+    kept = recovered.filter(holds_of("redrive", Q(purged_at=None)), applied_at=None)
+    stale = Value(False) if release.include_superseded else holds_of("source", superseded())
+    left = kept.aggregate(total=Count("pk"), stale=Count("pk", filter=Q(Exact(stale, True))))
+    applied = recovered.exclude(applied_at=None).count()
+    return {"not_applied": left["total"] - left["stale"], "applied": applied, "superseded": left["stale"]}

@@ -20,6 +20,7 @@ _ORDER = ("newly_broken", "still_not_ok", "needs_review", "recovered", "still_ok
 _ALWAYS_COUNTED = ("recovered", "still_not_ok", "newly_broken", "still_ok")
 _SHOWN_PATHS = 10
 _SHOWN_REVIEWS = 5
+_LIVE = ("running", "cancelling")
 _PATIENCE = 20  # seconds with nothing finished, before a word about the worker
 
 
@@ -39,13 +40,16 @@ def follow(client: Client, release: dict[str, Any], *, no_wait: bool, as_json: b
 def _wait(client: Client, release: dict[str, Any]) -> dict[str, Any]:
     """The release once it has ended or paused."""
     started, pause, warned = time.monotonic(), 0.05, False
+    path = f"releases/{release['id']}/"
     said = set(release["no_worker"])  # the plan has shown these
     try:
         with output.progress("Re-driving", release["released"]) as done:
-            while release["state"] in ("running", "cancelling"):
+            while release["state"] in _LIVE:
                 time.sleep(pause)
                 pause = min(pause * 1.3, 1)
-                release = client.poll(f"releases/{release['id']}/")
+                release = release | client.poll(f"{path}progress/")
+                if release["state"] not in _LIVE:
+                    release = client.poll(path)
                 done(release["released"] - release["pending"])
                 if not warned and release["pending"] == release["released"] and time.monotonic() - started > _PATIENCE:
                     warned = True
