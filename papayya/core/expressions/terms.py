@@ -138,6 +138,14 @@ class Value(Term):
         return f"{head}[0-9a-f]+{TEXT}{BLANKS if self.operator == STARTS else f'[^{LINE}]*'}{re.escape(self.needle)}"
 
     @property
+    def line(self) -> str | None:
+        """The one line that `pattern` matches, where there is only one."""
+        if self.operator != EQUALS or ANY_KEY in self.path:
+            return None
+        path = doc.bare(_joined(self.path, doc.key_in_a_path, ".", "[]", ""))
+        return f"{LINE}{self.label}{PATH}{path}{VALUE}{self.needle}"
+
+    @property
     def opening(self) -> str:
         """For STARTS: its pattern over a document's `output`."""
         return VALUE + BLANKS + re.escape(self.needle)

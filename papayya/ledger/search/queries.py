@@ -73,6 +73,8 @@ def _value(term: Value, scope: Scope) -> tuple[Q, Q]:
     if term.label == OUTPUT and not term.path and term.operator in (terms.CONTAINS, terms.STARTS):
         holds = Q(document__output__has=term.needle)
         return holds & Q(document__output__regex=term.opening) if term.operator == terms.STARTS else holds, read
+    if term.line:
+        return Q(lines__text__whole__has=term.line), read
     return Q(lines__text__whole__has=term.needle) & Q(lines__text__whole__regex=term.pattern), read
 
 
