@@ -27,7 +27,7 @@ from replay.releases.admission.queueing import queue_redrives
 from replay.releases.models import Release
 from replay.releases.steering import lock, steer
 
-PART = 2_000
+PART = 1_000
 ABANDONED_SECONDS = 5
 _MANNER = ("latest", "include_superseded", "reuse_recorded", "effects", "allow_answers")
 _BRAKES = ("min_recovered", "hold", "rate", "max_cost", "max_failures")
