@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from papayya.cli.client import Client
 from papayya.cli.commands.releases import diffs
@@ -143,3 +145,17 @@ def test_refusals_say_what_to_do(cli, project):
     assert "quota for 3 items, and this month has 2 left" in cli("release", "--all", "--latest", "-y").err
     assert "5/s or 120/m" in cli("release", "--all", "--rate", "fast").err
     assert not Release.objects.exists()
+
+
+def test_progress_follows_a_release_without_reading_its_members(project, api):
+    deploy(project)
+    bad_items(project, 3)
+    route = f"/api/v1/releases/{start(project)}/progress/"
+    execute(batch=1, rounds=1)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert api.get(route).json() == {"state": "running", "released": 3, "pending": 2, "no_worker": []}
+    assert not [query for query in queries if "releases_member" in query["sql"]]
+
+    execute()
+    assert api.get(route).json() == {"state": "finished", "released": 3, "pending": 0, "no_worker": []}

@@ -130,3 +130,17 @@ def test_an_export_marks_a_result_that_was_superseded_after_it_ran(project, api)
     rows = map(json.loads, api.get(f"/api/v1/releases/{release}/export/").streaming_content)
 
     assert {row["item_id"]: row["superseded"] for row in rows} == {"co_41": True, "co_42": False}
+
+
+@pytest.mark.parametrize(("include", "stale"), [(False, 1), (True, 0)])
+def test_the_totals_count_a_result_that_was_superseded_after_it_ran(project, api, include, stale):
+    deploy(project)
+    for name in ("co_41", "co_42", "co_43"):
+        make_item(project, item_id=name, **EMPTY)
+    release = start(project, include_superseded=include)
+    execute(GOOD)
+    make_item(project, item_id="co_41")
+
+    feed = api.get(f"/api/v1/releases/{release}/").json()["feed"]
+
+    assert feed == {"not_applied": 3 - stale, "applied": 0, "superseded": stale}
