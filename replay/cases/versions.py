@@ -25,17 +25,18 @@ def fixed_in(case: Case, agent: Agent, name: str | None) -> dict[str, Any]:
     """An entry of `Case.fixed_in`. The versions that date from `since` on have the fix."""
     versions = list(_dated(agent))
     dates = {version.name: version.since for version in versions}
-    since = dates.get(name or current(agent), timezone.now())
+    version = name or current(agent)
+    since = dates.get(version, timezone.now())
     # An application that records under its own version names may have had the fix before it was deployed here.
-    recorded = None if name else _newest([version for version in versions if not version.home])
+    recorded = None if name else _newest([each for each in versions if not each.home])
     if (
         recorded
         and dates[recorded] > (case.onset_at or since)
         and not case.items.filter(version__name=recorded).exists()
     ):
         since = min(since, dates[recorded])
-    name = name or current(agent)
-    return {"agent": agent.name, "version": name, "since": since.isoformat(), "seen": name is None or name in dates}
+    seen = version is None or version in dates
+    return {"agent": agent.name, "version": version, "since": since.isoformat(), "seen": seen}
 
 
 def before_the_fix(case: Case) -> Q:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 
+from papayya.core.messages import Message, term
 from papayya.core.text import counted
 from papayya.ledger import bulk
-from papayya.ledger.models import Item
+from papayya.ledger.models import Item, Project
 from recovery.cohorts.previews import save_preview
 from recovery.cohorts.selection import Cohort, visible_items
 from recovery.models import Preview, PreviewMember
@@ -29,10 +30,9 @@ def preview_again(release: Release, *, actor: str, include_cancelled: bool = Tru
     flagged_since = Q(redrive__in=release.run.items.filter(flagged(project)))
     verdicts = (*_UNRESOLVED, Member.Verdict.CANCELLED) if include_cancelled else _UNRESOLVED
     members = release.members.filter(Q(verdict__in=verdicts) | flagged_since)
-    items = visible_items(project).filter(outstanding(project), pk__in=members.values("source"))
     terms = {"again": str(release), "include_triaged": True}
     own = Subquery(release.members.filter(source=OuterRef("item")).values("symptom"))
-    preview = save_preview(Cohort(project, items, terms, release.preview.symptom), actor=actor)
+    preview = save_preview(Cohort(project, _outstanding(project, members), terms, release.preview.symptom), actor=actor)
     preview.members.filter(item__in=members.exclude(symptom=None).values("source")).update(symptom=own)
     carry_symptoms(preview)
     return preview
@@ -40,10 +40,14 @@ def preview_again(release: Release, *, actor: str, include_cancelled: bool = Tru
 
 def cancelled_notes(release: Release) -> list[str]:
     """For a preview that leaves the cancelled items out."""
-    sources = release.members.filter(verdict=Member.Verdict.CANCELLED).values("source")
-    if not (left := visible_items(release.project).filter(outstanding(release.project), pk__in=sources).count()):
+    if not (left := _outstanding(release.project, release.members.filter(verdict=Member.Verdict.CANCELLED)).count()):
         return []
-    return [f"Left out: {counted(left, 'outstanding item')} that the release cancelled. --include-cancelled adds them."]
+    said = f"Left out: {counted(left, 'outstanding item')} that the release cancelled. "
+    return [Message(said, term("include_cancelled", True), " adds them.")]
+
+
+def _outstanding(project: Project, members: QuerySet[Member]) -> QuerySet[Item]:
+    return visible_items(project).filter(outstanding(project), pk__in=members.values("source"))
 
 
 def carry_symptoms(preview: Preview, **signal: Any) -> None:

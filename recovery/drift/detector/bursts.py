@@ -46,17 +46,17 @@ def is_topical(onset: Onset, ledger: Ledger, before: int | None = None) -> bool:
 
 def is_passing_phrase(phrase: str, onset: Onset, earlier: Sequence[Said], ledger: Ledger) -> bool:
     """Where answers have gone by topic before, a phrase must last, not be in one solid run, and not be the input's."""
-    is_brief_or_solid = onset.items < 2 * _BATCH or len(onset.hits) > 0.8 * onset.items
-    is_quoted = bool(words := words_of(phrase)) and _is_in_most_inputs(words, onset, ledger)
     if is_topical(onset, ledger, before=well_before(earlier)):
         return True
-    return (is_brief_or_solid or is_quoted) and comes_in_topics(earlier)
+    is_brief_or_solid = onset.items < 2 * _BATCH or len(onset.hits) > 0.8 * onset.items
+    quoted = [words] if (words := words_of(phrase)) else []
+    return (is_brief_or_solid or _any_in_most_inputs(quoted, onset, ledger)) and comes_in_topics(earlier)
 
 
 def is_from_the_input(text: str, onset: Onset, ledger: Ledger, before: int | None = None) -> bool:
     """Whether a word of a value or a phrase is new in the items' inputs too, as a customer's name would be."""
     new = words_of(text) - _common(_earlier(onset, ledger, before))
-    return any(_is_in_most_inputs({word}, onset, ledger) for word in new)
+    return _any_in_most_inputs([{word} for word in new], onset, ledger)
 
 
 def well_before(earlier: Sequence[Said]) -> int:
@@ -86,9 +86,9 @@ def clumping_of(bits: Sequence[bool]) -> float:
     return statistics.pvariance(sums) / (_BATCH * share * (1 - share)) if sums and 0 < share < 1 else 0.0
 
 
-def _is_in_most_inputs(words: Set[str], onset: Onset, ledger: Ledger) -> bool:
-    inputs = ledger.inputs([hit.sequence for hit in onset.hits])
-    return 2 * sum(words <= one for one in inputs) > len(inputs)
+def _any_in_most_inputs(phrases: Sequence[Set[str]], onset: Onset, ledger: Ledger) -> bool:
+    inputs = ledger.inputs([hit.sequence for hit in onset.hits]) if phrases else []
+    return any(2 * sum(words <= one for one in inputs) > len(inputs) for words in phrases)
 
 
 def _earlier(onset: Onset, ledger: Ledger, before: int | None = None) -> list[frozenset[str]]:
