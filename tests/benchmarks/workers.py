@@ -22,11 +22,11 @@ def note_start(name):
 
 @papayya.agent(concurrency=2)
 def computes(doc):
-    return sum(n * n for n in range(5_000_000))
+    return sum(n * n for n in range(doc["amount"]))
 
 @papayya.agent(concurrency=30)
 def waits(doc):
-    time.sleep(1)
+    time.sleep(doc["amount"])
     return doc
 
 def sleeper(name):
@@ -39,6 +39,12 @@ def sleeper(name):
 
 long0, long1, long2, long3, small = map(sleeper, ["long0", "long1", "long2", "long3", "small"])
 """
+WORK = {  # an agent, how much it does for an item, and the number of items
+    "computes a sum of 1,000,000 squares": ("computes", 1_000_000, 200),
+    "computes a sum of 5,000,000 squares": ("computes", 5_000_000, 60),
+    "waits 0.5 s": ("waits", 0.5, 600),
+    "waits 1 s": ("waits", 1, 450),
+}
 
 
 def add_worker(served, name, slots=1):
@@ -47,10 +53,11 @@ def add_worker(served, name, slots=1):
     wait_for(lambda: len(served.processes.family(name)) > slots, name)
 
 
-def release(served, agent, count):
+def release(served, agent, amount, count):
     """Items a second, from the admission until the last has finished."""
     tenant = uuid.uuid4().hex
-    served.ingest([record(n, agent=agent, output="", partition_key=tenant) for n in range(count)])
+    fields = {"agent": agent, "output": "", "partition_key": tenant}
+    served.ingest([record(n, input={"item": n, "amount": amount}, **fields) for n in range(count)])
     preview = served.post("previews/", selection={"agent": agent, "tenant": tenant})
 
     def work():
@@ -78,16 +85,15 @@ def sharing():
     with servers.split(slots=1, PAPAYYA_AGENT_THREADS=10, PAPAYYA_DRIFT_SCAN_SECONDS=3600) as served:
         served.deploy(AGENTS)
 
-        def measure(agent, count, workers):
-            samples = [release(served, agent, count) for _ in range(REPEATS)]
-            return show(f"an agent that {agent}, on {workers}", samples, "items a second")
+        def measure(work, workers):
+            samples = [release(served, *WORK[work]) for _ in range(REPEATS)]
+            return show(f"an agent that {work}, on {workers}", samples, "items a second")
 
-        computing, waiting = partial(measure, "computes", 80), partial(measure, "waits", 600)
-        alone = computing("one worker"), waiting("one worker")
-        add_worker(served, "second")
-        target("computing, two workers against one", computing("two workers") / alone[0], least=1.6)
-        add_worker(served, "third")
-        target("waiting, three workers against one", waiting("three workers") / alone[1], least=2.7)
+        alone = {work: measure(work, "one worker") for work in WORK}
+        for agent, workers, least in (("computes", "two workers", 1.6), ("waits", "three workers", 2.7)):
+            add_worker(served, agent)
+            for work in (work for work in WORK if work.startswith(agent)):
+                target("against one worker", measure(work, workers) / alone[work], least=least)
 
 
 def queueing():
