@@ -1,12 +1,11 @@
-"""Write many rows in one statement. `bulk_create` builds a model and an SQL fragment a row, and on SQLite it splits
-a batch into many queries."""
+"""Write many rows in one statement. `bulk_create` would build a model and an SQL fragment for each."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
-from itertools import repeat
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -16,6 +15,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 from papayya.ledger.models.lookups import hex_of
 
 Row = Mapping[str, Any]  # by attribute name, such as `agent_id`; all rows of one call have the same keys
+_GROUP = 64  # rows in one SQLite statement
 
 
 def insert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
@@ -30,8 +30,9 @@ def insert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
                 for values in _values(fields, rows):
                     copy.write_row(values)
         else:
-            marks = ", ".join(["%s"] * len(fields))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(_values(fields, rows)))
+            cells = ", ".join(f"column{at}" for at in range(1, len(fields) + 1))
+            start, end = f"INSERT INTO {target} SELECT * FROM ", f" WHERE coalesce({cells}, NULL) IS NOT NULL"
+            _in_groups(cursor, start, end, list(_values(fields, rows)))
 
 
 def next_keys(model: type[models.Model], count: int) -> Sequence[int]:
@@ -66,8 +67,9 @@ def update_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
                 [json.dumps(rows, default=_as_text)],
             )
         else:
-            statement = f"UPDATE {table} SET {', '.join(f'{column} = %s' for column in columns)} WHERE {pk} = %s"
-            cursor.executemany(statement, list(_values([*fields, key], rows)))
+            changes = ", ".join(f"{column} = sent.column{at}" for at, column in enumerate(columns, 2))
+            start, end = f"UPDATE {table} SET {changes} FROM ", f" sent WHERE {table}.{pk} = sent.column1"
+            _in_groups(cursor, start, end, list(_values([key, *fields], rows)))
 
 
 def insert_selected(model: type[models.Model], columns: Sequence[str], selected: models.QuerySet[Any, Any]) -> int:
@@ -80,6 +82,19 @@ def insert_selected(model: type[models.Model], columns: Sequence[str], selected:
         names = ", ".join(map(_quote, columns))
         cursor.execute(f"INSERT INTO {_quote(model._meta.db_table)} ({names}) {select}", parameters)
         return cursor.rowcount
+
+
+def _in_groups(cursor: Any, start: str, end: str, rows: list[tuple[Any, ...]]) -> None:
+    """Run an SQLite statement, with `rows` as a table between `start` and `end`. Rows of nulls fill the last group.
+
+    Each run gives up the interpreter, and waits for it behind any busy thread while it holds the write lock.
+    Groups are of one size, since the connection keeps each statement that it has prepared.
+    """
+    size, width = _GROUP if len(rows) >= _GROUP // 4 else 1, len(rows[0])
+    rows += [(None,) * width] * (-len(rows) % size)
+    marks = ", ".join([f"({', '.join(['%s'] * width)})"] * size)
+    groups = [tuple(chain.from_iterable(rows[at : at + size])) for at in range(0, len(rows), size)]
+    cursor.executemany(f"{start}(VALUES {marks}){end}", groups)
 
 
 def _values(fields: Sequence[Any], rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:

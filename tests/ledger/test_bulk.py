@@ -1,8 +1,11 @@
 import uuid
 from datetime import datetime, timedelta, timezone
 
+import pytest
+from django.db import IntegrityError, transaction
+
 from papayya.ledger import bulk
-from papayya.ledger.models import Item, ItemRecord, Shape
+from papayya.ledger.models import Item, ItemRecord, Shape, Tag
 from papayya.runner.models import Job
 from tests.factories import make_item, make_items
 
@@ -50,3 +53,25 @@ def test_an_update_of_many_rows_stores_booleans_and_uuids(project):
     bulk.update_rows(Job, [{"item_id": item.pk, "held": True, "lease": token}])
 
     assert Job.objects.values_list("held", "lease").get() == (True, token)
+
+
+@pytest.mark.parametrize("size", [1, 15, 16, 64, 65, 200])
+def test_any_number_of_rows_is_written_once_each_and_in_order(project, size):
+    like = make_item(project)
+    row = {name: getattr(like, name) for name in ("project_id", "agent_id", "origin", "state")}
+
+    bulk.insert_rows(Item, [row | {"item_id": str(n)} for n in range(size)])
+    new = Item.objects.exclude(pk=like.pk).order_by("pk")
+    bulk.update_rows(Item, [{"id": item.pk, "tenant": item.item_id, "cost": None} for item in new])
+
+    assert list(new.values_list("item_id", "tenant")) == [(str(n), str(n)) for n in range(size)]
+    assert Item.objects.get(pk=like.pk).tenant == like.tenant
+
+
+def test_a_row_that_lacks_a_required_value_is_refused_among_many(project):
+    rows = [{"project_id": project.pk, "key": "env", "value": str(n)} for n in range(99)]
+
+    with pytest.raises(IntegrityError), transaction.atomic():
+        bulk.insert_rows(Tag, [*rows, {"project_id": None, "key": "env", "value": "prod"}])
+
+    assert not Tag.objects.exists()

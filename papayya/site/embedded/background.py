@@ -54,7 +54,7 @@ class Lanes(BasePool):
 
 
 def start_background() -> None:
-    sys.setswitchinterval(0.001)  # a request waits this long for a busy task at each of its queries
+    sys.setswitchinterval(0.0001)  # a thread waits this long for a busy one at each row that it reads from SQLite
     app.set_default()  # Celery's current app is otherwise known only to the thread that made it
     worker = app.WorkController(
         pool_cls=Lanes,
