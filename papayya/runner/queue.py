@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
@@ -38,7 +38,7 @@ redrives_starting = Signal()
 LEASE_SECONDS = settings.LEASE_SECONDS
 MOST_ATTEMPTS = 5
 _CLAIM_BYTES = 32 * limits.MIB
-_RECORDED_AT_ONCE = 500  # on SQLite, every other writer waits meanwhile
+_RECORDED_AT_ONCE = {"postgresql": 500, "sqlite": 150}  # on SQLite, every other writer waits meanwhile
 _ASK_AGAIN_SECONDS = 0.2  # for a worker that waits for another to give up a slot
 _LOST: Error = {
     "type": "WorkerLost",
@@ -110,7 +110,7 @@ class Lease:
         self.capacity = self.capacity and 0
 
     def record(self, records: list[Record]) -> None:
-        size = min(self.most, _RECORDED_AT_ONCE)
+        size = min(self.most, _RECORDED_AT_ONCE[connection.vendor])
         for start in range(0, len(records), size):
             ingest.finish(self._project, self._renewing(records[start : start + size]), self._complete)
 
