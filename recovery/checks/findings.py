@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from papayya.core.errors import Refused, not_found
 from papayya.core.findings import ERROR, REASON_CHARS, findings_of
@@ -53,9 +54,10 @@ def unjudged(
 ) -> QuerySet[Item]:
     frozen = terms.keys() & {"preview", "probe", "drift_episode", "case"}
     items = select(project, terms if frozen else {"outcome": "any", **terms}).items
-    judged = version.findings.filter(item=OuterRef("pk"))
-    judged = judged.exclude(result=ERROR) if retry_errors else judged
-    return items.filter(~Exists(judged), state=Item.State.FINISHED, record__isnull=False)
+    # A lookup by key. PostgreSQL expects one finding of a new version, and as a join would read them all for each item.
+    result = Coalesce(Subquery(version.findings.filter(item=OuterRef("pk")).values("result")), Value(""))
+    items = items.alias(result=result).filter(result__in=("", ERROR) if retry_errors else ("",))
+    return items.filter(state=Item.State.FINISHED, record__isnull=False)
 
 
 @transaction.atomic
