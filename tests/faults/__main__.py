@@ -20,6 +20,7 @@ from tests.faults import checker, installations, traffic
 from tests.server import PAPAYYA, run, wait_for
 
 SIZES = {"split": installations.split, "up": installations.embedded}
+MOST_ROUNDS = 40  # on one installation, since the checker reads all that it holds after every round
 
 
 def main():
@@ -31,20 +32,23 @@ def main():
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = 0
+    chance = random.Random(options.seed)
     for size in options.size or SIZES:
-        folder = Path(tempfile.mkdtemp(prefix=f"papayya-faults-{size}-")).resolve()
-        print(f"{size}: the logs are in {folder}, which is kept if a round fails", flush=True)
-        with SIZES[size](folder) as installation:
-            passed += play(installation, options)
-        shutil.rmtree(folder)
+        for first in range(0, options.rounds or 1, MOST_ROUNDS):
+            folder = Path(tempfile.mkdtemp(prefix=f"papayya-faults-{size}-")).resolve()
+            print(f"{size}: the logs are in {folder}, which is kept if a round fails", flush=True)
+            rounds = options.rounds and min(options.rounds - first, MOST_ROUNDS)
+            with SIZES[size](folder) as installation:
+                passed += play(installation, rounds, options.fault, chance)
+            shutil.rmtree(folder)
     print(f"faults: {passed} passed, 0 failed")
 
 
-def play(installation, options):
-    chance, played = random.Random(options.seed), Counter()
-    faults = [name for name in installation.faults() if not options.fault or name in options.fault]
+def play(installation, rounds, only, chance):
+    played = Counter()
+    faults = [name for name in installation.faults() if not only or name in only]
     clients = start(installation)
-    for number in range(options.rounds or len(faults)):
+    for number in range(rounds or len(faults)):
         if number % len(faults) == 0:
             chance.shuffle(faults)
         fault, began = faults[number % len(faults)], time.monotonic()

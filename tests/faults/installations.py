@@ -24,7 +24,7 @@ _BACKFILL = """
 import time
 from django.core.management import call_command
 from django.db import Error, connection
-while not time.sleep(0.3):
+while not time.sleep(1):
     try:
         call_command("backfill")
     except Error:

@@ -14,7 +14,7 @@ from papayya.core import compression
 from tests.faults.checker import TURNS, Acknowledged, digest_of
 from tests.server import wait_for
 
-RELEASED = 120
+RELEASED = 80
 _WORDS = [f"w{n:04}" for n in range(2_000)]
 AGENT = """
 import os
@@ -53,7 +53,7 @@ class Traffic:
             except BaseException as error:
                 errors.append(error)
 
-        senders = [(self._steady_items, 0.1), (self._signal, 0.1), (self._conversation, 2), *others]
+        senders = [(self._steady_items, 0.25), (self._signal, 0.25), (self._conversation, 3), *others]
         threads = [threading.Thread(target=repeat, args=(*each, random.Random(chance.random()))) for each in senders]
         for thread in threads:
             thread.start()
