@@ -19,14 +19,18 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "papayya.site.settings")
 from django.conf import settings
 
 WORK, UPKEEP = "work", "upkeep"
+REDIS_OPTIONS = {
+    "global_keyprefix": settings.BROKER_PREFIX,
+    "max_retries": 1,
+    # Sweeps replace lost messages. Kombu's own record of unacknowledged ones can end a worker when Redis restarts.
+    "ack_emulation": False,
+}
 
 app = Celery("papayya")
 _in_memory = settings.CELERY_BROKER_URL.startswith("memory:")
 app.conf.update(
     broker_url="memory://localhost/" if _in_memory else settings.CELERY_BROKER_URL,  # kombu warns without a host
-    broker_transport_options=(
-        {"polling_interval": 0.05} if _in_memory else {"global_keyprefix": settings.BROKER_PREFIX, "max_retries": 1}
-    ),
+    broker_transport_options={"polling_interval": 0.05} if _in_memory else REDIS_OPTIONS,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_publish_retry=False,  # the next sweep is the retry
