@@ -66,6 +66,10 @@ def named_by(project: Project, **terms: Any) -> Q:
         keys = named(signals).values_list("named", flat=True) if count else ()  # the query is slow to build
         return Q(pk__in=sorted({key for key in keys if key}))
 
+    # Until it has statistics, PostgreSQL would go by the project, or by a null pin, and read all signals for each item.
+    unindexed = {"owner": F("project__pk") + 0, "pin": F("pinned__pk") + 0}
+    signals = Signal.objects.alias(**unindexed).filter(owner=project.pk, **terms)
+
     def by(**clue: Any) -> Q:
         likely = signals.filter(**clue)
         # The first test is cheap. Were the second an equality, PostgreSQL would resolve every signal to hash it.
@@ -74,5 +78,5 @@ def named_by(project: Project, **terms: Any) -> Q:
 
     # The tests for null let an index spare a pass over all the other signals.
     pinned = Exists(signals.filter(pinned=OuterRef("pk"), pinned__isnull=False))
-    by_name = by(item_id=OuterRef("item_id"), tenant=OuterRef("tenant"), pinned=None)
+    by_name = by(item_id=OuterRef("item_id"), tenant=OuterRef("tenant"), pin=None)
     return Q(pinned) | by_name | by(item_uuid=OuterRef("uuid"), item_uuid__isnull=False)

@@ -31,9 +31,11 @@ def preview_again(release: Release, *, actor: str, include_cancelled: bool = Tru
     verdicts = (*_UNRESOLVED, Member.Verdict.CANCELLED) if include_cancelled else _UNRESOLVED
     members = release.members.filter(Q(verdict__in=verdicts) | flagged_since)
     terms = {"again": str(release), "include_triaged": True}
-    own = Subquery(release.members.filter(source=OuterRef("item")).values("symptom"))
     preview = save_preview(Cohort(project, _outstanding(project, members), terms, release.preview.symptom), actor=actor)
-    preview.members.filter(item__in=members.exclude(symptom=None).values("source")).update(symptom=own)
+    # Joined here: until it has statistics of this release, PostgreSQL would take quadratic time.
+    own = dict(members.filter(symptom__isnull=False).values_list("source", "symptom"))
+    taken = preview.members.filter(item__among=own).values_list("pk", "item")
+    bulk.update_rows(PreviewMember, [{"id": pk, "symptom": own[item]} for pk, item in taken])
     carry_symptoms(preview)
     return preview
 
