@@ -26,7 +26,7 @@ def summarizer(run, doc):
     with open(os.environ["TMPDIR"] + "/started", "a") as started:
         started.write(run.idempotency_key("start") + " ")
     time.sleep(0.06)
-    return {"summary": doc["text"]}
+    return {"summary": "Fine."}
 
 @papayya.check
 def says_something(input, output):
