@@ -67,8 +67,8 @@ def named_by(project: Project, **terms: Any) -> Q:
         return Q(pk__in=sorted({key for key in keys if key}))
 
     # Until it has statistics, PostgreSQL would go by the project, or by a null pin, and read all signals for each item.
-    unindexed = {"owner": F("project__pk") + 0, "pin": F("pinned__pk") + 0}
-    signals = Signal.objects.alias(**unindexed).filter(owner=project.pk, **terms)
+    unindexed = Signal.objects.alias(owner=F("project__pk") + 0, pin=F("pinned__pk") + 0)
+    signals = unindexed.filter(owner=project.pk, **terms)
 
     def by(**clue: Any) -> Q:
         likely = signals.filter(**clue)
