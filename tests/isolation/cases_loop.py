@@ -64,6 +64,7 @@ def cases(project):
         ("release-list", "post"): ({}, {"preview": preview["id"], "latest": True}),
         ("release-plan", "post"): ({}, {"preview": preview["id"], "latest": True}),
         ("release-detail", "get"): (release, None),
+        ("release-progress", "get"): (release, None),
         ("release-pause", "post"): (running, None),
         ("release-resume", "post"): (release, {}),
         ("release-cancel", "post"): (release, None),
